@@ -1,0 +1,1 @@
+"""Train, evaluate and run models that write summaries, titles and keyphrases."""

@@ -1,0 +1,1 @@
+"""The `ringkas` command: one thin file per subcommand."""
