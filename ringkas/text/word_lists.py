@@ -1,0 +1,41 @@
+"""Stop words and abbreviations: stopwordsiso's lists, and ours in `data/`."""
+
+import functools
+import tomllib
+from importlib import resources
+
+from ringkas.text.languages import language_code
+from ringkas.text.normalization import normal_form
+
+
+@functools.cache
+def stop_words(language: str) -> frozenset[str]:
+    """The normal forms of the words that carry no topic. Empty for a language without a list."""
+    import stopwordsiso
+
+    code = language_code(language)
+    listed = _entries("stop_words", code, "all") or map(normal_form, stopwordsiso.stopwords(code))
+    added, dropped = (_entries("stop_words", code, key) for key in ("add", "drop"))
+    return added.union(listed) - dropped - {""}
+
+
+@functools.cache
+def abbreviations(code: str) -> frozenset[str]:
+    """Words whose full stop seldom ends a sentence, such as "dr"."""
+    return _entries("abbreviations", "any", "words") | _entries("abbreviations", code, "words")
+
+
+@functools.cache
+def number_labels(code: str) -> frozenset[str]:
+    """Words that are abbreviations only before a number, such as "no"."""
+    return _entries("abbreviations", "any", "labels") | _entries("abbreviations", code, "labels")
+
+
+def _entries(file: str, section: str, key: str) -> frozenset[str]:
+    return frozenset(normal_form(_load(file).get(section, {}).get(key, "")).split())
+
+
+@functools.cache
+def _load(file: str) -> dict[str, dict[str, str]]:
+    path = resources.files("ringkas.text") / "data" / f"{file}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
