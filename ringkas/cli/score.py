@@ -1,0 +1,62 @@
+"""`ringkas score`: predictions against references."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from ringkas.corpus import read_articles
+from ringkas.errors import UserError
+from ringkas.metrics import CONVENTIONS, signature
+from ringkas.metrics.scoring import average, average_by_language, score_each
+from ringkas.report import format_table
+
+# What fits across a terminal. --json has every score for every language.
+_LANGUAGE_COLUMNS = (
+    "summary/rouge1",
+    "title/rouge1",
+    "keyphrases/f1@m",
+    "keyphrases/em_r@10",
+    "keyphrases/ceiling",
+)
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    parser.add_argument("predictions", help="a JSON Lines file, or - for standard input")
+    parser.add_argument(
+        "--references", required=True, metavar="FILE", help="the articles with the gold fields"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
+    parser.add_argument(
+        "--convention",
+        default="lipkey",
+        metavar="NAME",
+        help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
+    )
+    parser.add_argument("--stem-rouge", action="store_true", help="stem the words for ROUGE")
+    parser.add_argument(
+        "--language", metavar="CODE", help="for references that name none (default: detect it)"
+    )
+    flags = parser.parse_args(argv)
+    if flags.predictions == flags.references == "-":
+        raise UserError("Only one input can be standard input. Name a file for the other.")
+
+    options = {"convention": flags.convention, "stem_rouge": flags.stem_rouge}
+    rows = score_each(
+        # A prediction's language is never used, so any default serves to skip detecting it.
+        read_articles(flags.predictions, language="en", require_body=False),
+        read_articles(flags.references, language=flags.language, require_body=False),
+        **options,
+    )
+    scores = average(rows, flags.convention)
+    languages = average_by_language(rows, flags.convention)
+    if flags.json:
+        print(json.dumps({**scores, "signature": signature(**options), "languages": languages}))
+        return
+    print(format_table({key: {"score": value} for key, value in scores.items()}), end="\n\n")
+    if len(languages) > 1:
+        shown = {
+            code: {key: row[key] for key in _LANGUAGE_COLUMNS if key in row}
+            for code, row in languages.items()
+        }
+        print(format_table(shown, corner="language"), end="\n\n")
+    print(f"signature: {signature(**options)}")

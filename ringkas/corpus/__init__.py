@@ -1,0 +1,21 @@
+"""Articles, and the files and folders that hold them."""
+
+from ringkas.corpus.article import TARGET_FIELDS, Article
+from ringkas.corpus.folder import Corpus, open_corpus
+from ringkas.corpus.reading import read_articles
+from ringkas.corpus.records import from_record, to_record
+from ringkas.corpus.splitting import link_key
+from ringkas.corpus.writing import check_output, write_articles
+
+__all__ = [
+    "TARGET_FIELDS",
+    "Article",
+    "Corpus",
+    "check_output",
+    "from_record",
+    "link_key",
+    "open_corpus",
+    "read_articles",
+    "to_record",
+    "write_articles",
+]
