@@ -1,7 +1,9 @@
 """The error that a user's mistake raises."""
 
 import difflib
+import math
 from collections.abc import Iterable
+from typing import cast
 
 
 class UserError(Exception):
@@ -15,3 +17,15 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
     if nearest:
         return UserError(f"Unknown {kind} {name!r}. Did you mean {by_folded[nearest[0]]!r}?")
     return UserError(f"Unknown {kind} {name!r}. Choose from: {', '.join(by_folded.values())}.")
+
+
+def require_number(
+    name: str, value: object, kind: type, *, least: float, most: float = math.inf
+) -> None:
+    """Refuses a setting that is out of range or not of `kind`. A whole number is a `float` too."""
+    kinds = (int,) if kind is int else (int, float)
+    if type(value) in kinds and least <= cast(float, value) <= most:
+        return
+    noun = "a whole number" if kind is int else "a number"
+    bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    raise UserError(f"{name} must be {noun} {bounds}, not {value!r}.")

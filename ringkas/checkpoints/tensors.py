@@ -1,0 +1,92 @@
+"""A transformers model's weights as named arrays, and their places among our parameters."""
+
+import pickle
+import zipfile
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+import safetensors
+from etils import epath
+from flax import traverse_util
+
+from ringkas.checkpoints.model_files import ModelFiles
+from ringkas.checkpoints.torch_file import read_torch_file
+from ringkas.errors import UserError
+from ringkas.models.network import Params
+
+Tensors = dict[str, np.ndarray]
+
+_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_DTYPES = {
+    "F64": np.float64,
+    "F32": np.float32,
+    "F16": np.float16,
+    "BF16": ml_dtypes.bfloat16,
+    "I64": np.int64,
+}
+_DAMAGE = (
+    safetensors.SafetensorError,
+    pickle.UnpicklingError,
+    zipfile.BadZipFile,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+)
+
+
+class Theirs(NamedTuple):
+    """The tensor that holds one of our parameters."""
+
+    name: str
+    transposed: bool = False
+
+
+def read_tensors(files: ModelFiles) -> Tensors:
+    path = files.require(*_FILES)
+    if path.suffix != ".json":
+        return _read_file(path)
+    shards = sorted(set(files.json(path.name)["weight_map"].values()))
+    return {k: v for shard in shards for k, v in _read_file(files.require(shard)).items()}
+
+
+def _read_file(path: epath.Path) -> Tensors:
+    try:
+        if path.suffix == ".bin":
+            with path.open("rb") as file:
+                return read_torch_file(file)
+        return {
+            name: np.frombuffer(tensor["data"], _DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
+            for name, tensor in safetensors.deserialize(path.read_bytes())
+        }
+    except _DAMAGE as error:
+        raise UserError(
+            f"{path} cannot be read as weights: {error}. Download or save the model again."
+        ) from error
+
+
+def to_params(tensors: Tensors, places: Mapping[str, Theirs], shapes: Params, origin: str) -> Params:
+    """Float32 parameters. `places` is keyed by our paths, such as `encoder/encoder_norm/scale`."""
+    if extra := sorted(tensors.keys() - {theirs.name for theirs in places.values()}):
+        raise UserError(f"{origin} has a tensor that its configuration has no use for: {extra[0]}.")
+    params = {}
+    expected = traverse_util.flatten_dict(shapes, sep="/")
+    for path, (name, transposed) in places.items():
+        if name not in tensors:
+            raise UserError(f"{origin} lacks the tensor {name}, which its configuration needs.")
+        shape = expected[path].shape[::-1] if transposed else expected[path].shape
+        if tensors[name].shape != shape:
+            raise UserError(
+                f"The tensor {name} of {origin} has shape {tensors[name].shape}, "
+                f"but its configuration needs {shape}."
+            )
+        params[path] = np.asarray(tensors[name].T if transposed else tensors[name], np.float32)
+    return traverse_util.unflatten_dict(params, sep="/")

@@ -1,0 +1,1 @@
+"""Flax networks, vocabularies, decoding and partitioning."""

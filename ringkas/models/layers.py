@@ -1,0 +1,115 @@
+"""The layers that every model family is built from."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ringkas.models.dropout import Dropout
+from ringkas.models.precision import product
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": jax.nn.relu,
+    "gelu": jax.nn.gelu,
+    "exact_gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "silu": jax.nn.silu,
+}
+
+# Finite, so that a row of padding attends evenly and does not become NaN.
+_HIDDEN = -1e9
+
+
+class KeysValues(NamedTuple):
+    keys: Array  # [batch, heads, length, head_dim]
+    values: Array
+
+    def write(self, new: "KeysValues", offset: Array) -> "KeysValues":
+        return KeysValues(
+            *(
+                lax.dynamic_update_slice_in_dim(old, part.astype(old.dtype), offset, axis=2)
+                for old, part in zip(self, new, strict=True)
+            )
+        )
+
+
+def mask_bias(visible: Array) -> Array:
+    """[batch, queries or 1, keys] booleans as a bias for every head's attention scores."""
+    return jnp.where(visible, 0.0, _HIDDEN)[:, None]
+
+
+class Dense(nn.Module):
+    features: int
+    axes: tuple[str, str]
+    dtype: str
+    use_bias: bool = False
+    init_variance: float = 1.0  # Times 1 / fan-in.
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        init = nn.initializers.variance_scaling(self.init_variance, "fan_in", "normal")
+        kernel = self.param(
+            "kernel", nn.with_logical_partitioning(init, self.axes), (x.shape[-1], self.features)
+        )
+        y = project(x, kernel, self.dtype)
+        if self.use_bias:
+            zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
+            y += self.param("bias", zeros, (self.features,))
+        return y
+
+
+def project(x: Array, kernel: Array, dtype: str) -> Array:
+    """[..., in] @ [in, out]."""
+    return product(x.reshape(-1, x.shape[-1]), kernel, dtype).reshape(*x.shape[:-1], -1)
+
+
+class Embedding(nn.Module):
+    rows: int
+    features: int
+    axes: tuple[str, str] = ("vocab", "embed")
+    init_deviation: float = 1.0
+
+    def setup(self) -> None:
+        init = nn.with_logical_partitioning(nn.initializers.normal(self.init_deviation), self.axes)
+        self.embedding = self.param("embedding", init, (self.rows, self.features))
+
+    def __call__(self, ids: Array) -> Array:
+        return jnp.asarray(self.embedding)[ids]
+
+
+class Attention(nn.Module):
+    """Multi-head attention. Keys and values are made apart, so that callers can keep them."""
+
+    embed_dim: int
+    num_heads: int
+    head_dim: int
+    dtype: str
+    use_bias: bool = False
+    scale_scores: bool = True  # T5 folds the scale into the queries' initial weights.
+
+    def setup(self) -> None:
+        width, axes = self.num_heads * self.head_dim, ("embed", "heads")
+        variance = 1.0 if self.scale_scores else 1 / self.head_dim
+        self.query = Dense(width, axes, self.dtype, self.use_bias, variance)
+        self.key = Dense(width, axes, self.dtype, self.use_bias)
+        self.value = Dense(width, axes, self.dtype, self.use_bias)
+        self.out = Dense(self.embed_dim, ("heads", "embed"), self.dtype, self.use_bias)
+
+    def keys_values(self, x: Array) -> KeysValues:
+        """x: [batch, length, embed]."""
+        return KeysValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+
+    def __call__(self, x: Array, seen: KeysValues, bias: Array, dropout: Dropout) -> Array:
+        """x: [batch, queries, embed]; bias: broadcasts to [batch, heads, queries, keys]."""
+        queries = self._split_heads(self.query(x))
+        if self.scale_scores:
+            queries *= self.head_dim**-0.5
+        weights = jax.nn.softmax(product(queries, seen.keys.mT, self.dtype) + bias)
+        mixed = product(dropout(weights, *self.path), seen.values, self.dtype)
+        return self.out(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
+
+    def _split_heads(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:2], self.num_heads, self.head_dim).swapaxes(1, 2)

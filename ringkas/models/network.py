@@ -1,0 +1,104 @@
+"""What training and decoding need of a sequence-to-sequence network, whatever its family."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ringkas.models.dropout import NO_DROPOUT, Dropout
+from ringkas.models.layers import KeysValues
+
+Params = dict[str, Any]
+Cache = tuple[KeysValues, ...]  # One for each decoder layer.
+
+
+class Memory(NamedTuple):
+    """An encoded source, as the decoder's layers see it. Targets and beams all share it."""
+
+    layers: Cache
+    mask: Array  # [batch, source]; False on padding
+
+
+class Layout(NamedTuple):
+    """Where a row of decoder tokens stands, and what each of them may attend to.
+
+    A row holds several sequences about one article: its targets in training, and the newest token
+    of each beam in decoding. Only `visible` keeps them apart.
+    """
+
+    positions: Array  # [batch or 1, queries]: each token's place in its own sequence
+    key_positions: Array  # [batch or 1, keys]
+    visible: Array  # [batch, queries, keys]
+    offset: Array | None = None  # Where in the cache this row's keys and values go.
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig:
+    """A family's sizes. A subclass adds its own, and builds the network."""
+
+    family: ClassVar[str]
+    vocab_size: int
+    embed_dim: int
+    num_heads: int
+    head_dim: int
+    mlp_dim: int
+    num_encoder_layers: int
+    num_decoder_layers: int
+
+    def build(self, dtype: str = "float32") -> "Network":
+        raise NotImplementedError
+
+
+class Network(nn.Module):
+    config: NetworkConfig
+    dtype: str = "float32"
+
+    def encode(self, tokens: Array, mask: Array, dropout: Dropout = NO_DROPOUT) -> Array:
+        """[batch, source] tokens and mask to [batch, source, embed]."""
+        raise NotImplementedError
+
+    def remember(self, encoded: Array, mask: Array) -> Memory:
+        raise NotImplementedError
+
+    def decode(
+        self,
+        tokens: Array,
+        layout: Layout,
+        memory: Memory,
+        cache: Cache | None = None,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> tuple[Array, Cache]:
+        """[batch, queries] tokens to [batch, queries, vocab] logits, and the cache with them."""
+        raise NotImplementedError
+
+    def __call__(
+        self,
+        source: Array,
+        source_mask: Array,
+        tokens: Array,
+        positions: Array,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> Array:
+        """Teacher-forced logits. A new sequence starts in `tokens` wherever `positions` is 0."""
+        memory = self.remember(self.encode(source, source_mask, dropout), source_mask)
+        index = jnp.arange(tokens.shape[1])
+        behind = index[:, None] - index[None, :]
+        visible = (behind >= 0) & (behind <= positions[:, :, None])
+        return self.decode(tokens, Layout(positions, positions, visible), memory, None, dropout)[0]
+
+
+def init_boxed(network: Network, key: Array) -> Params:
+    """Random parameters, each boxed with its logical axis names."""
+    tokens = jnp.zeros((1, 1), jnp.int32)
+    return network.init(key, tokens, tokens == 0, tokens, tokens)["params"]
+
+
+def init_params(network: Network, key: Array) -> Params:
+    return nn.unbox(init_boxed(network, key))
+
+
+def param_shapes(network: Network) -> Params:
+    return jax.eval_shape(lambda: init_params(network, jax.random.key(0)))

@@ -1,0 +1,105 @@
+"""Text to token ids and back, with five markers that no text can turn into."""
+
+import abc
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+SUMMARY, TITLE, KEYPHRASES, ARTICLE, SEPARATOR = MARKERS = (
+    "[SUMMARY]",
+    "[TITLE]",
+    "[KEYPHRASES]",
+    "[ARTICLE]",
+    "<sep>",
+)
+TARGET_MARKERS = {"summary": SUMMARY, "title": TITLE, "keyphrases": KEYPHRASES}
+
+
+class Vocabulary(abc.ABC):
+    """The markers take the ids after the tokeniser's own, so the tokeniser itself is unedited.
+
+    `type(v)(v.data, **v.options)` rebuilds a vocabulary; run folders store it that way.
+    """
+
+    kind: ClassVar[str]
+    file_name: ClassVar[str]
+    data: bytes
+    options: Mapping[str, Any] = {}
+
+    pad_id: int = 0
+    start_id: int = 0
+    end_id: int = 1
+    unknown_id: int = 2
+    first_marker_id: int
+    control_ids: frozenset[int]  # Padding, sentinels and the like: never part of a text.
+
+    @abc.abstractmethod
+    def _encode(self, text: str) -> list[int]: ...
+
+    @abc.abstractmethod
+    def _decode(self, ids: list[int]) -> str: ...
+
+    def _spell(self, control_id: int) -> list[int]:
+        """Ordinary tokens for the characters of a control token's name."""
+        return [self.unknown_id]
+
+    def opening(self, language: str) -> list[int]:
+        """What the family puts before every source and target."""
+        return []
+
+    @property
+    def size(self) -> int:
+        return self.first_marker_id + len(MARKERS)
+
+    def marker_id(self, marker: str) -> int:
+        return self.first_marker_id + MARKERS.index(marker)
+
+    @cached_property
+    def target_marker_ids(self) -> dict[str, int]:
+        return {field: self.marker_id(marker) for field, marker in TARGET_MARKERS.items()}
+
+    def encode(self, text: str) -> list[int]:
+        """The text's ids, which hold no marker and no control token, whatever the text says."""
+        ids = self._encode(text)
+        if self.control_ids.isdisjoint(ids):
+            return ids
+        return [j for i in ids for j in (self._spell(i) if i in self.control_ids else [i])]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Markers appear by name. Control tokens are left out."""
+        kept = (int(i) for i in ids if i < self.size and i not in self.control_ids)
+        parts: list[str] = []
+        for is_marker, run in itertools.groupby(kept, lambda i: i >= self.first_marker_id):
+            if is_marker:
+                parts += (MARKERS[i - self.first_marker_id] for i in run)
+            else:
+                parts.append(self._decode(list(run)).strip())
+        return " ".join(filter(None, parts))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        described = json.dumps([self.kind, self.options], sort_keys=True)
+        return hashlib.sha256(described.encode() + self.data).hexdigest()[:16]
+
+
+class ByteVocabulary(Vocabulary):
+    """UTF-8 bytes: covers every script, and needs no download."""
+
+    kind = "bytes"
+    file_name = ""
+    _OFFSET = 3
+    first_marker_id = _OFFSET + 256
+    control_ids = frozenset({0, 1})
+
+    def __init__(self, data: bytes = b"") -> None:
+        self.data = data
+
+    def _encode(self, text: str) -> list[int]:
+        return [byte + self._OFFSET for byte in text.encode()]
+
+    def _decode(self, ids: list[int]) -> str:
+        # A model may stop in the middle of a character.
+        return bytes(i - self._OFFSET for i in ids if i >= self._OFFSET).decode(errors="ignore")
