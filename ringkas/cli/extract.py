@@ -1,0 +1,52 @@
+"""`ringkas extract`: sentences or keyphrases, picked without a generator."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+
+from etils import epath
+
+from ringkas.corpus import Article, check_output, open_corpus, read_articles, write_articles
+from ringkas.errors import UserError
+from ringkas.extract import extract
+from ringkas.extract.methods import METHODS
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("articles", nargs="?", help="JSON Lines, a .txt file, a MAKED folder, or - for stdin")
+    add("--method", required=True, help=", ".join(METHODS))
+    add(
+        "--top",
+        type=int,
+        metavar="N",
+        help="at most N phrases (default: 10), or N sentences (lead: 1, oracle: no limit)",
+    )
+    add("--no-title", action="store_true", help="read the body alone, also when fitting")
+    add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
+    add("--fit", metavar="FILE_OR_CORPUS", help="training articles; of a corpus, its train split")
+    add("--save", metavar="DIR", help="keep the fitted tagger here; the articles are then optional")
+    add("--model", metavar="DIR", help="a saved tagger, in place of --fit")
+    add("--output", metavar="FILE", help="default: standard output")
+    flags = parser.parse_args(argv)
+    if flags.articles is None and (flags.save is None or flags.output is not None):
+        raise UserError("No articles were named. Give a file, or - for standard input.")
+    if flags.articles == flags.fit == "-":
+        raise UserError("Only one input can be standard input. Name a file for the other.")
+    check_output(flags.output, flags.articles, flags.fit)
+
+    predictions = extract(
+        () if flags.articles is None else read_articles(flags.articles, language=flags.language),
+        flags.method,
+        top=flags.top,
+        use_title=not flags.no_title,
+        fit=None if flags.fit is None else _training_articles(flags.fit, flags.language),
+        save=flags.save,
+        model=flags.model,
+    )
+    write_articles(predictions, flags.output)
+
+
+def _training_articles(path: str, language: str | None) -> Iterator[Article]:
+    if epath.Path(path).is_dir():
+        return open_corpus(path, language=language).read("train")
+    return read_articles(path, language=language)

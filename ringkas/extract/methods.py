@@ -1,0 +1,46 @@
+"""The table of methods. A new one is a file and a line here."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from etils import epath
+
+from ringkas.corpus import Article
+from ringkas.extract.frequent import fit_frequent
+from ringkas.extract.lead import lead
+from ringkas.extract.multipartite import multipartite
+from ringkas.extract.oracle import oracle
+from ringkas.extract.rake import rake
+from ringkas.extract.textrank import textrank
+from ringkas.extract.tfidf import fit_tfidf
+from ringkas.extract.yake import yake
+
+# From an article, and how many to pick, to a summary or ranked phrases. It keeps no state.
+Extractor = Callable[[Article, int], str | list[str]]
+
+
+@dataclass(frozen=True)
+class Method:
+    """An extractor is ready as it is, or is fitted, or is loaded."""
+
+    ready: Extractor | None = None
+    fit: Callable[[Iterable[Article]], Extractor] | None = None
+    load: Callable[[epath.PathLike], Extractor] | None = None
+    save: Callable[[Any, epath.PathLike], None] | None = None
+    top: int = 10
+    fits_on_input: bool = False  # When it is given nothing else to fit on.
+    reads_summary: bool = False
+
+
+METHODS = {
+    "lead": Method(lead, top=1),
+    "oracle": Method(oracle, top=sys.maxsize, reads_summary=True),
+    "rake": Method(rake),
+    "tfidf": Method(fit=fit_tfidf, fits_on_input=True),
+    "yake": Method(yake),
+    "textrank": Method(textrank),
+    "multipartite": Method(multipartite),
+    "frequent": Method(fit=fit_frequent),
+}

@@ -1,0 +1,89 @@
+"""Maps a function over a stream of articles, in order, on all cores."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from itertools import chain
+from typing import Any, TypeVar
+
+from loky import ProcessPoolExecutor, cpu_count
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from ringkas.corpus import Article
+
+T = TypeVar("T")
+
+_SECONDS_ALONE = 4.0  # A shorter job would end before its workers had started.
+_BATCH_ARTICLES = 32
+_BATCH_CHARACTERS = 200_000
+# Idle BLAS and OpenMP threads spin, which would starve the other workers.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+_worker_function: Callable[[Article], Any]
+
+
+def map_articles(
+    function: Callable[[Article], T], articles: Iterable[Article], label: str
+) -> Iterator[T]:
+    """Reads only a few batches ahead. `function` must be pure, and is sent to each worker once."""
+    with tqdm(desc=label, unit=" articles", disable=None, leave=False, delay=1) as bar:
+        for results in _map_batches(function, _batches(articles)):
+            bar.update(len(results))
+            yield from results
+
+
+def _map_batches(
+    function: Callable[[Article], T], batches: Iterator[list[Article]]
+) -> Iterator[list[T]]:
+    threads, workers, spent = ThreadpoolController(), cpu_count(), 0.0
+    for batch in batches:
+        if workers > 1 and spent >= _SECONDS_ALONE:
+            yield from _in_workers(function, chain([batch], batches), workers)
+            return
+        start = time.monotonic()
+        with threads.limit(limits=1):
+            results = [function(article) for article in batch]
+        spent += time.monotonic() - start
+        yield results
+
+
+def _in_workers(
+    function: Callable[[Article], T], batches: Iterator[list[Article]], workers: int
+) -> Iterator[list[T]]:
+    # loky neither forks, which is unsafe beside JAX, nor imports the caller's script again.
+    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(function,), env=_ONE_THREAD)
+    pending: deque[Future[list[T]]] = deque()
+    try:
+        for batch in batches:
+            pending.append(pool.submit(_work, batch))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(kill_workers=bool(pending))
+
+
+def _start(function: Callable[[Article], Any]) -> None:
+    global _worker_function
+    _worker_function = function
+    logging.disable()  # The parent has given each notice once.
+
+
+def _work(batch: list[Article]) -> list[Any]:
+    return [_worker_function(article) for article in batch]
+
+
+def _batches(articles: Iterable[Article]) -> Iterator[list[Article]]:
+    batch, characters = [], 0
+    for article in articles:
+        batch.append(article)
+        characters += len(article.article)
+        if len(batch) == _BATCH_ARTICLES or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

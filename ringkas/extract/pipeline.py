@@ -1,0 +1,157 @@
+"""From articles and a method's name to predictions."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+
+from etils import epath
+
+from ringkas.corpus import Article
+from ringkas.errors import UserError, unknown_name
+from ringkas.extract.fitted import Fitted
+from ringkas.extract.methods import METHODS, Extractor, Method
+from ringkas.extract.parallel import map_articles
+from ringkas.extract.spool import spooled
+from ringkas.text import language_code
+
+MOST_CHARACTERS = 3_000_000
+
+logger = logging.getLogger(__name__)
+
+
+def extract(
+    articles: Iterable[Article],
+    method: str,
+    *,
+    top: int | None = None,
+    use_title: bool = True,
+    fit: Iterable[Article] | None = None,
+    save: epath.PathLike | None = None,
+    model: epath.PathLike | None = None,
+) -> Iterator[Article]:
+    """Streams one prediction for each article, in order. Fitting and saving happen at the call.
+
+    Args:
+        articles: What to extract from.
+        method: `lead` and `oracle` write `summary`; the others write `keyphrases`.
+        top: At most this many phrases (default 10) or sentences (1 for `lead`, any for `oracle`).
+        use_title: Whether the keyphrase methods read the title as well as the body.
+        fit: Training articles, for `tfidf`, `frequent` and `tagger`.
+        save: A folder in which to keep the fitted tagger.
+        model: The folder of a saved tagger, in place of `fit`.
+    """
+    chosen = _checked_method(method, top, fit, save, model)
+    # Looking at the first article finds a wrong file before a long fit.
+    inputs = _peeked(_prepared(articles, use_title))
+    if inputs and chosen.reads_summary:
+        inputs = _with_summaries(inputs, method)
+    count = chosen.top if top is None else top
+
+    if model is not None and chosen.load:
+        extractor = chosen.load(model)
+    elif fit is not None and chosen.fit:
+        training = _peeked(_prepared(fit, use_title))
+        if training is None:
+            raise UserError("There are no articles to fit on. Give --fit a file that holds some.")
+        extractor = chosen.fit(training)
+        if save is not None and chosen.save:
+            chosen.save(extractor, save)
+    elif chosen.ready:
+        extractor = chosen.ready
+    else:
+        return _fit_on_input(inputs, chosen, count) if inputs else iter(())
+    return _predictions(inputs or (), extractor, count)
+
+
+def _checked_method(
+    name: str,
+    top: int | None,
+    fit: Iterable[Article] | None,
+    save: epath.PathLike | None,
+    model: epath.PathLike | None,
+) -> Method:
+    if name not in METHODS:
+        raise unknown_name("method", name, METHODS)
+    method = METHODS[name]
+    if top is not None and top < 1:
+        raise UserError(f"--top is {top}. Give a number of at least 1.")
+    for flag, value, needs in (
+        ("fit", fit, "fit"),
+        ("save", save, "save"),
+        ("model", model, "load"),
+    ):
+        if value is not None and not getattr(method, needs):
+            able = ", ".join(other for other, row in METHODS.items() if getattr(row, needs))
+            raise UserError(f"{name} cannot use --{flag}. Leave it out, or choose from: {able}.")
+    if model is not None and (fit is not None or save is not None):
+        raise UserError("--model loads what is already fitted and saved. Drop --fit and --save.")
+    if fit is None and model is None and not (method.ready or method.fits_on_input):
+        saved = ", or --model with the folder of a saved one" if method.load else ""
+        raise UserError(
+            f"{name} learns from articles with keyphrases. Give --fit with some{saved}."
+        )
+    return method
+
+
+def _prepared(articles: Iterable[Article], use_title: bool) -> Iterator[Article]:
+    for article in articles:
+        title = article.title if use_title else None
+        if (length := max(len(article.article), len(title or ""))) > MOST_CHARACTERS:
+            raise UserError(
+                f"Article {article.id[:80]!r} has {length:,} characters, and the limit is "
+                f"{MOST_CHARACTERS:,}. Split it into shorter articles."
+            )
+        yield replace(article, title=title, language=language_code(article.language))
+
+
+def _peeked(articles: Iterator[Article]) -> Iterator[Article] | None:
+    first = list(islice(articles, 1))
+    return chain(first, articles) if first else None
+
+
+def _with_summaries(articles: Iterator[Article], method: str) -> Iterator[Article]:
+    """Holds articles back until one has a summary, so that a mistake prints no predictions."""
+    held, missing = [], 0
+    for article in articles:
+        held.append(article)
+        if article.summary:
+            break
+    else:
+        raise UserError(
+            f"{method} needs reference summaries, and no article has one. Give articles with a "
+            "`summary` field, or use --method lead."
+        )
+    for article in chain(held, articles):
+        missing += not article.summary
+        yield article
+    if missing:
+        logger.warning("Articles given an empty summary, as they have no reference: %d.", missing)
+
+
+def _fit_on_input(articles: Iterable[Article], method: Method, top: int) -> Iterator[Article]:
+    assert method.fit
+    with spooled(articles) as spool:
+        yield from _predictions(spool, method.fit(spool), top)
+
+
+def _predictions(articles: Iterable[Article], extractor: Extractor, top: int) -> Iterator[Article]:
+    seen = set()
+    for prediction in map_articles(partial(_predict, extractor, top), articles, "Extracting"):
+        language = prediction.language
+        if isinstance(extractor, Fitted) and language not in {*extractor.by_language, *seen}:
+            seen.add(language)
+            logger.warning(
+                "No training article is in %r, so what was learnt for %r serves instead.",
+                language,
+                extractor.fallback,
+            )
+        yield prediction
+
+
+def _predict(extractor: Extractor, top: int, article: Article) -> Article:
+    picked = extractor(article, top)
+    if isinstance(picked, str):
+        return Article(article.id, article.language, summary=picked)
+    return Article(article.id, article.language, keyphrases=tuple(picked))

@@ -1,0 +1,42 @@
+"""The tags that a corpus uses."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from ringkas.corpus import Article
+from ringkas.errors import UserError
+from ringkas.text import normal_form
+
+logger = logging.getLogger(__name__)
+
+
+def tags_of(article: Article) -> dict[str, str]:
+    """An article's distinct tags: normal form to spelling."""
+    forms = ((normal_form(tag), tag.strip()) for tag in article.keyphrases or ())
+    return {form: spelling for form, spelling in forms if form}
+
+
+def count_tags(articles: Iterable[Article]) -> dict[str, list[str]]:
+    """Each language's tags, commonest first, each in its commonest spelling."""
+    uses: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    untagged = 0
+    for article in articles:
+        tags = tags_of(article)
+        untagged += not tags
+        for form, spelling in tags.items():
+            uses[article.language][form][spelling] += 1
+    if not uses:
+        raise UserError(
+            "No article given to --fit has keyphrases. Give articles with a `keyphrases` field, "
+            "or choose a method that needs none, such as tfidf."
+        )
+    if untagged:
+        logger.warning("Training articles left out for having no keyphrases: %d.", untagged)
+    return {
+        language: [
+            spellings.most_common(1)[0][0]
+            for spellings in sorted(forms.values(), key=Counter.total, reverse=True)
+        ]
+        for language, forms in sorted(uses.items(), key=lambda item: -len(item[1]))
+    }
