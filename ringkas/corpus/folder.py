@@ -42,9 +42,9 @@ class Corpus:
             sources = [
                 s for s in self._maked if not code or maked.source_language(s) in (code, None)
             ]
-            records = map(maked.read, sources)
+            records = [maked.read(source) for source in sources]
         else:
-            records = map(read_records, [path for s, path in self._files if split in (s, "all")])
+            records = [read_records(path) for name, path in self._files if split in (name, "all")]
         articles = to_articles(
             itertools.chain.from_iterable(records), language=self._language, require_body=True
         )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ringkas.corpus.article import Article, Image
@@ -38,13 +38,12 @@ def from_record(
     if require_body and not any(key in fields for key in _BODY_KEYS):
         found = ", ".join(repr(key[:40]) for key in list(record)[:20]) or "none"
         raise UserError(f"The record has no body. Put it under 'article'. Keys found: {found}.")
-    body = next(filter(None, (_text(key, fields.get(key)) for key in _BODY_KEYS)), "")
+    body = _text(*_first_filled(fields, _BODY_KEYS)) or ""
     title, summary, url, date, english_url, own_id, own_language = (
         _text(key, fields.get(key))
         for key in ("title", "summary", "url", "date", "english_url", "id", "language")
     )
-    key = next((key for key in _KEYPHRASE_KEYS if key in fields), "keyphrases")
-    keyphrases = _keyphrases(key, fields.get(key))
+    keyphrases = _keyphrases(*_first_filled(fields, _KEYPHRASE_KEYS))
     language = (own_language or "").strip() or language
     if not language:
         language = detect_language(
@@ -71,6 +70,10 @@ def _by_folded_key(record: Mapping[str, Any]) -> dict[str, Any]:
         if key == folded or folded not in fields:
             fields[folded] = value
     return fields
+
+
+def _first_filled(fields: Mapping[str, Any], keys: Sequence[str]) -> tuple[str, Any]:
+    return next(((key, fields[key]) for key in keys if not _is_null(fields.get(key))), ("", None))
 
 
 def _is_null(value: object) -> bool:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from ringkas import text as texts
 from ringkas.errors import UserError
+from ringkas.text import language_code, normal_form, words
+from ringkas.text import stem as stem_of
 
 _BY_CHARACTER = ("zh", "ja")
 _ASCII_RUN = re.compile("[a-z0-9]+")
@@ -14,14 +15,14 @@ _MAX_TOKEN_PAIRS = 25_000_000  # ROUGE-L fills a table with a cell for each.
 
 def rouge_tokens(text: str, language: str, *, stem: bool = False) -> list[str]:
     """The words' normal forms; for Chinese and Japanese, the letters and digits one by one."""
-    form = texts.normal_form(text)
-    if texts.language_code(language) in _BY_CHARACTER:
+    form = normal_form(text)
+    if language_code(language) in _BY_CHARACTER:
         return list(filter(str.isalnum, form))
-    tokens = []
-    for word in texts.words(form, language):
+    tokens: list[str] = []
+    for word in words(form, language):
         # Cutting "don't" and "3.5" as rouge-score does keeps English scores comparable.
         tokens += _ASCII_RUN.findall(word) if word.isascii() and not word.isalnum() else [word]
-    return [texts.stem(token, language) for token in tokens] if stem else tokens
+    return [stem_of(token, language) for token in tokens] if stem else tokens
 
 
 def rouge(

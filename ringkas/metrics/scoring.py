@@ -87,7 +87,7 @@ def score_each(
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
     for prediction, reference in pairs(by_id, references):
-        values = {}
+        values: dict[str, float | Match] = {}
         for field in fields:
             if not _has_gold(reference, field):
                 no_gold[field] += 1
@@ -99,7 +99,7 @@ def score_each(
             rows.append(ArticleScores(reference.id, language_code(reference.language), values))
     if not rows:
         raise UserError(
-            f"There is nothing to score: no reference has the field {' or '.join(map(repr, fields))}. "
+            f"There is nothing to score: no reference has {' or '.join(map(repr, fields))}. "
             "Give references that hold what was predicted."
         )
     for field, count in no_gold.items():

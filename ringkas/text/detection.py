@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 _SAMPLE_CHARACTERS = 2000
 # A few words fit many of the model's languages, so one outside the 20 has to be a clear winner.
 _CLEAR_WINNER = 0.8
-_NO_LANGUAGE = "zxx"
+# "No language", and near twins that the model takes plain Indonesian and Chinese for.
+_NEVER_CHOSEN = ("zxx", "ms", "wuu", "yue")
 
 
 def detect_language(text: str) -> str:
@@ -21,7 +22,7 @@ def detect_language(text: str) -> str:
         return "en"
     ranking = _identifier().rank(sample)
     best, probability = ranking[0]
-    if probability >= _CLEAR_WINNER and best != _NO_LANGUAGE:
+    if probability >= _CLEAR_WINNER and best not in _NEVER_CHOSEN:
         return language_code(best)
     return next(code for code, _ in ranking if code in LANGUAGES)
 

@@ -4,6 +4,7 @@ ICU's sentence rules find no break before a lower-case letter or without a space
 every "Dr.". So each of Unicode's sentence terminators is judged here by what stands around it.
 """
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -12,26 +13,27 @@ from ringkas.text.languages import language_code
 from ringkas.text.normalization import normal_form
 from ringkas.text.word_lists import abbreviations, number_labels, stop_words
 
-_LINE_BREAK = r"\n\r\v\f\x85\u2028\u2029"
-_CANDIDATE = regex.compile(
-    # A straight quote with a letter right behind it opens the next sentence.
-    r"(?P<mark>[\p{Sentence_Terminal}…]+)(?P<closers>(?:[\p{Pe}\p{Pf}]|[\"'](?![\p{L}\p{N}]))*)"
-    rf"|[{_LINE_BREAK}]\s*"
-)
+_LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
+_TERMINATORS = r"\p{Sentence_Terminal}…৷"  # The last is a numeral that Bengali typists use for ।.
+_CANDIDATE = regex.compile(f"[{_TERMINATORS}{_LINE_BREAKS}]")
+_MARKS = regex.compile(f"[{_TERMINATORS}]+")
+_SPACE = regex.compile(r"\s+")
+# Urdu and German close a quotation with the mark that opens one in English. Pre-tokenised text
+# has a space before each closer.
+_CLOSER = regex.compile(r"[\p{Pe}\p{Pf}]|['\p{Pi}](?![\p{L}\p{N}])| (?:[\p{Pe}\p{Pf}]|'')(?!\S)")
 _NEXT = regex.compile(
-    r"(?P<gap>[\s\p{Cf}]*)(?P<openers>[\p{Ps}\p{Pi}\"'¿¡]{0,3})(?P<word>[\p{L}\p{M}\p{N}]{0,30})"
+    r"(?P<gap>[\s\p{Cf}]*)(?:[—–] )?[\p{Ps}\p{Pi}\"'¿¡]{0,3}(?P<word>[\p{L}\p{M}\p{N}]{0,30})"
 )
 _PREVIOUS = regex.compile(r"(?r)(?P<word>[\p{L}\p{M}\p{N}\u200c\u200d.]{0,30})(?P<gap> ?)")
-_START = regex.compile(r"(?:^|[.!?]\s)\s*+(?:(\p{Ll})|\p{L})")
+_START = re.compile(r"[.!?]\s+([^\W\d_])")
+_QUOTE_OR_LINE = re.compile('["\n]')
 _INITIALS = regex.compile(r"(?:(?:\p{L}\p{M}*){1,2}\.)+(?:\p{L}\p{M}*){1,2}|[\p{Lu}\p{Ll}]\p{M}*")
 _GLUED_START = regex.compile(r"\p{Lu}\p{M}*\p{Ll}|\p{Lo}")
 _CONTINUATION = regex.compile(r" ?[,;:，、،]|(?<=[」』）])[とっのをがはにでもやな]")
-_DETACHED_CLOSERS = regex.compile(r"(?: (?:[\p{Pe}\p{Pf}]|'')(?!\S))*")
-_DETACHED_QUOTE = regex.compile(r' "(?!\S)')
 _LIST_NUMBER = regex.compile(r"\s{0,20}\(?\p{N}{1,3} ?")
-_ONE_LINE_BREAK = regex.compile(rf"(?:\r\n|[{_LINE_BREAK}])[ \t]*")
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
 _TRIMMED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
+_SHORTEST_WRAPPED_LINE = 30
 _DOMAINS = frozenset({"com", "co", "org"})
 
 
@@ -58,48 +60,80 @@ def sentences(text: str, language: str) -> list[str]:
 
 
 def _breaks(text: str, language: str) -> Iterator[int]:
-    # Case is evidence only in a text whose sentences do not mostly start in lower case.
-    lower_starts = [bool(letter) for letter in _START.findall(text)]
-    cased = 2 * sum(lower_starts) <= len(lower_starts) and (
-        bool(lower_starts) or not text.islower()
-    )
-    start = 0
-    for candidate in _CANDIDATE.finditer(text):
-        end = candidate.end()
-        if end <= start:
-            continue
-        if not candidate["mark"]:
-            wrapped = text[end : end + 1].islower() and _ONE_LINE_BREAK.fullmatch(candidate[0])
-            if not (cased and wrapped):
+    cased = _is_cased(text)
+    closing_quotes = _closing_quotes(text)
+    start = end = 0
+    while candidate := _CANDIDATE.search(text, end):
+        if space := _SPACE.match(text, candidate.start()):
+            end = space.end()
+            if not (cased and _is_wrapping(text, space)):
                 yield (start := end)
-        elif _ends_sentence(text, start, candidate, language, cased):
-            yield (start := _past_detached_closers(text, start, end))
+        elif marks := _MARKS.match(text, candidate.start()):
+            end = _past_closers(text, marks.end(), closing_quotes)
+            if _ends_sentence(text, start, marks, end, language, cased):
+                yield (start := end)
+
+
+def _is_cased(text: str) -> bool:
+    """Case is evidence only in a text whose sentences do not mostly start in lower case."""
+    starts = _START.findall(". " + text)
+    return not text.islower() and 2 * sum(map(str.islower, starts)) <= len(starts)
+
+
+def _closing_quotes(text: str) -> set[int]:
+    """Where `"` closes. A space on one side tells; otherwise a line's quotes take turns."""
+    closing, inside = set(), False
+    for match in _QUOTE_OR_LINE.finditer(text):
+        at = match.start()
+        before, after = text[at - 1 : at].strip(), text[at + 1 : at + 2].strip()
+        if match[0] == "\n":
+            inside = False
+        elif not (inside := bool(after) if bool(before) != bool(after) else not inside):
+            closing.add(at)
+    return closing
+
+
+def _is_wrapping(text: str, space: regex.Match[str]) -> bool:
+    """Whether a line break only wraps a sentence: it is single, and lower case follows."""
+    line_end = text[max(0, space.start() - _SHORTEST_WRAPPED_LINE) : space.start()]
+    single = len(f"{space[0]}.".splitlines()) == 2
+    return single and "\n" not in line_end and text[space.end() : space.end() + 1].islower()
+
+
+def _past_closers(text: str, end: int, closing_quotes: set[int]) -> int:
+    while True:
+        if (quote := end + text.startswith(" ", end)) in closing_quotes:
+            end = quote + 1
+        elif closer := _CLOSER.match(text, end):
+            end = closer.end()
+        else:
+            return end
 
 
 def _ends_sentence(
-    text: str, start: int, candidate: regex.Match[str], language: str, cased: bool
+    text: str, start: int, marks: regex.Match[str], end: int, language: str, cased: bool
 ) -> bool:
-    mark, end = candidate["mark"], candidate.end()
+    """`start` is where the sentence began, and `end` lies past the marks' closing quotes."""
+    mark, closed = marks[0], end > marks.end()
     if _CONTINUATION.match(text, end):
         return False
     if mark.strip(".．…!?"):
         return True  # 。, ।, ۔ and their kin have no other use.
-    before = _PREVIOUS.match(text, start, candidate.start())
+    before = _PREVIOUS.match(text, start, marks.start())
     after = _NEXT.match(text, end)
     assert before and after  # Both patterns match the empty string.
     previous, following = before["word"], after["word"]
     if not after["gap"] and not _GLUED_START.match(following):
         return False  # 3.5, detik.com, TEMPO.CO
-    if following[:1].islower() and "\n" not in after["gap"]:
-        if cased or (candidate["closers"] and mark != "."):
-            return False
+    if following[:1].islower() and (cased or (closed and mark != ".")):
+        return "\n" in after["gap"]  # "Why?" she asked.
     if mark[-1] in "!?":
         return True
     if mark not in ".．":
         return following[:1].isupper()  # An ellipsis is more often a pause.
-    if candidate["closers"]:
+    if closed:
         return True
-    if _LIST_NUMBER.fullmatch(text, start, candidate.start()):
+    if _LIST_NUMBER.fullmatch(text, start, marks.start()):
         return False
     if following.lower() in _DOMAINS and (before["gap"] or not after["gap"]):
         return False  # Liputan6 . com
@@ -118,11 +152,3 @@ def _is_abbreviation(word: str, following: str, language: str) -> bool:
     # "... in the U.S. The president ...": a capital on a stop word shows a new sentence.
     capitalised = len(following) > 1 and following.istitle()
     return not (capitalised and normal_form(following) in stop_words(language))
-
-
-def _past_detached_closers(text: str, start: int, end: int) -> int:
-    """Pre-tokenised text has a space between the full stop and the quote that it ends."""
-    if _DETACHED_QUOTE.match(text, end) and text.count('"', start, end) % 2:
-        end += 2
-    closers = _DETACHED_CLOSERS.match(text, end)
-    return closers.end() if closers else end

@@ -1,5 +1,6 @@
 """Words: ICU's boundaries, mended where they serve news badly."""
 
+import re
 from itertools import accumulate
 
 import regex
@@ -8,7 +9,8 @@ from icu4py.breakers import WordBreaker
 from ringkas.text.languages import language_code
 
 # What ICU would keep inside a word is blanked out first, which leaves the offsets as they are.
-_CONNECTOR = regex.compile(r"[_\u202f\uff3f\ud800-\udfff]")
+# The first: underscores, French's narrow space, a look-alike of the Bengali danda, lone surrogates.
+_NEVER_IN_WORDS = re.compile(r"[_\uff3f\u202f\u09f7\ud800-\udfff]")
 _GLUING_STOP = regex.compile(r"\.(?<=[\p{L}\p{M}]{2}\.)(?=\p{Lu}\p{M}*\p{Ll}|\p{Lo})")
 _FRENCH_ELISION = regex.compile(r"['’](?<=(?:\b[cdjlmnst]|qu).)", regex.IGNORECASE)
 _KATAKANA = regex.compile(r"[\p{Katakana}ー]{2}")
@@ -17,7 +19,7 @@ _KATAKANA = regex.compile(r"[\p{Katakana}ー]{2}")
 def word_spans(text: str, language: str) -> list[tuple[int, int]]:
     """Each word's start and end, in code points. Numbers are words; punctuation is not."""
     code = language_code(language)
-    blanked = _GLUING_STOP.sub(" ", _CONNECTOR.sub(" ", text))
+    blanked = _GLUING_STOP.sub(" ", _NEVER_IN_WORDS.sub(" ", text))
     if code == "fr":
         blanked = _FRENCH_ELISION.sub(" ", blanked)
     # ICU's own offsets count UTF-16 units, so add up the pieces' lengths instead.

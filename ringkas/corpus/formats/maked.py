@@ -36,7 +36,7 @@ def find_sources(folder: epath.Path) -> list[epath.Path]:
 def source_language(source: epath.Path) -> str | None:
     """The language that the zip file's name or else the folder above it gives."""
     code, underscore, _ = source.name.partition("_")
-    for name in (code if underscore else "", source.resolve().parent.name):
+    for name in (code if underscore else "", source.parent.name, source.resolve().parent.name):
         try:
             if name and (language := language_code(name)) in LANGUAGES:
                 return language
@@ -85,12 +85,13 @@ def _zipped_files(path: epath.Path) -> Iterator[tuple[str, str, bytes]]:
 def _flatten(native: dict[str, Any], place: str) -> dict[str, Any]:
     # Files list their sections in any order.
     numbers = sorted(filter(str.isdecimal, native), key=lambda number: (len(number), number))
-    if not numbers and "url" not in native:
+    if not numbers and "keyword" not in native:
         raise UserError(
-            f"{place}: Not one of MAKED's articles, which have 'url' and sections '0', '1', ... "
+            f"{place}: Not one of MAKED's articles, which have 'keyword' and sections '0', '1'. "
             "Move the file elsewhere, or give your articles as JSON Lines."
         )
-    lines, images = [], []
+    lines: list[Any] = []
+    images: list[Any] = []
     try:
         for section in (native[number] or {} for number in numbers):
             paragraphs = section.get("para") or []

@@ -1,0 +1,86 @@
+import io
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ringkas.corpus import Article, check_output, read_articles, write_articles
+from ringkas.corpus.article import Image
+from ringkas.errors import UserError
+from ringkas.text import LANGUAGES
+
+PREDICTION = Article("1", "hi", summary="", keyphrases=("भारत",))
+OPTIONAL_TEXT = st.none() | st.text()
+ARTICLES = st.builds(
+    Article,
+    id=st.text().map(str.strip).filter(bool),
+    language=st.sampled_from(LANGUAGES),
+    article=st.text(),
+    keyphrases=st.none() | st.lists(st.text().filter(str.strip)).map(tuple),
+    images=st.lists(st.builds(Image, st.text(), st.text())).map(tuple),
+    **dict.fromkeys(["title", "summary", "url", "date", "english_url"], OPTIONAL_TEXT),
+)
+
+
+@given(st.lists(ARTICLES, max_size=3))
+def test_any_articles_survive_writing_and_reading(tmp_path_factory, articles):
+    path = tmp_path_factory.getbasetemp() / "new folder" / "round trip.jsonl"
+    assert write_articles(iter(articles), path) == len(articles)
+    assert list(read_articles(path, require_body=False)) == articles
+
+
+def test_standard_output_gets_utf8_and_only_the_fields_held(monkeypatch):
+    stdout = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", stdout)
+    write_articles([PREDICTION], None)
+    expected = '{"id": "1", "language": "hi", "summary": "", "keyphrases": ["भारत"]}\n'
+    assert stdout.buffer.getvalue() == expected.encode()
+
+
+def test_control_characters_are_escaped(capsys):
+    title = "\x1b[2J\x9b2J\u2028\x85"
+    write_articles([Article("1", "en", title=title)], None)
+    line = capsys.readouterr().out.removesuffix("\n")
+    assert line.isprintable()
+    assert json.loads(line)["title"] == title
+
+
+def test_a_failed_run_leaves_the_earlier_file_and_nothing_else(tmp_path):
+    def failing():
+        yield PREDICTION
+        raise UserError("bad record")
+
+    path = tmp_path / "out.jsonl"
+    path.write_text("earlier")
+    with pytest.raises(UserError, match="bad record"):
+        write_articles(failing(), path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == "earlier"
+
+
+def test_a_link_or_a_pipe_is_written_through_and_not_replaced(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    write_articles([PREDICTION], tmp_path / "link")
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        write_articles([PREDICTION], tmp_path / "pipe")
+        assert pipe.read() == (tmp_path / "target").read_bytes()
+
+
+def test_an_input_cannot_be_the_output_under_any_name(tmp_path):
+    train, link, other = (tmp_path / name for name in ("train.jsonl", "link", "other.jsonl"))
+    train.touch()
+    other.touch()
+    link.symlink_to(train)
+    for output, source in [(train, train), (link, train), (train, tmp_path)]:
+        with pytest.raises(UserError, match="also an input"):
+            check_output(output, None, source)
+    for output in (None, other, tmp_path / "new.jsonl"):
+        check_output(output, train, tmp_path, "-")
+
+
+def test_a_folder_cannot_be_the_output(tmp_path):
+    with pytest.raises(UserError, match="is a folder"):
+        write_articles([], tmp_path)
