@@ -52,6 +52,15 @@ def test_other_spellings_of_a_record_give_the_same_article(read, record):
     assert read(json.dumps(record).encode()) == [ARTICLE]
 
 
+def test_lines_may_end_in_a_carriage_return_alone(read):
+    assert read(LINE + b"\r" + LINE + b"\r") == [ARTICLE] * 2
+
+
+def test_an_empty_file_gets_a_notice(read, caplog):
+    assert read(b"\n") == []
+    assert "in.jsonl holds no articles" in caplog.text
+
+
 def test_a_missing_id_is_the_records_number_not_the_lines(read):
     content = b'\n{"article": ""}\n\n{"article": null, "id": 0}\n{"article": "", "id": ""}'
     assert [(a.id, a.article) for a in read(content)] == [("1", ""), ("0", ""), ("3", "")]

@@ -1,5 +1,6 @@
 """JSON Lines: one object on each line."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -10,7 +11,12 @@ from ringkas.corpus.formats.decoding import MAX_RECORD_BYTES, Records, decode, p
 
 def read(path: epath.Path) -> Records:
     with path.open("rb") as stream:
-        yield from parse(numbered_lines(stream, str(path)))
+        records = parse(numbered_lines(stream, str(path)))
+        if first := next(records, None):
+            yield first
+            yield from records
+        else:
+            logging.getLogger(__name__).warning("%s holds no articles.", path)
 
 
 def numbered_lines(stream: IO[Any], name: str) -> Iterator[tuple[str, str]]:
@@ -22,5 +28,5 @@ def numbered_lines(stream: IO[Any], name: str) -> Iterator[tuple[str, str]]:
 
 def parse(lines: Iterable[tuple[str, str]]) -> Records:
     for place, line in lines:
-        if record := line.rstrip():
+        for record in filter(str.strip, line.rstrip().split("\r")):  # A lone CR ends a line too.
             yield place, parse_object(record, place)
