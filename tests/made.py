@@ -24,7 +24,7 @@ def write_lines(path, records):
 
 
 def tiny_mt5(folder, *, tied=False, vocab_size=64):
-    """Saves a random mT5 with transformers. Its heads do not add up to its width, as in mT5-small."""
+    """Saves a random mT5 with transformers. The heads do not fill the width, as in mT5-small."""
     import torch
     import transformers
 

@@ -21,7 +21,9 @@ def load_vocabulary(name: str) -> Vocabulary:
     try:
         return _layout(files).read_vocabulary(files)
     except (RuntimeError, ValueError) as error:
-        raise UserError(f"The tokeniser of {name!r} is damaged ({error}). Save it again.") from error
+        raise UserError(
+            f"The tokeniser of {name!r} is damaged ({error}). Save it again."
+        ) from error
 
 
 def load_pretrained(name: str) -> tuple[NetworkConfig, Params]:

@@ -73,7 +73,9 @@ def _read_file(path: epath.Path) -> Tensors:
         ) from error
 
 
-def to_params(tensors: Tensors, places: Mapping[str, Theirs], shapes: Params, origin: str) -> Params:
+def to_params(
+    tensors: Tensors, places: Mapping[str, Theirs], shapes: Params, origin: str
+) -> Params:
     """Float32 parameters. `places` is keyed by our paths, such as `encoder/encoder_norm/scale`."""
     if extra := sorted(tensors.keys() - {theirs.name for theirs in places.values()}):
         raise UserError(f"{origin} has a tensor that its configuration has no use for: {extra[0]}.")

@@ -37,4 +37,6 @@ def add_markers(
         return np.moveaxis(new, 0, axis)
 
     boxes = jax.eval_shape(lambda: init_boxed(config.build(), jax.random.key(0)))
-    return config, jax.tree.map(fill, boxes, params, is_leaf=lambda x: isinstance(x, nn.Partitioned))
+    return config, jax.tree.map(
+        fill, boxes, params, is_leaf=lambda x: isinstance(x, nn.Partitioned)
+    )

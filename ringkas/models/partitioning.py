@@ -1,5 +1,7 @@
 """Lays parameters and batches over a (data, model) mesh of devices."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -43,3 +45,10 @@ def replicated(mesh: Mesh) -> NamedSharding:
 def by_article(mesh: Mesh, axis: int = 0) -> NamedSharding:
     """Splits an array's `axis`, which counts articles, over the data axis of the mesh."""
     return NamedSharding(mesh, PartitionSpec(*[None] * axis, "data"))
+
+
+def put(tree: Any, sharding: NamedSharding) -> Any:
+    """Puts host arrays on the mesh. Each host holds them whole, and hands out its parts."""
+    return jax.tree.map(
+        lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree
+    )

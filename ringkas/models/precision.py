@@ -24,7 +24,9 @@ def resolve_dtype(name: str) -> str:
 def _has_bfloat16(device: jax.Device) -> bool:
     if device.platform == "cpu":
         info = Path("/proc/cpuinfo")
-        return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
+        return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(
+            info.read_text().split()
+        )
     if device.platform == "gpu":
         # NVIDIA's is a version such as "8.0"; AMD's is a name such as "gfx90a".
         major = str(device.compute_capability).partition(".")[0]

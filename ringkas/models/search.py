@@ -59,7 +59,7 @@ def search(
     end_id: int,
     decoding: Decoding,
 ) -> Array:
-    """The best continuation of each [batch, prefix] row, as [batch, max_length] padded with `end_id`.
+    """Each [batch, prefix] row's best continuation: [batch, max_length] padded with `end_id`.
 
     `banned` is [vocab], and True for the tokens that may never be generated.
     """

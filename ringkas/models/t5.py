@@ -12,7 +12,15 @@ from jax import Array, lax
 
 from ringkas.errors import unknown_name
 from ringkas.models.dropout import NO_DROPOUT, Dropout
-from ringkas.models.layers import ACTIVATIONS, Attention, Dense, Embedding, KeysValues, mask_bias, project
+from ringkas.models.layers import (
+    ACTIVATIONS,
+    Attention,
+    Dense,
+    Embedding,
+    KeysValues,
+    mask_bias,
+    project,
+)
 from ringkas.models.network import Cache, Layout, Memory, Network, NetworkConfig
 
 

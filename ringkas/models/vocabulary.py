@@ -3,7 +3,6 @@
 import abc
 import hashlib
 import itertools
-import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
@@ -79,10 +78,24 @@ class Vocabulary(abc.ABC):
                 parts.append(self._decode(list(run)).strip())
         return " ".join(filter(None, parts))
 
+    def split_targets(self, ids: list[int]) -> list[list[int]]:
+        """Parts targets that follow one another, each with its end token."""
+        stops = [index + 1 for index, token in enumerate(ids[:-1]) if token == self.end_id]
+        return [ids[start:stop] for start, stop in itertools.pairwise([0, *stops, len(ids)])]
+
+    def forced_prefix(self, target: list[int]) -> list[int]:
+        """A target's start, up to its marker: given to the decoder, and free of loss."""
+        markers = self.target_marker_ids.values()
+        return next((target[: i + 1] for i, token in enumerate(target) if token in markers), [])
+
     @cached_property
-    def fingerprint(self) -> str:
-        described = json.dumps([self.kind, self.options], sort_keys=True)
-        return hashlib.sha256(described.encode() + self.data).hexdigest()[:16]
+    def description(self) -> dict[str, Any]:
+        """Equal for equal vocabularies."""
+        return {"kind": self.kind, "options": dict(self.options), "digest": self.digest(self.data)}
+
+    @staticmethod
+    def digest(data: bytes) -> str:
+        return hashlib.sha256(data).hexdigest()[:16]
 
 
 class ByteVocabulary(Vocabulary):

@@ -1,0 +1,19 @@
+"""`ringkas eval`."""
+
+import argparse
+from collections.abc import Sequence
+
+from ringkas.cli.gin_flags import run_gin_job
+from ringkas.report import format_table
+
+# What fits across a terminal when there is a row for each task. SeqIO's files have the rest.
+_MAIN = ("summary/rouge1", "title/rouge1", "keyphrases/f1@m", "keyphrases/em_r@10")
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    scores = run_gin_job("evaluate", parser, argv)
+    *tasks, name = scores  # A mixture's means come last.
+    print(format_table({key: {name: value} for key, value in scores[name].items()}))
+    if tasks:
+        rows = {t: {k: v for k, v in scores[t].items() if k in _MAIN} or scores[t] for t in tasks}
+        print(f"\n{format_table(rows, corner='task')}")

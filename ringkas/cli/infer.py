@@ -1,0 +1,11 @@
+"""`ringkas infer`."""
+
+import argparse
+from collections.abc import Sequence
+
+from ringkas.cli.gin_flags import run_gin_job
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    for path in run_gin_job("infer", parser, argv):
+        print(path)

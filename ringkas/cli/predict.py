@@ -1,0 +1,28 @@
+"""`ringkas predict`."""
+
+import argparse
+from collections.abc import Sequence
+
+from ringkas.cli.process import tune_process
+from ringkas.corpus import check_output, read_articles, write_articles
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("run", help="a run folder, for its best checkpoint, or one checkpoint_<step> in it")
+    add("articles", help="a file of articles, or - for standard input")
+    add("--fields", help="some of summary,title,keyphrases (default: all that the run learned)")
+    add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
+    add("--dtype", default="auto", help="auto, bfloat16 or float32 (default: %(default)s)")
+    add("--output", metavar="FILE", help="JSON Lines (default: standard output)")
+    flags = parser.parse_args(argv)
+    check_output(flags.output, flags.articles)
+    articles = read_articles(flags.articles, language=flags.language)
+    fields = flags.fields and flags.fields.lower().replace(",", " ").split()
+
+    tune_process()
+    from ringkas.eval import Predictor
+    from ringkas.models.hardware import Hardware
+
+    predictor = Predictor(flags.run, hardware=Hardware(dtype=flags.dtype))
+    write_articles(predictor.predict(articles, fields), flags.output)

@@ -1,0 +1,36 @@
+"""Settings for a whole process that runs a network. A command may make them; a library may not."""
+
+import ctypes
+import logging
+import os
+import platform
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def tune_process() -> None:
+    """Call it before JAX or TensorFlow is imported. What the environment sets is left alone."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Unused here, and it prints a banner.
+    os.environ.setdefault("NO_GCE_CHECK", "true")
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    tune_allocator()
+
+    import jax
+
+    from ringkas.tasks.cache_folder import cache_folder
+
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+
+
+def tune_allocator() -> None:
+    """Each step allocates and frees gigabytes. Left to itself, glibc returns them to the kernel,
+    which then clears every page again.
+    """
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_ARENA_MAX, 1)

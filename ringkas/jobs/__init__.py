@@ -1,0 +1,1 @@
+"""The train, evaluate and infer jobs, as plain functions and as gin configures them."""

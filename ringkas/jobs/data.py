@@ -1,0 +1,74 @@
+"""What a job reads: a corpus, and the task or mixture to make of it."""
+
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ringkas.corpus import open_corpus
+from ringkas.errors import UserError, require_number
+from ringkas.models.vocabulary import Vocabulary
+from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE
+from ringkas.tasks.structured import SHORTEST_LENGTH
+
+DEFAULT_LENGTHS = {"inputs": 512, "targets": 100}
+_LONGEST = 16_384
+
+
+@dataclass(frozen=True)
+class Data:
+    task: str | None = None  # Evaluation and inference default to the run's.
+    data_dir: str | None = None
+    lengths: Mapping[str, int] = field(default_factory=dict)
+    language: str | None = None  # Of the records that name none.
+    mixtures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # Each is called with (data_dir, vocabulary), after our own tasks are registered.
+    extra_tasks: Sequence[Callable[[str | None, Any], None]] = ()
+    temperature: float = DEFAULT_TEMPERATURE  # Of the `maked_*` mixtures.
+    tfds_data_dir: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
+            raise UserError(
+                f"TASK_FEATURE_LENGTHS must be like {DEFAULT_LENGTHS}, not {self.lengths!r}."
+            )
+        for name, length in self.lengths.items():
+            subject = f"TASK_FEATURE_LENGTHS[{name!r}]"
+            require_number(subject, length, int, least=SHORTEST_LENGTH, most=_LONGEST)
+        if not isinstance(self.mixtures, Mapping):
+            raise UserError(
+                "MIXTURES must be like {'mine': {'lipkey_summary': 3, 'lipkey_title': 1}}."
+            )
+        if not isinstance(self.extra_tasks, Sequence) or not all(map(callable, self.extra_tasks)):
+            raise UserError(
+                "Data.extra_tasks must be a list of functions, such as [@add_my_tasks]."
+            )
+        require_number("Data.temperature", self.temperature, float, least=0.1)
+
+    def check_split(self, split: str) -> None:
+        """Finds a missing folder or split before the seconds that TensorFlow takes to load."""
+        if self.data_dir is not None:
+            corpus = open_corpus(self.data_dir, language=self.language)
+            if not self.extra_tasks:
+                corpus.read(split)
+
+    def register(self, vocabulary: Vocabulary) -> None:
+        """Registers our tasks, then the user's, then the user's mixtures."""
+        if not all(map(importlib.util.find_spec, ("tensorflow", "seqio"))):
+            raise UserError("Tasks need TensorFlow and SeqIO. Install them: pip install seqio")
+        from ringkas.tasks import registration
+        from ringkas.tasks.seqio_vocabulary import SeqioVocabulary
+
+        shared = SeqioVocabulary(vocabulary)
+        if self.data_dir is not None:
+            registration.register(
+                self.data_dir,
+                shared,
+                language=self.language,
+                tfds_data_dir=self.tfds_data_dir,
+                temperature=self.temperature,
+            )
+        for add_tasks in self.extra_tasks:
+            add_tasks(self.data_dir, shared)
+        for name, weights in self.mixtures.items():
+            registration.register_mixture(name, weights)

@@ -1,0 +1,82 @@
+"""The evaluation and inference jobs: a checkpoint, run over a split of a task or mixture."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from etils import epath
+
+from ringkas.checkpoints.run_folder import absolute, open_checkpoint
+from ringkas.eval.generator import Generator
+from ringkas.jobs.data import Data
+from ringkas.models.hardware import Hardware
+
+_Decoding = Mapping[str, Mapping[str, Any]]
+_SPELLINGS = {"val": "dev", "valid": "dev", "validation": "dev"}
+
+
+def evaluate(
+    checkpoint: epath.PathLike,
+    data: Data,
+    output_dir: epath.PathLike,
+    split: str = "test",
+    *,
+    decoding: _Decoding | None = None,
+    hardware: Hardware | None = None,
+) -> dict[str, dict[str, float]]:
+    """Scores by task, and a mixture's means under its name. Files go to `inference_eval/`."""
+    job = _Job(checkpoint, data, split, decoding, hardware, scored=True)
+    from ringkas.eval.seqio_evaluation import TaskEvaluation
+
+    folder = absolute(output_dir) / "inference_eval"
+    evaluation = TaskEvaluation(job.name, job.splits, job.lengths, job.vocabulary, folder)
+    return evaluation(job.generator, job.step)
+
+
+def infer(
+    checkpoint: epath.PathLike,
+    data: Data,
+    output_dir: epath.PathLike,
+    split: str = "test",
+    *,
+    decoding: _Decoding | None = None,
+    hardware: Hardware | None = None,
+) -> list[epath.Path]:
+    """Writes `<task>-predict.jsonl` for each task, and returns the paths."""
+    job = _Job(checkpoint, data, split, decoding, hardware, scored=False)
+    from ringkas.eval.seqio_inference import write_inferences
+
+    folder = absolute(output_dir)
+    return [
+        write_inferences(task, own_split, job.lengths, job.vocabulary, job.generator, folder)
+        for task, own_split in job.splits.items()
+    ]
+
+
+class _Job:
+    def __init__(
+        self,
+        checkpoint: epath.PathLike,
+        data: Data,
+        split: str,
+        decoding: _Decoding | None,
+        hardware: Hardware | None,
+        *,
+        scored: bool,
+    ) -> None:
+        hardware, split = hardware or Hardware(), _SPELLINGS.get(split.lower(), split.lower())
+        run, self.step = open_checkpoint(checkpoint)
+        self.name, self.vocabulary = data.task or run.description.task, run.vocabulary
+        self.lengths = {**run.description.lengths, **data.lengths}
+        description = run.description.with_decoding(decoding or {})
+        data.check_split(split)
+
+        data.register(self.vocabulary)
+        from ringkas.tasks import selection  # It needs TensorFlow.
+
+        self.splits = selection.prediction_splits(self.name, split, scored=scored)
+        for task in self.splits:
+            selection.check_features(task, self.vocabulary)
+        params = run.restore_params(self.step, hardware.mesh())
+        description = dataclasses.replace(description, lengths=self.lengths)
+        self.generator = Generator(description, self.vocabulary, params, hardware)

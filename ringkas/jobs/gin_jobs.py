@@ -1,0 +1,82 @@
+"""The names that gin files may bind, and the jobs made from those bindings."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gin
+
+from ringkas.checkpoints.description import DEFAULT_DECODING
+from ringkas.checkpoints.run_folder import absolute
+from ringkas.errors import UserError
+from ringkas.jobs import gin_parsing
+from ringkas.jobs.data import Data
+from ringkas.jobs.evaluate import evaluate, infer
+from ringkas.jobs.model import Model
+from ringkas.jobs.train import train
+from ringkas.models.catalogue import FAMILIES
+from ringkas.models.hardware import Hardware
+from ringkas.models.search import Decoding
+from ringkas.train.optimizer import Optimizer
+from ringkas.train.settings import Training
+
+_SETTINGS = {
+    "model": Model,
+    "data": Data,
+    "training": Training,
+    "optimizer": Optimizer,
+    "hardware": Hardware,
+}
+# Each job, the run file that binds it, and the parameters that gin may bind.
+_JOBS: dict[str, tuple[Callable[..., Any], str, list[str]]] = {
+    "train": (train, "runs/finetune.gin", ["model_dir"]),
+    "evaluate": (evaluate, "runs/eval.gin", ["checkpoint", "output_dir", "split"]),
+    "infer": (infer, "runs/infer.gin", ["checkpoint", "output_dir", "split"]),
+}
+
+# `register` leaves them as they are, so a call from Python never meets a binding.
+for _settings in (*_SETTINGS.values(), Decoding, *FAMILIES.values()):
+    gin.register(_settings, module="ringkas")
+for _job, _, _allowed in _JOBS.values():
+    gin.register(_job, module="ringkas", allowlist=_allowed)
+
+
+def run_job(name: str) -> Any:
+    """Runs `train`, `evaluate` or `infer` as the parsed gin files and bindings describe it."""
+    job, run_file, _ = _JOBS[name]
+    if not gin.get_bindings(job, resolve_references=False):
+        raise UserError(f"No gin file describes this job. Add --gin_file={run_file}.")
+    gin_parsing.check_macros()
+    with contextlib.suppress(ValueError):  # So that `config.gin` works from any folder.
+        if isinstance(data_dir := gin.query_parameter("%DATA_DIR"), str):
+            gin.bind_parameter("%DATA_DIR", str(absolute(data_dir)))
+    config_text = gin.config_str()
+    unset = gin_parsing.drop_unset()
+
+    parameters = inspect.signature(job).parameters
+    with _without_gin_trace():
+        arguments = gin.get_bindings(job)
+        for parameter in _JOBS[name][2]:
+            if not arguments.get(parameter) and parameter != "split":
+                macro = unset.get(f"{name}.{parameter}", f"{name}.{parameter}")
+                raise UserError(f"{macro} is not set. Add --gin.{macro}=FOLDER.")
+        for parameter, settings in _SETTINGS.items():
+            if parameter in parameters:
+                arguments[parameter] = settings(**gin.get_bindings(settings))
+    arguments["decoding"] = {
+        field: gin.get_bindings(f"{field}/ringkas.Decoding") for field in DEFAULT_DECODING
+    }
+    if "config_text" in parameters:
+        arguments["config_text"] = config_text
+    with _without_gin_trace():
+        return job(**arguments)
+
+
+@contextlib.contextmanager
+def _without_gin_trace() -> Iterator[None]:
+    """Gin appends the calls that an error passed through, which would bury the message."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(str(error).partition("\n  In call to configurable")[0]) from error

@@ -1,0 +1,86 @@
+"""The SeqIO side of a training job: the examples that it draws from, and its evaluation on dev."""
+
+import logging
+
+from ringkas.checkpoints.run_folder import RunFolder, rewind_log
+from ringkas.errors import UserError, unknown_name
+from ringkas.eval.generator import Generator
+from ringkas.eval.seqio_evaluation import TaskEvaluation
+from ringkas.jobs.data import Data
+from ringkas.models.hardware import Hardware
+from ringkas.models.network import Params
+from ringkas.models.vocabulary import Vocabulary
+from ringkas.tasks import selection
+from ringkas.tasks.catalogue import LINKED
+from ringkas.tasks.seqio_task import ArticleTask
+from ringkas.tasks.tokenising import training_tokens
+from ringkas.train.loop import Evaluate
+from ringkas.train.sampling import Examples
+from ringkas.train.settings import Training
+
+_logger = logging.getLogger(__name__)
+_MAIN_METRICS = {
+    "summary": "summary/rouge1",
+    "title": "title/rouge1",
+    "keyphrases": "keyphrases/f1@m",
+}
+
+
+class TrainingTasks:
+    def __init__(self, data: Data, vocabulary: Vocabulary, training: Training) -> None:
+        assert data.task
+        self._name, self._lengths = data.task, data.lengths
+        self._vocabulary, self._training = vocabulary, training
+        self._rates = selection.training_rates(data.task)
+        for task in self._rates:
+            selection.check_features(task, vocabulary)
+        ours = [task for task in self._rates if isinstance(task, ArticleTask)]
+        self.corpus_fingerprint = ours[0].source.prepared.fingerprint if ours else None
+        self.translates = dict(LINKED[task.spec.part] for task in ours if task.spec.part in LINKED)
+        self.fields: dict[str, list[list[str]]] = {}
+        for task in ours:
+            counts = task.source.field_counts("train")
+            taught = {field for have, _ in counts if task.spec.can_use(have) for field in have}
+            for field in filter(taught.__contains__, task.spec.targets):
+                if list(task.spec.given) not in self.fields.setdefault(field, []):
+                    self.fields[field].append(list(task.spec.given))
+
+    def examples(self) -> list[Examples]:
+        examples = []
+        for task, rate in self._rates.items():
+            cache = training_tokens(task, self._lengths, self._vocabulary)
+            arrays = cache.inputs, cache.input_offsets, cache.targets, cache.target_offsets
+            summed = isinstance(task, ArticleTask) and len(task.spec.targets) > 1
+            examples.append(Examples(*arrays, rate=rate, summed=summed))
+            if len(self._rates) > 1:
+                share = 100 * rate / sum(self._rates.values())
+                _logger.info(
+                    "%s: %d examples, %.1f%% of the draws.", task.name, len(examples[-1]), share
+                )
+        return examples
+
+    def evaluation(self, run: RunFolder, hardware: Hardware) -> Evaluate | None:
+        if not self._training.eval_period:
+            return None
+        try:
+            splits = selection.prediction_splits(self._name, "dev", scored=True)
+        except UserError as error:
+            _logger.warning("Not evaluating, so the last checkpoint counts as the best: %s", error)
+            return None
+        folder = run.path / "inference_eval"
+        for log in folder.glob("*-metrics.jsonl"):
+            rewind_log(log, max(run.description.scores, default=0))
+        evaluation = TaskEvaluation(self._name, splits, self._lengths, self._vocabulary, folder)
+
+        def evaluate(params: Params, step: int) -> float | None:
+            generator = Generator(run.description, self._vocabulary, params, hardware)
+            scores = evaluation(generator, step)[self._name]
+            main = [_MAIN_METRICS[field] for field in self.fields if _MAIN_METRICS[field] in scores]
+            metric = self._training.best_metric or next(iter([*main, *scores]), None)
+            if metric and metric not in scores:
+                raise unknown_name("Training.best_metric", metric, scores)
+            shown = ", ".join(f"{key} {scores[key]:.2f}" for key in main or scores)
+            _logger.info("\nStep %d on dev: %s", step, shown)
+            return scores[metric] if metric else None
+
+        return evaluate

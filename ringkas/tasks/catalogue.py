@@ -1,0 +1,75 @@
+"""What each of our tasks reads and writes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ringkas.text import LANGUAGES
+
+DEFAULT_TEMPERATURE = 1 / 0.3  # mT5 draws languages in proportion to size ** 0.3.
+EVERY_LANGUAGE = "all"
+# The parts of a corpus that pair an article with its translation's keywords.
+LINKED = {"ja_en": ("ja", "en"), "en_ja": ("en", "ja")}
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    targets: tuple[str, ...]  # Several share one encoder pass, and their losses are summed.
+    given: tuple[str, ...] = ()
+    part: str = EVERY_LANGUAGE  # The TFDS config: also a language's code, or one of `LINKED`.
+
+    @property
+    def target_language(self) -> str | None:
+        """None where it is the article's own."""
+        return LINKED[self.part][1] if self.part in LINKED else None
+
+    def can_use(self, fields: Iterable[str]) -> bool:
+        """Whether an article with these fields can be trained on."""
+        present = set(fields)
+        return present >= {"article", *self.given} and not present.isdisjoint(self.targets)
+
+
+_LIPKEY = {
+    "lipkey_summary": TaskSpec(("summary",)),
+    "lipkey_title": TaskSpec(("title",)),
+    "lipkey_keyphrases": TaskSpec(("keyphrases",)),
+    "lipkey_summary_given_title": TaskSpec(("summary",), ("title",)),
+    "lipkey_summary_given_keyphrases": TaskSpec(("summary",), ("keyphrases",)),
+    "lipkey_summary_given_title_keyphrases": TaskSpec(("summary",), ("title", "keyphrases")),
+    "lipkey_multitask_summary_title": TaskSpec(("summary", "title")),
+    "lipkey_multitask_summary_keyphrases": TaskSpec(("summary", "keyphrases")),
+    "lipkey_multitask_all": TaskSpec(("summary", "title", "keyphrases")),
+}
+_MAKED_TARGETS = {
+    "keyphrases": ("keyphrases",),
+    "title": ("title",),
+    "summary": ("summary",),
+    "multitask_all": ("keyphrases", "title", "summary"),
+}
+
+
+def task_specs(languages: Iterable[str] = ()) -> dict[str, TaskSpec]:
+    """Our tasks by name, for MAKED's 20 languages and any other `languages`."""
+    by_language = {
+        f"maked_{code}_{suffix}": TaskSpec(targets, part=code)
+        for code in sorted({*LANGUAGES, *languages})
+        for suffix, targets in _MAKED_TARGETS.items()
+    }
+    linked = {f"maked_{part}_keyphrases": TaskSpec(("keyphrases",), part=part) for part in LINKED}
+    return _LIPKEY | by_language | linked
+
+
+def mixture_members(languages: Iterable[str] = LANGUAGES) -> dict[str, list[str]]:
+    """Our mixtures by name, on a corpus in these languages."""
+    codes = sorted(languages)
+    return {
+        "lipkey_sampled_all": ["lipkey_summary", "lipkey_title", "lipkey_keyphrases"],
+        "maked_keyphrases": [f"maked_{code}_keyphrases" for code in codes],
+        "maked_multitask_all": [f"maked_{code}_multitask_all" for code in codes],
+    }
+
+
+def single_target_names(name: str, spec: TaskSpec) -> list[str]:
+    """The tasks through which a task is evaluated."""
+    if len(spec.targets) == 1:
+        return [name]
+    return [f"{name.partition('_multitask')[0]}_{field}" for field in spec.targets]

@@ -1,0 +1,85 @@
+"""Our vocabularies as SeqIO wants them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import seqio
+import tensorflow as tf
+
+from ringkas.checkpoints.pretrained import load_vocabulary
+from ringkas.models.vocabulary import Vocabulary
+from ringkas.tasks.structured import decode_text
+
+
+class DecodedText(str):
+    """SeqIO hands postprocessors only text, in which `<sep>` might be just five characters."""
+
+    ids: list[int]
+
+
+class SeqioVocabulary(seqio.Vocabulary):
+    def __init__(self, ours: Vocabulary) -> None:
+        super().__init__()
+        self.ours = ours
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, SeqioVocabulary) and self.ours.description == other.ours.description
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.ours.description["digest"])
+
+    @property
+    def pad_id(self) -> int:
+        return self.ours.pad_id
+
+    @property
+    def bos_id(self) -> int:
+        return self.ours.start_id
+
+    @property
+    def eos_id(self) -> int:
+        return self.ours.end_id
+
+    @property
+    def unk_id(self) -> int:
+        return self.ours.unknown_id
+
+    @property
+    def _base_vocab_size(self) -> int:
+        return self.ours.size  # With the markers, which SeqIO would otherwise decode as unknown.
+
+    def _encode(self, s: str) -> Sequence[int]:
+        return self.ours.encode(s)
+
+    def _decode(self, ids: Iterable[int]) -> DecodedText:
+        plain = [int(i) for i in ids]
+        text = DecodedText(decode_text(plain, self.ours))
+        text.ids = plain
+        return text
+
+    def _encode_tf(self, s: tf.Tensor) -> tf.Tensor:
+        def encode(text: bytes) -> np.ndarray:
+            return np.array(self.ours.encode(text.decode()), np.int32)
+
+        return tf.ensure_shape(tf.numpy_function(encode, [s], tf.int32, stateful=False), [None])
+
+    def _decode_tf(self, ids: tf.Tensor) -> tf.Tensor:
+        def decode(array: np.ndarray) -> np.ndarray:
+            rows = array.reshape(-1, array.shape[-1])
+            return np.array([self._decode(row).encode() for row in rows], object).reshape(
+                array.shape[:-1]
+            )
+
+        texts = tf.numpy_function(decode, [ids], tf.string, stateful=False)
+        return tf.ensure_shape(texts, ids.shape[:-1])
+
+
+def as_seqio(vocabulary: Any) -> SeqioVocabulary:
+    if isinstance(vocabulary, SeqioVocabulary):
+        return vocabulary
+    return SeqioVocabulary(
+        vocabulary if isinstance(vocabulary, Vocabulary) else load_vocabulary(str(vocabulary))
+    )

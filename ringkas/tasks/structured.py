@@ -1,0 +1,114 @@
+"""The structured format: the one way from an article to token ids, and from ids to a field.
+
+    source: [TITLE] title [KEYPHRASES] one <sep> two [ARTICLE] body
+    target: [SUMMARY] text   |   [TITLE] text   |   [KEYPHRASES] one <sep> two
+
+Each field is tokenised alone and the markers' ids are spliced in, so no text can forge one.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ringkas.corpus import Article
+from ringkas.models.vocabulary import ARTICLE, SEPARATOR, TARGET_MARKERS, Vocabulary
+from ringkas.text import normal_form
+
+CONTEXT_FIELDS = ("title", "keyphrases")
+SHORTEST_LENGTH = 8  # Room for a family's opening token, the markers, the end token and some text.
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    truncated: bool
+
+
+def has_field(article: Article, field: str) -> bool:
+    return bool("".join(getattr(article, field) or "").strip())
+
+
+def encode_source(
+    article: Article, given: Sequence[str], vocabulary: Vocabulary, length: int
+) -> Encoded:
+    """The body is cut first. The `given` fields are cut only to leave it half the room."""
+    fields = [field for field in CONTEXT_FIELDS if field in given]
+    opening = vocabulary.opening(article.language)
+    room = length - len(opening) - len(fields) - 2
+    body = vocabulary.encode(article.article.strip())
+    context = [_encode_field(article, field, vocabulary) for field in fields]
+    truncated = len(body) + sum(map(len, context)) > room
+    context_room = room - min(len(body), (room + 1) // 2)
+    ids = list(opening)
+    for index, (field, tokens) in enumerate(zip(fields, context, strict=True)):
+        # An overlong title leaves the keyphrases their share.
+        later = min(sum(map(len, context[index + 1 :])), context_room // 2)
+        kept = _cut(tokens, context_room - later, vocabulary)
+        ids += [vocabulary.target_marker_ids[field], *kept]
+        context_room, room = context_room - len(kept), room - len(kept)
+    return Encoded(
+        [*ids, vocabulary.marker_id(ARTICLE), *body[:room], vocabulary.end_id], truncated
+    )
+
+
+def target_prefix(field: str, language: str, vocabulary: Vocabulary) -> list[int]:
+    return [*vocabulary.opening(language), vocabulary.target_marker_ids[field]]
+
+
+def encode_target(article: Article, field: str, vocabulary: Vocabulary, length: int) -> Encoded:
+    prefix = target_prefix(field, article.language, vocabulary)
+    tokens = _encode_field(article, field, vocabulary)
+    kept = _cut(tokens, length - len(prefix) - 1, vocabulary)
+    return Encoded([*prefix, *kept, vocabulary.end_id], len(kept) < len(tokens))
+
+
+def decode_text(ids: Sequence[int], vocabulary: Vocabulary) -> str:
+    """What was generated after the prefix, on one line."""
+    return " ".join(vocabulary.decode(itertools.takewhile(vocabulary.end_id.__ne__, ids)).split())
+
+
+def decode_keyphrases(ids: Sequence[int], vocabulary: Vocabulary) -> tuple[str, ...]:
+    """In the order written, each once. They part at the marker's id, never at its spelling."""
+    generated = itertools.takewhile(vocabulary.end_id.__ne__, ids)
+    phrases: dict[str, str] = {}
+    for is_separator, run in itertools.groupby(generated, vocabulary.marker_id(SEPARATOR).__eq__):
+        if not is_separator and (phrase := decode_text(list(run), vocabulary)):
+            phrases.setdefault(normal_form(phrase), phrase)
+    return tuple(phrases.values())
+
+
+def decode_field(ids: Sequence[int], field: str, vocabulary: Vocabulary) -> str | tuple[str, ...]:
+    return (decode_keyphrases if field == "keyphrases" else decode_text)(ids, vocabulary)
+
+
+def show_field(value: str | Sequence[str] | None) -> str:
+    return value if isinstance(value, str) else f" {SEPARATOR} ".join(value or ())
+
+
+def parse_shown(text: str, field: str) -> str | tuple[str, ...]:
+    """A field from another tool, which decoded it to text and kept no ids."""
+    text = text.removeprefix(TARGET_MARKERS[field]).strip()
+    if field != "keyphrases":
+        return text
+    return tuple(filter(None, map(str.strip, text.split(SEPARATOR))))
+
+
+def show_source(article: Article, given: Sequence[str]) -> str:
+    fields = (field for field in CONTEXT_FIELDS if field in given)
+    context = (f"{TARGET_MARKERS[field]} {show_field(getattr(article, field))}" for field in fields)
+    return " ".join([*context, ARTICLE, article.article])
+
+
+def _encode_field(article: Article, field: str, vocabulary: Vocabulary) -> list[int]:
+    if field != "keyphrases":
+        return vocabulary.encode((getattr(article, field) or "").strip())
+    phrases = filter(None, (vocabulary.encode(each.strip()) for each in article.keyphrases or ()))
+    separator = vocabulary.marker_id(SEPARATOR)
+    return [token for phrase in phrases for token in (separator, *phrase)][1:]
+
+
+def _cut(tokens: list[int], room: int, vocabulary: Vocabulary) -> list[int]:
+    """A list of keyphrases is cut between two of them, where there is such a place."""
+    if len(tokens) <= room:
+        return tokens
+    separator = vocabulary.marker_id(SEPARATOR)
+    return tokens[: max((i for i in range(room + 1) if tokens[i] == separator), default=room)]

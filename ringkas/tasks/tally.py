@@ -1,0 +1,44 @@
+"""Counts what tokenising loses, so that users hear of it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_logger = logging.getLogger(__name__)
+_MANY_UNKNOWN = 0.03
+
+
+@dataclass
+class Tally:
+    unknown_id: int
+    examples: int = 0
+    cut_sources: int = 0
+    cut_targets: int = 0
+    tokens: int = 0
+    unknown_tokens: int = 0
+
+    def add(self, source: Sequence[int], cut_source: bool, cut_target: bool = False) -> None:
+        self.examples += 1
+        self.cut_sources += bool(cut_source)
+        self.cut_targets += bool(cut_target)
+        self.tokens += len(source)
+        self.unknown_tokens += int(np.count_nonzero(np.asarray(source) == self.unknown_id))
+
+    def report(self, subject: str) -> None:
+        cut = {"sources": self.cut_sources, "targets": self.cut_targets}
+        if counts := " and ".join(f"{count:,} {kind}" for kind, count in cut.items() if count):
+            _logger.warning(
+                "%s: %s of %s articles were truncated to TASK_FEATURE_LENGTHS.",
+                subject,
+                counts,
+                f"{self.examples:,}",
+            )
+        if self.unknown_tokens > _MANY_UNKNOWN * self.tokens:
+            _logger.warning(
+                "%s: %.0f%% of the tokens are unknown to the model's vocabulary, which probably "
+                "lacks this script. Use a multilingual model, such as mT5.",
+                subject,
+                100 * self.unknown_tokens / self.tokens,
+            )

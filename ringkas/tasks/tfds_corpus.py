@@ -1,0 +1,141 @@
+"""A corpus folder as a TFDS dataset, with a config for each language."""
+
+import collections
+import contextlib
+import io
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import filelock
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from etils import epath
+from tqdm import tqdm
+
+from ringkas.corpus import TARGET_FIELDS, Article, Corpus
+from ringkas.tasks.cache_folder import CACHE_VERSION, cache_folder, cache_key
+from ringkas.tasks.catalogue import EVERY_LANGUAGE, LINKED
+from ringkas.tasks.linking import with_counterpart_keyphrases
+from ringkas.tasks.structured import has_field
+
+# TensorFlow only reads text here, and would take the GPUs' memory from JAX.
+if tf.config.list_physical_devices("GPU"):
+    tf.config.set_visible_devices([], "GPU")
+# Or TFDS would look for each dataset in its public bucket.
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
+FIELDS = ("article", *TARGET_FIELDS)
+_TEXTS = ("id", "language", "article", "title", "summary", "url", "date", "english_url")
+
+
+class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Articles in their files' order. An absent field is empty."""
+
+    VERSION = tfds.core.Version(f"{CACHE_VERSION}.0.0")
+
+    def __init__(self, corpus: Corpus, part: str, data_dir: epath.PathLike) -> None:
+        self._corpus, self._part = corpus, part
+        super().__init__(data_dir=data_dir, config=tfds.core.BuilderConfig(name=part))
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = {name: tfds.features.Text() for name in _TEXTS}
+        features["keyphrases"] = tfds.features.Sequence(tfds.features.Text())
+        features["images"] = tfds.features.Sequence(
+            {"file": tfds.features.Text(), "caption": tfds.features.Text()}
+        )
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description="Articles with their titles, summaries and keyphrases.",
+            features=tfds.features.FeaturesDict(features),
+            metadata=tfds.core.MetadataDict(),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Any]]]:
+        self.info.metadata.update(languages={}, fields={})
+        generators = {}
+        for split in self._corpus.splits:
+            articles = self._read(split)
+            if first := next(articles, None):  # TFDS refuses an empty split.
+                generators[split] = self._generate_examples(
+                    split, itertools.chain([first], articles)
+                )
+        return generators
+
+    def _generate_examples(
+        self, split: str, articles: Iterator[Article]
+    ) -> Iterator[tuple[int, Any]]:
+        languages: collections.Counter[str] = collections.Counter()
+        fields: collections.Counter[str] = collections.Counter()
+        for number, article in enumerate(
+            tqdm(articles, f"reading {split}", unit=" articles", delay=3)
+        ):
+            present = [field for field in FIELDS if has_field(article, field)]
+            languages[article.language] += 1
+            fields[" ".join(present)] += 1
+            example: dict[str, Any] = {name: getattr(article, name) or "" for name in _TEXTS}
+            example["keyphrases"] = list(article.keyphrases or ())
+            example["images"] = [vars(image) for image in article.images]
+            yield number, example | {f: type(example[f])() for f in FIELDS if f not in present}
+        self.info.metadata["languages"][split] = languages
+        self.info.metadata["fields"][split] = fields
+
+    def _read(self, split: str) -> Iterator[Article]:
+        if self._part in LINKED:
+            return with_counterpart_keyphrases(self._corpus, split, *LINKED[self._part])
+        language = None if self._part == EVERY_LANGUAGE else self._part
+        return self._corpus.read(split, only_language=language)
+
+
+class PreparedCorpus:
+    """Prepares each config on first use, in a folder named for the files' content."""
+
+    def __init__(self, corpus: Corpus, tfds_data_dir: epath.PathLike | None = None) -> None:
+        self.corpus, self.fingerprint = corpus, corpus.fingerprint()
+        self._key = cache_key(self.fingerprint)
+        root = tfds_data_dir or os.environ.get("TFDS_DATA_DIR") or cache_folder("tfds")
+        self._data_dir = epath.Path(root).expanduser() / self._key
+        self._builders: dict[str, RingkasArticles] = {}
+
+    @cached_property
+    def languages(self) -> set[str]:
+        counts = self.builder(EVERY_LANGUAGE).info.metadata["languages"]
+        return {language for split in counts.values() for language in split}
+
+    def field_counts(self, part: str, split: str) -> Mapping[frozenset[str], int]:
+        """How many of a split's articles have each set of fields."""
+        counts = self.builder(part).info.metadata["fields"].get(split, {})
+        return {frozenset(fields.split()): count for fields, count in counts.items()}
+
+    def dataset(self, part: str, split: str) -> tf.data.Dataset:
+        builder = self.builder(part)
+        if split not in builder.info.splits:
+            features = builder.info.features.get_tensor_spec()
+            return tf.data.Dataset.from_generator(lambda: iter(()), output_signature=features)
+        config = tfds.ReadConfig(try_autocache=False, skip_prefetch=True)
+        return builder.as_dataset(split, read_config=config)
+
+    def builder(self, part: str) -> RingkasArticles:
+        if part not in self._builders:
+            # Jobs that start together on one corpus take turns.
+            with filelock.FileLock(cache_folder("locks") / self._key), _quietly():
+                builder = RingkasArticles(self.corpus, part, self._data_dir)
+                builder.download_and_prepare(
+                    download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+                )
+            self._builders[part] = builder
+        return self._builders[part]
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """TFDS prints to standard output, which is for results, and draws bars for the least job."""
+    tfds.disable_progress_bar()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        tfds.enable_progress_bar()

@@ -1,0 +1,1 @@
+"""Batches, loss, step, optimizers and the loop. Nothing here needs TensorFlow."""

@@ -1,0 +1,50 @@
+"""How long and in what portions to train."""
+
+from dataclasses import dataclass
+
+from ringkas.errors import UserError, require_number
+
+
+@dataclass(frozen=True)
+class Training:
+    steps: int | None = None  # Wins over `epochs`.
+    epochs: float | None = None
+    batch_size: int = 8  # Articles in a step, over all devices and microbatches.
+    num_microbatches: int = 1
+    dropout_rate: float = 0.1
+    label_smoothing: float = 0.0
+    seed: int = 0
+    log_period: int = 10
+    eval_period: int | None = 1000  # 0 or None: never evaluate.
+    checkpoint_period: int = 1000
+    keep_checkpoints: int = 2  # The newest ones. The best is kept as well.
+    best_metric: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.steps is not None:
+            require_number("TRAIN_STEPS", self.steps, int, least=1, most=2**31 - 1)
+        elif self.epochs is not None:
+            require_number("TRAIN_EPOCHS", self.epochs, float, least=0.001, most=1_000_000)
+        else:
+            raise UserError("Set TRAIN_STEPS or TRAIN_EPOCHS, as in --gin.TRAIN_STEPS=1000.")
+        require_number("BATCH_SIZE", self.batch_size, int, least=1)
+        require_number("NUM_MICROBATCHES", self.num_microbatches, int, least=1)
+        require_number("DROPOUT_RATE", self.dropout_rate, float, least=0, most=0.99)
+        require_number("Training.label_smoothing", self.label_smoothing, float, least=0, most=0.99)
+        require_number("RANDOM_SEED", self.seed, int, least=0, most=2**32 - 1)
+        require_number("Training.log_period", self.log_period, int, least=1)
+        require_number("EVAL_PERIOD", self.eval_period or 0, int, least=0)
+        require_number("CHECKPOINT_PERIOD", self.checkpoint_period, int, least=1)
+        require_number("Training.keep_checkpoints", self.keep_checkpoints, int, least=1)
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return self.steps or max(1, round((self.epochs or 0) * steps_per_epoch))
+
+    def check_divides(self, data_devices: int) -> None:
+        parts = data_devices * self.num_microbatches
+        if self.batch_size % parts:
+            raise UserError(
+                f"BATCH_SIZE is {self.batch_size}, which does not divide into NUM_MICROBATCHES = "
+                f"{self.num_microbatches} on each of the {data_devices} devices along the mesh's "
+                f"data axis. Make BATCH_SIZE a multiple of {parts}."
+            )
