@@ -13,6 +13,7 @@ from ringkas.extract.lead import lead
 from ringkas.extract.multipartite import multipartite
 from ringkas.extract.oracle import oracle
 from ringkas.extract.rake import rake
+from ringkas.extract.tagger import fit_tagger, load_tagger, save_tagger
 from ringkas.extract.textrank import textrank
 from ringkas.extract.tfidf import fit_tfidf
 from ringkas.extract.yake import yake
@@ -43,4 +44,5 @@ METHODS = {
     "textrank": Method(textrank),
     "multipartite": Method(multipartite),
     "frequent": Method(fit=fit_frequent),
+    "tagger": Method(fit=fit_tagger, load=load_tagger, save=save_tagger),
 }

@@ -92,6 +92,10 @@ def _checked_method(
         raise UserError(
             f"{name} learns from articles with keyphrases. Give --fit with some{saved}."
         )
+    if save is not None:
+        for path in (epath.Path(save), *epath.Path(save).parents):
+            if path.exists() and not path.is_dir():
+                raise UserError(f"{path} is a file. Give --save the name of a folder.")
     return method
 
 

@@ -1,0 +1,99 @@
+"""Ranks an article's options: a fixed rule, corrected by gradient-boosted trees.
+
+The rule alone serves a training set too small to grow a tree. Saved trees hold corrections to it,
+so it can change only with the format's version.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ringkas.extract.keys import Floats, Mask
+from ringkas.extract.tagger.features import Features
+
+if TYPE_CHECKING:
+    import lightgbm  # Imported where it is used, since only the tagger needs it and OpenMP.
+
+_TREES = 300
+_SETTINGS = {
+    "objective": "binary",
+    "learning_rate": 0.05,
+    "num_leaves": 24,
+    "min_sum_hessian_in_leaf": 1.0,
+    "lambda_l2": 20.0,
+    "feature_fraction": 0.25,
+    "max_bin": 63,
+    "num_threads": 1,  # More are slower on shared cores, and make results depend on the machine.
+    "force_col_wise": True,
+    "deterministic": True,
+    "verbose": -1,
+}
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A sample of one article's options."""
+
+    features: Features
+    chosen: Mask
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Ranker:
+    features: Sequence[str] = ()
+    trees: str = ""  # In LightGBM's text format.
+
+    def scores(self, features: Features) -> Floats:
+        if not self.trees:
+            return np.log(_rule(features))
+        rows = _rows(features, self.features)
+        return np.log(_rule(features)) + self._booster.predict(rows, raw_score=True, num_threads=1)
+
+    @cached_property
+    def _booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.trees)
+
+
+def sample(features: Features, chosen: Mask, seed: int) -> Examples:
+    """Most options are plainly wrong. A few of those stand for the rest, with more weight."""
+    chance = np.where(chosen, 1, np.minimum(0.1 + 6 * _rule(features), 1))
+    kept = np.random.default_rng(seed).random(len(chosen)) < chance
+    columns = {name: values[kept] for name, values in features.items()}
+    return Examples(columns, chosen[kept], 1 / chance[kept])
+
+
+def fit_ranker(examples: Sequence[Examples]) -> Ranker:
+    import lightgbm
+
+    if not any(some.chosen.any() for some in examples):
+        return Ranker()
+    names = list(examples[0].features)
+    features = {name: np.concatenate([some.features[name] for some in examples]) for name in names}
+    data = lightgbm.Dataset(
+        _rows(features, names),
+        np.concatenate([some.chosen for some in examples]),
+        weight=np.concatenate([some.weights for some in examples]),
+        init_score=np.log(_rule(features)),
+    )
+    return Ranker(names, lightgbm.train(_SETTINGS, data, _TREES).model_to_string())
+
+
+def _rule(features: Features) -> Floats:
+    """The rough odds of an option: similar articles have it, or the text dwells on it."""
+    weight = features["relative_tfidf"]
+    return (
+        0.003
+        + 0.6 * np.maximum(features["ridge"], 0)
+        + 0.4 * features["hit_rate"] * np.sqrt(weight)
+        + 0.15 * weight**2 * np.where(features["exact_count"] > 0, 1, 0.3)
+    )
+
+
+def _rows(features: Features, names: Sequence[str]) -> np.ndarray:
+    return np.stack([features[name] for name in names], axis=1, dtype=np.float32)

@@ -1,0 +1,94 @@
+"""A tagger's folder: `tagger.json` names the format and vouches for `tagger.npz`, the data.
+
+Every later release must open what this one wrote.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from etils import epath
+from scipy import sparse
+
+from ringkas.errors import UserError
+from ringkas.extract.frequencies import Frequencies
+from ringkas.extract.tagger.memory import Memory
+from ringkas.extract.tagger.model import Tagger
+from ringkas.extract.tagger.ranker import Ranker
+from ringkas.extract.tagger.tag_index import index_tags
+
+_VERSION = 1
+_MANIFEST, _DATA = "tagger.json", "tagger.npz"
+_MATRICES = ("vectors", "tagged", "mentioned", "titled")
+_PARTS = ("data", "indices", "indptr")
+
+
+def save_tagger(tagger: Tagger, folder: epath.PathLike) -> None:
+    texts = {
+        "features": tagger.ranker.features,
+        "trees": tagger.ranker.trees,
+        "tags": {code: memory.tags.spellings for code, memory in tagger.by_language.items()},
+    }
+    arrays: dict[str, Any] = {"texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
+    for code, memory in tagger.by_language.items():
+        arrays[f"{code}.keys"] = memory.frequencies.keys
+        arrays[f"{code}.counts"] = memory.frequencies.counts
+        for name in _MATRICES:
+            matrix = getattr(memory, name)
+            arrays |= {f"{code}.{name}.{part}": getattr(matrix, part) for part in _PARTS}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    data = buffer.getvalue()
+    manifest = {"format_version": _VERSION, "sha256": hashlib.sha256(data).hexdigest()}
+
+    # Both files are whole before either replaces an earlier tagger's.
+    path = epath.Path(folder)
+    path.mkdir(parents=True, exist_ok=True)
+    (path / f"{_DATA}.partial").write_bytes(data)
+    (path / f"{_MANIFEST}.partial").write_text(json.dumps(manifest, indent=2) + "\n")
+    for name in (_DATA, _MANIFEST):
+        (path / f"{name}.partial").replace(path / name)
+
+
+def load_tagger(folder: epath.PathLike) -> Tagger:
+    path = epath.Path(folder)
+    if not (path / _MANIFEST).exists():
+        raise UserError(f"{path} holds no {_MANIFEST}. Give --model a folder written by --save.")
+    try:
+        manifest = json.loads((path / _MANIFEST).read_bytes())
+        if manifest["format_version"] > _VERSION:
+            raise UserError(
+                f"The tagger in {path} has format version {manifest['format_version']}, and this "
+                f"ringkas reads up to version {_VERSION}. Upgrade ringkas, or fit the tagger again."
+            )
+        data = (path / _DATA).read_bytes()
+        if hashlib.sha256(data).hexdigest() != manifest["sha256"]:
+            raise ValueError(f"{_DATA} does not match its checksum")
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            texts = json.loads(arrays["texts"].tobytes())
+            memories = {code: _memory(arrays, code, tags) for code, tags in texts["tags"].items()}
+        return Tagger(memories, Ranker(texts["features"], texts["trees"]))
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"The tagger in {path} is damaged ({error}). Copy it again, or fit and save it again."
+        ) from error
+
+
+def _memory(arrays: Mapping[str, np.ndarray], code: str, tags: list[str]) -> Memory:
+    keys, matrices = arrays[f"{code}.keys"], {}
+    for name in _MATRICES:
+        data, indices, indptr = (arrays[f"{code}.{name}.{part}"] for part in _PARTS)
+        shape = (len(indptr) - 1, len(keys if name == "vectors" else tags))
+        matrices[name] = sparse.csr_array((data, indices, indptr), shape)
+        matrices[name].check_format()  # SciPy would follow a stray index out of bounds.
+    articles = matrices["vectors"].shape[0]
+    return Memory(
+        tags=index_tags(tags, code),
+        frequencies=Frequencies(articles, keys, arrays[f"{code}.counts"]),
+        postings=matrices["vectors"].T.tocsr(),
+        visible=np.ones(articles, bool),
+        **matrices,
+    )

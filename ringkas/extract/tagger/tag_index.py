@@ -1,0 +1,93 @@
+"""Finds the known tags in a text: whole, by stem, word by word, or abbreviated."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from ringkas.extract.keys import Floats, Ints, Keys, key_of, keys_of, locate, pick
+from ringkas.text import normal_form, stem, words
+
+_OPENING_LETTERS = 4
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Links each tag with its pieces, such as its words."""
+
+    keys: Keys  # Of the pieces. Sorted.
+    holders: sparse.csr_array  # [pieces, tags] 1 where the tag holds the piece.
+    shares: sparse.csr_array  # [tags, pieces] Each row sums to 1.
+
+    @classmethod
+    def of(cls, pieces: Sequence[Sequence[int]]) -> "Lookup":
+        sizes = np.array([len(some) for some in pieces], np.int64)
+        every = np.array([piece for some in pieces for piece in some], np.uint64)
+        keys, column = np.unique(every, return_inverse=True)
+        tag = np.repeat(np.arange(len(pieces)), sizes)
+        shares = sparse.csr_array((1 / sizes[tag], (tag, column)), (len(pieces), len(keys)))
+        return cls(keys, shares.sign().T.tocsr(), shares)
+
+    def coverage(self, keys: Keys) -> Floats:
+        """How much of each tag is among `keys`. [tags]"""
+        given = np.zeros(len(self.keys) + 1)
+        given[locate(self.keys, keys)] = 1
+        return self.shares @ given[:-1]
+
+    def totals(self, per_tag: Floats, keys: Keys) -> Floats:
+        """For each key, the sum of a value over the tags that hold it."""
+        return pick(self.holders @ per_tag, locate(self.keys, keys))
+
+
+@dataclass(frozen=True)
+class TagIndex:
+    spellings: Sequence[str]
+    numbers: dict[str, int]  # By normal form.
+    form_keys: Keys  # [tags]
+    stem_keys: Keys  # [tags]
+    lengths: Ints  # [tags], in words.
+    by_form: Lookup
+    by_stem: Lookup
+    by_word: Lookup
+    by_first: Lookup
+    by_last: Lookup
+    by_fragment: Lookup
+    by_initials: Lookup
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+
+def index_tags(spellings: Sequence[str], language: str) -> TagIndex:
+    forms = [[normal_form(word) for word in words(tag, language)] for tag in spellings]
+    stems = [[stem(form, language) for form in tag] for tag in forms]
+    form_keys, stem_keys = (keys_of(["".join(tag) for tag in kind]) for kind in (forms, stems))
+    word_keys = [[key_of(root) for root in tag] for tag in stems]
+    initials = ["".join(form[:1] for form in tag) for tag in forms]
+    return TagIndex(
+        spellings=spellings,
+        numbers={normal_form(tag): number for number, tag in enumerate(spellings)},
+        form_keys=form_keys,
+        stem_keys=stem_keys,
+        lengths=np.array([len(tag) for tag in forms], np.int64),
+        by_form=Lookup.of(form_keys[:, None].tolist()),
+        by_stem=Lookup.of(stem_keys[:, None].tolist()),
+        by_word=Lookup.of(word_keys),
+        by_first=Lookup.of([tag[:1] for tag in word_keys]),
+        by_last=Lookup.of([tag[-1:] for tag in word_keys]),
+        by_fragment=Lookup.of([fragments(tag, language) for tag in forms]),
+        by_initials=Lookup.of([[key_of(tag)] if len(tag) > 1 else [] for tag in initials]),
+    )
+
+
+def fragments(some_words: Iterable[str], language: str) -> list[int]:
+    """Keys of pieces that outlast derivation and need no stemmer: openings, or ideographs."""
+    return [key for word in some_words for key in _fragments(word, language in ("zh", "ja"))]
+
+
+@lru_cache(1 << 17)
+def _fragments(word: str, unspaced: bool) -> tuple[int, ...]:
+    form = normal_form(word)
+    return tuple(map(key_of, form if unspaced else [form[:_OPENING_LETTERS]]))
