@@ -15,31 +15,27 @@ from ringkas.errors import UserError
 class ModelFiles:
     name: str  # A folder, or a name on the hub.
 
-    def find(self, file_name: str) -> epath.Path | None:
-        """The file, downloaded if need be; None if the model has no such file."""
+    def find(self, *file_names: str) -> epath.Path | None:
+        """The first of these files that the model has, downloaded if need be."""
         folder = epath.Path(self.name)
         if folder.is_dir():
-            return folder / file_name if (folder / file_name).exists() else None
+            return next((folder / name for name in file_names if (folder / name).exists()), None)
         try:
-            return self._from_hub(file_name)
-        except hub_errors.RemoteEntryNotFoundError:
-            return None
+            return self._from_hub(file_names)
         except (OSError, ValueError) as error:
-            reason = str(error).strip().partition("\n")[0]
+            reason = str(error.__cause__ or error).strip().partition("\n")[0]
             raise UserError(
-                f"The model {self.name!r} is not a folder, and {file_name} could not be fetched "
-                f"from the hub ({reason}). Check the name and the connection, or set "
-                "INITIAL_CHECKPOINT_PATH to a folder that holds the model."
+                f"The model {self.name!r} is not a folder, and {file_names[0]} could not be "
+                f"fetched from the hub ({reason}). Check the name and the connection, or name a "
+                "folder that holds the model."
             ) from error
 
     def require(self, *file_names: str) -> epath.Path:
-        """The first of these files that the model has."""
-        for file_name in file_names:
-            if path := self.find(file_name):
-                return path
+        if path := self.find(*file_names):
+            return path
         raise UserError(
-            f"The model {self.name!r} has no {' or '.join(file_names)}. "
-            "Save both the model and its tokeniser there."
+            f"Found no {' or '.join(file_names)} for the model {self.name!r}. Check the name; a "
+            "folder must hold both the model and its tokeniser."
         )
 
     def json(self, file_name: str) -> dict[str, Any]:
@@ -49,9 +45,18 @@ class ModelFiles:
         except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged ({error}). Save the model again.") from error
 
-    def _from_hub(self, file_name: str) -> epath.Path | None:
-        # What the hub's cache knows is not asked again, so a restart needs no network.
-        cached = huggingface_hub.try_to_load_from_cache(self.name, file_name)
-        if cached is None:
-            return epath.Path(huggingface_hub.hf_hub_download(self.name, file_name))
-        return epath.Path(cached) if isinstance(cached, str) else None
+    def _from_hub(self, file_names: tuple[str, ...]) -> epath.Path | None:
+        # What the hub's cache knows is not asked again, so a second job needs no network.
+        known = {n: huggingface_hub.try_to_load_from_cache(self.name, n) for n in file_names}
+        for cached in known.values():
+            if isinstance(cached, str):
+                return epath.Path(cached)
+        for name in (name for name, cached in known.items() if cached is None):
+            try:
+                return epath.Path(huggingface_hub.hf_hub_download(self.name, name))
+            except hub_errors.EntryNotFoundError as error:
+                # A mirror answers a plain 404, which the client takes for a lost connection.
+                response = getattr(error, "response", getattr(error.__cause__, "response", None))
+                if response is None or response.status_code != 404:
+                    raise
+        return None

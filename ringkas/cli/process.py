@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import mmap
 import os
 import platform
 
@@ -30,7 +31,14 @@ def tune_allocator() -> None:
     which then clears every page again.
     """
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, -1)
-        mallopt(_M_ARENA_MAX, 1)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_ARENA_MAX, 1)
+        # The heap grows now, untouched and so at no cost, to ask for huge pages on all of it.
+        libc.malloc.restype = ctypes.c_void_p
+        size = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+        if start := libc.malloc(ctypes.c_size_t(size)):
+            page = ctypes.c_void_p(start - start % mmap.PAGESIZE)
+            libc.madvise(page, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+            libc.free(ctypes.c_void_p(start))

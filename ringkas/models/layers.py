@@ -61,9 +61,10 @@ class Dense(nn.Module):
         return y
 
 
-def project(x: Array, kernel: Array, dtype: str) -> Array:
-    """[..., in] @ [in, out]."""
-    return product(x.reshape(-1, x.shape[-1]), kernel, dtype).reshape(*x.shape[:-1], -1)
+def project(x: Array, kernel: Array, dtype: str, transposed: bool = False) -> Array:
+    """[..., in] @ [in, out], or @ [out, in] if `transposed`."""
+    rows = x.reshape(-1, x.shape[-1])
+    return product(rows, kernel, dtype, transposed).reshape(*x.shape[:-1], -1)
 
 
 class Embedding(nn.Module):
@@ -107,7 +108,7 @@ class Attention(nn.Module):
         queries = self._split_heads(self.query(x))
         if self.scale_scores:
             queries *= self.head_dim**-0.5
-        weights = jax.nn.softmax(product(queries, seen.keys.mT, self.dtype) + bias)
+        weights = jax.nn.softmax(product(queries, seen.keys, self.dtype, True) + bias)
         mixed = product(dropout(weights, *self.path), seen.values, self.dtype)
         return self.out(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 

@@ -34,31 +34,49 @@ def _has_bfloat16(device: jax.Device) -> bool:
     return True
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def product(left: Array, right: Array, dtype: str) -> Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def product(left: Array, right: Array, dtype: str, transpose_right: bool = False) -> Array:
     """[..., m, k] @ [..., k, n] with operands rounded to `dtype`, summed in float32."""
-    return _multiply(left.astype(dtype), right.astype(dtype))
+    return _forward(left, right, dtype, transpose_right)[0]
 
 
-def _multiply(left: Array, right: Array) -> Array:
+def _forward(
+    left: Array, right: Array, dtype: str, transpose_right: bool
+) -> tuple[Array, tuple[Array, Array]]:
+    left, right = _operand(left, dtype), _operand(right, dtype)
+    return _multiply(left, right, transpose_right), (left, right)
+
+
+def _backward(
+    dtype: str, transpose_right: bool, operands: tuple[Array, Array], gradient: Array
+) -> tuple[Array, Array]:
+    left, right = operands
+    gradient = _operand(gradient, dtype)
+    first, second = (gradient, left) if transpose_right else (left, gradient)
+    return (
+        _multiply(gradient, right, not transpose_right),
+        _multiply(_operand(first.mT, dtype), second, False),
+    )
+
+
+def _multiply(left: Array, right: Array, transpose_right: bool) -> Array:
+    batch = tuple(range(left.ndim - 2))
+    contracted = (left.ndim - 1,), (right.ndim - (1 if transpose_right else 2),)
     # Without HIGHEST, accelerators quietly round float32 operands too.
     precision = lax.Precision.HIGHEST if left.dtype == jnp.float32 else None
-    return jnp.matmul(left, right, precision=precision, preferred_element_type=jnp.float32)
+    return lax.dot_general(
+        left, right, (contracted, (batch, batch)), precision, preferred_element_type=jnp.float32
+    )
 
 
-def _forward(left: Array, right: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
-    left, right = left.astype(dtype), right.astype(dtype)
-    return _multiply(left, right), (left, right)
-
-
-def _backward(dtype: str, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    left, right = operands
-    gradient = gradient.astype(dtype)
-    transposed = left.mT
-    if jax.default_backend() == "cpu" and left.ndim == 2:
-        # XLA's CPU kernels run at half speed on a transposed left operand: make it copy first.
-        transposed = lax.optimization_barrier(transposed)
-    return _multiply(gradient, right.mT), _multiply(transposed, gradient)
+def _operand(x: Array, dtype: str) -> Array:
+    """XLA's fast CPU kernels take only row-major operands. Given a transposed one, it silently
+    multiplies in float32, at half the speed. Flattening behind a barrier makes it copy instead.
+    """
+    x = x.astype(dtype)
+    if jax.default_backend() != "cpu":
+        return x
+    return lax.optimization_barrier(x.reshape(-1)).reshape(x.shape)
 
 
 product.defvjp(_forward, _backward)

@@ -230,5 +230,5 @@ class T5(Network):
         if self.config.scale_output:
             x *= self.config.embed_dim**-0.5
         if self.config.tie_embeddings:
-            return project(x, self.token_embedder.embedding.T, self.dtype), cache
+            return project(x, self.token_embedder.embedding, self.dtype, transposed=True), cache
         return self.decoder.logits_dense(x), cache
