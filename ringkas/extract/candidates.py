@@ -1,6 +1,7 @@
 """The phrases that a method may choose from, and the choice of the best ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ringkas.extract.document import Document
 from ringkas.extract.keys import Floats, Ints, Keyed, Keys, Mask
 from ringkas.extract.word_classes import WordClass
 
-_LONGEST_RUN = 5
+LONGEST_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,18 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
+    @cached_property
     def spans(self) -> Spans:
         """One per phrase."""
         return self.occurrences[self.earliest]
+
+    def mentions(self, phrase: int) -> Spans:
+        order, ends = self._by_phrase
+        return self.occurrences[order[ends[phrase] - self.counts[phrase] : ends[phrase]]]
+
+    @cached_property
+    def _by_phrase(self) -> tuple[Ints, Ints]:
+        return np.argsort(self.phrase, kind="stable"), np.cumsum(self.counts)
 
 
 def group(occurrences: Spans, words: Keyed) -> Candidates:
@@ -95,7 +104,7 @@ def runs(document: Document, chosen: Mask) -> Spans:
     whole = ~document.glued[words]
     counted = np.cumsum(whole)
     place = counted - counted[opens][np.cumsum(opens) - 1]
-    opens |= whole & (place % _LONGEST_RUN == 0)
+    opens |= whole & (place % LONGEST_RUN == 0)
     return Spans(words[opens], words[np.roll(opens, -1)] + 1)
 
 
@@ -121,7 +130,7 @@ def ranking(candidates: Candidates, scores: Floats) -> Ints:
 
 def spell(document: Document, candidates: Candidates, phrase: int) -> str:
     """A phrase's commonest spelling. Among equals the body's wins, as titles are capitalised."""
-    spans = candidates.occurrences[candidates.phrase == phrase]
+    spans = candidates.mentions(phrase)
     votes: dict[str, float] = {}
     for start, end in zip(spans.starts.tolist(), spans.ends.tolist(), strict=True):
         spelling = document.spelling(start, end)

@@ -13,6 +13,9 @@ from ringkas.extract.word_classes import word_classes
 from ringkas.text import normal_form, sentence_spans, stem, stop_words, word_spans
 
 _CACHED_WORDS = 1 << 17
+# Anything longer is data or a web address. Without these, a phrase's length has no bound.
+_LONGEST_WORD = 64  # In characters.
+_LONGEST_COMPOUND = 8  # In words.
 _WORD = np.dtype(
     [("key", "<u8"), ("length", "<u8")]
     + [(flag, "?") for flag in ("stop", "number", "capital", "acronym")]
@@ -73,11 +76,18 @@ def read(article: Article) -> Document:
     sentence = np.unique(np.searchsorted(openings, starts, "right"), return_inverse=True)[1]
     glued, parted = _gaps(text, starts, ends)
     parted[1:] |= sentence[1:] != sentence[:-1]
+    endless = ends - starts > _LONGEST_WORD
+    parted |= endless
+    parted[1:] |= endless[:-1]
     glued &= ~parted
 
     traits = np.frombuffer(b"".join(map(_describer(language), words)), _WORD)
-    stop, number = traits["stop"].copy(), traits["number"].copy()
+    stop, number = traits["stop"] | endless, traits["number"].copy()
     for first, last in _compounds(glued):
+        if last - first > _LONGEST_COMPOUND:
+            glued[first:last], parted[first:last], stop[first:last] = False, True, True
+            parted[last : last + 1] = True
+            continue
         # A compound is one word: "state-of-the-art" holds no stop word, "COVID-19" no number.
         stop[first:last] = normal_form("-".join(words[first:last])) in stop_words(language) or all(
             stop[first:last]

@@ -22,13 +22,14 @@ def multipartite(article: Article, top: int) -> list[str]:
     document = read(article)
     candidates = group(noun_phrases(document), document.stems)
     commonest = np.zeros(len(candidates), bool)
-    commonest[ranking(candidates, candidates.counts)[: max(_MOST_PHRASES, top)]] = True
-    candidates = group(candidates.occurrences[commonest[candidates.phrase]], document.stems)
-    if len(candidates) < 2:
-        return best(document, candidates, np.ones(len(candidates)), top)
-    topic = _topics(document, candidates)
-    edges = _closeness(candidates) * (topic[:, None] != topic)
-    return best(document, candidates, pagerank(_favour_first(edges, topic, candidates)), top)
+    commonest[ranking(candidates, candidates.counts)[:_MOST_PHRASES]] = True
+    scores = -1 / candidates.counts  # Phrases outside the graph follow it, commonest first.
+    if len(candidates) > 1:
+        nodes = group(candidates.occurrences[commonest[candidates.phrase]], document.stems)
+        topic = _topics(document, nodes)
+        edges = _closeness(nodes) * (topic[:, None] != topic)
+        scores[commonest] = pagerank(_favour_first(edges, topic, nodes))
+    return best(document, candidates, scores, top)
 
 
 def _topics(document: Document, candidates: Candidates) -> Ints:

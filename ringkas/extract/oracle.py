@@ -1,8 +1,9 @@
 """The greedy oracle: the sentences that best match the reference summary."""
 
+from bisect import bisect, insort
 from collections import Counter
 from itertools import pairwise
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from ringkas.corpus import Article
 from ringkas.extract.lead import join_sentences
@@ -16,23 +17,52 @@ def oracle(article: Article, top: int) -> str:
     """Adds the sentence that most raises ROUGE-1 + ROUGE-2, until none does or there are `top`."""
     text, language = article.article, article.language
     reference = rouge_tokens(article.summary or "", language)
-    unigrams, bigrams = Counter(reference), Counter(pairwise(reference))
+    unigrams, bigrams = _Overlap(Counter(reference)), _Overlap(Counter(pairwise(reference)))
     spans = sentence_spans(text, language)
     tokens = [rouge_tokens(text[start:end], language) for start, end in spans]
-
-    def score(sentences: list[int]) -> float:
-        joined = [token for sentence in sentences for token in tokens[sentence]]
-        return _f1(unigrams, Counter(joined)) + _f1(bigrams, Counter(pairwise(joined)))
-
+    left = dict.fromkeys(sentence for sentence, some in enumerate(tokens) if some)
     chosen: list[int] = []
-    while len(chosen) < top:
-        options = (sorted([*chosen, new]) for new in range(len(spans)) if new not in chosen)
-        better = max(options, key=score, default=chosen)
-        if score(better) <= score(chosen):
+
+    def new_bigrams(sentence: int) -> Counter[tuple[str, str]]:
+        """Bigrams run across sentences, so one put between two others also breaks theirs."""
+        place = bisect(chosen, sentence)
+        before = tokens[chosen[place - 1]][-1:] if place else []
+        after = tokens[chosen[place]][:1] if place < len(chosen) else []
+        change = Counter(pairwise(before + tokens[sentence] + after))
+        change.subtract(pairwise(before + after))
+        return change
+
+    def score_with(sentence: int) -> float:
+        return unigrams.f1_with(Counter(tokens[sentence])) + bigrams.f1_with(new_bigrams(sentence))
+
+    score = 0.0
+    while left and len(chosen) < top:
+        sentence = max(left, key=score_with)
+        if (better := score_with(sentence)) <= score:
             break
-        chosen = better
+        unigrams.add(Counter(tokens[sentence]))
+        bigrams.add(new_bigrams(sentence))
+        insort(chosen, sentence)
+        del left[sentence]
+        score = better
     return join_sentences(text, (spans[sentence] for sentence in chosen))
 
 
-def _f1(reference: Counter[T], prediction: Counter[T]) -> float:
-    return 2 * (reference & prediction).total() / max(reference.total() + prediction.total(), 1)
+class _Overlap(Generic[T]):
+    """Keeps ROUGE's counts, so that trying a sentence costs only that sentence's length."""
+
+    def __init__(self, reference: Counter[T]) -> None:
+        self._unmatched = reference  # Negative for what the summary holds too often.
+        self._hits, self._total = 0, reference.total()
+
+    def f1_with(self, change: Counter[T]) -> float:
+        return 2 * (self._hits + self._gain(change)) / max(self._total + change.total(), 1)
+
+    def add(self, change: Counter[T]) -> None:
+        self._hits += self._gain(change)
+        self._total += change.total()
+        self._unmatched.subtract(change)
+
+    def _gain(self, change: Counter[T]) -> int:
+        wanted = self._unmatched
+        return sum(max(wanted[gram], 0) - max(wanted[gram] - n, 0) for gram, n in change.items())

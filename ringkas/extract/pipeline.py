@@ -9,14 +9,13 @@ from itertools import chain, islice
 from etils import epath
 
 from ringkas.corpus import Article
+from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError, unknown_name
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
 from ringkas.extract.spool import spooled
 from ringkas.text import language_code
-
-MOST_CHARACTERS = 3_000_000
 
 logger = logging.getLogger(__name__)
 
@@ -102,10 +101,10 @@ def _checked_method(
 def _prepared(articles: Iterable[Article], use_title: bool) -> Iterator[Article]:
     for article in articles:
         title = article.title if use_title else None
-        if (length := max(len(article.article), len(title or ""))) > MOST_CHARACTERS:
+        if (length := max(len(article.article), len(title or ""))) > MAX_CHARACTERS:
             raise UserError(
                 f"Article {article.id[:80]!r} has {length:,} characters, and the limit is "
-                f"{MOST_CHARACTERS:,}. Split it into shorter articles."
+                f"{MAX_CHARACTERS:,}. Split it into shorter articles."
             )
         yield replace(article, title=title, language=language_code(article.language))
 

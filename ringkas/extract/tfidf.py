@@ -3,21 +3,37 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from ringkas.corpus import Article
-from ringkas.extract.candidates import Candidates, best, group, noun_phrases
+from ringkas.extract.candidates import (
+    LONGEST_RUN,
+    Candidates,
+    best,
+    group,
+    nominal_words,
+    noun_phrases,
+    stretches,
+)
 from ringkas.extract.document import Document, read
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.frequencies import Frequencies, FrequencyCounter
-from ringkas.extract.keys import Keys
+from ringkas.extract.keys import Keys, locate, pick
 from ringkas.extract.parallel import map_articles
+
+_SEVERAL_WORDS = 1.5  # A lone word would otherwise outrank every phrase that holds it.
 
 
 class TfIdf(Fitted[Frequencies]):
     def __call__(self, article: Article, top: int) -> list[str]:
         document = read(article)
-        candidates = _candidates(document)
+        candidates, counted = group(noun_phrases(document), document.stems), _counted(document)
+        counts = np.maximum(
+            pick(counted.counts, locate(counted.keys, candidates.keys)), candidates.counts
+        )
         frequencies = self.learnt(article.language)
-        scores = candidates.counts * frequencies.idf(frequencies.of(candidates.keys))
+        scores = counts * frequencies.idf(frequencies.of(candidates.keys))
+        scores[candidates.spans.sums(~document.glued) > 1] *= _SEVERAL_WORDS
         return best(document, candidates, scores, top)
 
 
@@ -29,9 +45,11 @@ def fit_tfidf(articles: Iterable[Article]) -> TfIdf:
     return TfIdf(dict(sorted(totals.items(), key=lambda item: -item[1].articles)))
 
 
-def _candidates(document: Document) -> Candidates:
-    return group(noun_phrases(document), document.stems)
+def _counted(document: Document) -> Candidates:
+    """A phrase also occurs where it is part of a longer one."""
+    spans = stretches(document, LONGEST_RUN, ~document.glued)
+    return group(spans[spans.sums(~nominal_words(document)) == 0], document.stems)
 
 
 def _phrases(article: Article) -> tuple[str, Keys]:
-    return article.language, _candidates(read(article)).keys
+    return article.language, _counted(read(article)).keys

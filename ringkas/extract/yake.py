@@ -2,6 +2,7 @@
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import extractOne
 
 from ringkas.corpus import Article
 from ringkas.extract.candidates import content_words, group, ngrams, ranking, spell
@@ -9,6 +10,7 @@ from ringkas.extract.document import Document, read
 from ringkas.extract.keys import Floats, Ints, Mask
 from ringkas.text import normal_form
 
+_SIMILARITY = Levenshtein.normalized_similarity
 _TOO_SIMILAR = 0.9
 
 
@@ -31,7 +33,7 @@ def yake(article: Article, top: int) -> list[str]:
     for phrase in ranking(candidates, -np.log(scores)):
         spelling = spell(document, candidates, phrase)
         form = normal_form(spelling)
-        if all(Levenshtein.normalized_similarity(form, other) < _TOO_SIMILAR for other in chosen):
+        if not extractOne(form, chosen.keys(), scorer=_SIMILARITY, score_cutoff=_TOO_SIMILAR):
             chosen[form] = spelling
             if len(chosen) == top:
                 break

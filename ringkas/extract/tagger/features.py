@@ -11,7 +11,7 @@ from ringkas.extract.tagger.options import Options
 
 Features = dict[str, Floats]  # Each [options].
 
-_EXACT = ("count", "in_title", "alone")
+_EXACT = ("count", "in_title", "alone", "set_apart")
 
 
 def features_of(options: Options, memory: Memory) -> Features:

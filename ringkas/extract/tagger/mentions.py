@@ -23,6 +23,7 @@ def placement(document: Document, phrases: Candidates) -> dict[str, Floats]:
     nominal, joined = nominal_words(document), np.diff(document.chunk) == 0
     from_left = np.concatenate([[False], nominal[:-1] & joined])
     from_right = np.concatenate([[False], nominal[1:] & joined, [False]])
+    parted = np.concatenate([[True], ~joined, [True]])
     opens, closes = ~from_left[spans.starts], ~from_right[spans.ends]
     return {
         "count": counts.astype(np.float64),
@@ -33,6 +34,7 @@ def placement(document: Document, phrases: Candidates) -> dict[str, Floats]:
         "opens": total(opens) / counts,
         "closes": total(closes) / counts,
         "alone": total(opens & closes),
+        "set_apart": total(parted[spans.starts] & parted[spans.ends]),
         "nested": nesting(phrases, counts.astype(np.float64))[0] / counts,
         "capital": total(document.capital[spans.starts] & document.capital[spans.ends - 1])
         / counts,
@@ -48,6 +50,7 @@ def shape(document: Document, spans: Spans) -> dict[str, Floats]:
         "acronym": spans.sums(document.acronym),
         "before_acronym": np.append(document.acronym, False)[spans.ends],
         "stop_words": spans.sums(document.stop),
+        "numbers": spans.sums(document.number),
         "hyphens": spans.sums(document.glued),
         "first_class": classes[spans.starts],
         "last_class": classes[spans.ends - 1],

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ringkas.corpus import Article
-from ringkas.extract.candidates import Candidates, group, ngrams, spell, stretches
+from ringkas.extract.candidates import Candidates, Spans, content_words, group, spell, stretches
 from ringkas.extract.document import Document, read
-from ringkas.extract.keys import Floats, Ints, Keys, Mask, locate
+from ringkas.extract.keys import Floats, Ints, Keys, Mask
 from ringkas.extract.tagger.memory import LONGEST_TAG, Memory, mentioned_tags, terms_of, vector_of
 from ringkas.extract.tagger.mentions import placement
 from ringkas.extract.tagger.neighbours import highest, votes
 from ringkas.extract.tagger.tag_index import fragments
 
-_LONGEST_NEW = 4  # In words.
 _NEW_PHRASES = 120
 
 
@@ -50,15 +49,13 @@ def options_for(article: Article, memory: Memory) -> Options:
     scores = _scores(document, memory, mentioned)
     tags = _likely_tags(scores, mentioned)
 
-    grams = ngrams(document, _LONGEST_NEW)
-    free = np.zeros(len(by_form) + 1, bool)
-    free[locate(by_form.keys, document.forms.spans(grams.starts, grams.ends))] = True
-    free[locate(by_form.keys, index.form_keys[tags])] = False
-    unknown = np.flatnonzero(free[:-1])
     prominence = placed["count"] + placed["earliness"] + 2 * placed["in_title"] + placed["alone"]
+    promise = np.bincount(by_form.phrase, _well_formed(document, spans, memory), len(by_form))
+    promise = promise / by_form.counts * prominence
+    promise[np.isin(by_form.keys, index.form_keys[tags])] = 0
+    unknown = np.flatnonzero(promise)
     rarity = memory.frequencies.idf(memory.others_with(stem_keys[unknown]))
-    wordiness = 1 + by_form.spans[unknown].sums(document.stop)
-    new = unknown[highest(prominence[unknown] * rarity / wordiness, _NEW_PHRASES)]
+    new = unknown[highest(promise[unknown] * rarity, _NEW_PHRASES)]
     return Options(
         document=document,
         by_form=by_form,
@@ -70,6 +67,24 @@ def options_for(article: Article, memory: Memory) -> Options:
         form_keys=np.append(index.form_keys[tags], by_form.keys[new]),
         stem_keys=np.append(index.stem_keys[tags], stem_keys[new]),
     )
+
+
+def _well_formed(document: Document, spans: Spans, memory: Memory) -> Floats:
+    """How much each span looks like a tag, from 0 to 1. Editors' tags show which words can open
+    and close one: a stop word can, as in "Tahun Baru", and so can a number."""
+    content, whole = content_words(document), ~np.append(document.glued, False)
+    stems, word = np.unique(document.stems.words, return_inverse=True)
+    known, articles = np.sign(memory.uses), memory.others_with(stems)
+    fitness = (whole[spans.starts] & whole[spans.ends] & (spans.sums(content) > 0)) * 1.0
+    for lookup, edge in (
+        (memory.tags.by_first, spans.starts),
+        (memory.tags.by_last, spans.ends - 1),
+    ):
+        tags = lookup.totals(known, stems)[word]
+        rate = (tags + 0.5 * content + 0.1 * document.number) / (articles[word] + 5)
+        fitness *= np.minimum(rate, 0.2)[edge] ** 0.25
+    extra = np.maximum(spans.sums(whole[:-1]) - 2, 0)
+    return fitness * 0.75**extra / (1 + spans.sums(document.stop))
 
 
 def _scores(document: Document, memory: Memory, mentioned: Mask) -> dict[str, Floats]:

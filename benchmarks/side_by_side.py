@@ -1,0 +1,63 @@
+"""Times contenders in turns, each in a process of its own, so that noise falls on all alike."""
+
+import multiprocessing
+import resource
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+
+# Sets up and warms up, and returns what does a round's work and counts it, in tokens or articles.
+Contender = Callable[[], Callable[[int], float]]
+
+
+@dataclass
+class Result:
+    rates: list[float] = field(default_factory=list)  # Work a second, by round.
+    peak_gb: float = 0.0
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.rates)
+
+
+def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
+    context = multiprocessing.get_context("spawn")
+    pipes, results = {}, {name: Result() for name in contenders}
+    for name, contender in contenders.items():
+        pipes[name], theirs = context.Pipe()
+        context.Process(target=_serve, args=(contender, theirs), daemon=True).start()
+        theirs.close()
+        pipes[name].recv()
+    for number in range(rounds):
+        for name, pipe in pipes.items():
+            pipe.send(number)
+            rate, results[name].peak_gb = pipe.recv()
+            results[name].rates.append(rate)
+    for pipe in pipes.values():
+        pipe.send(None)
+    return results
+
+
+def show(title: str, unit: str, results: Mapping[str, Result]) -> None:
+    """The first contender is ours. A ratio is the median of the rounds' ratios."""
+    ours = next(iter(results.values()))
+    print(f"\n{title}\n{'':<28}{unit + '/s':>12}{'range':>22}{'peak GB':>9}{'our speed':>11}")
+    for name, result in results.items():
+        ratio = statistics.median(a / b for a, b in zip(ours.rates, result.rates, strict=True))
+        spread = f"{min(result.rates):,.2f}-{max(result.rates):,.2f}"
+        print(
+            f"{name:<28}{result.median:>12,.2f}{spread:>22}{result.peak_gb:>9.2f}{ratio:>10.2f}x",
+            flush=True,
+        )
+
+
+def _serve(contender: Contender, pipe: Connection) -> None:
+    work = contender()
+    pipe.send("ready")
+    while (number := pipe.recv()) is not None:
+        start = time.perf_counter()
+        done = work(number)
+        rate = done / (time.perf_counter() - start)
+        pipe.send((rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9))
