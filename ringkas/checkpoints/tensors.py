@@ -11,7 +11,7 @@ import safetensors
 from etils import epath
 from flax import traverse_util
 
-from ringkas.checkpoints.model_files import ModelFiles
+from ringkas.models.model_files import ModelFiles
 from ringkas.checkpoints.torch_file import read_torch_file
 from ringkas.errors import UserError
 from ringkas.models.network import Params

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ringkas.checkpoints.model_files import ModelFiles
+from ringkas.models.model_files import ModelFiles
 from ringkas.checkpoints.tensors import Tensors, Theirs
 from ringkas.models.sentencepiece_vocabulary import SentencePieceVocabulary
 from ringkas.models.t5 import T5Config
@@ -37,12 +37,6 @@ def read_config(theirs: dict[str, Any]) -> T5Config:
         max_distance=theirs.get("relative_attention_max_distance", 128),
         norm_epsilon=theirs.get("layer_norm_epsilon", 1e-6),
     )
-
-
-def read_vocabulary(files: ModelFiles) -> Vocabulary:
-    path = files.require("spiece.model", "tokenizer.json")
-    kind = SentencePieceVocabulary if path.name == "spiece.model" else TokenizersVocabulary
-    return kind(path.read_bytes())
 
 
 def settle(config: T5Config, tensors: Tensors) -> tuple[T5Config, Tensors]:

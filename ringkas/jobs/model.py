@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import jax
 
-from ringkas.checkpoints.pretrained import load_pretrained, load_vocabulary
+from ringkas.checkpoints.pretrained import load_pretrained
+from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.checkpoints.run_folder import is_ours, open_checkpoint
 from ringkas.errors import UserError
 from ringkas.models.markers import add_markers

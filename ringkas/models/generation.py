@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ringkas.models.network import Cache, Layout, Memory, Network, Params
+from ringkas.models.precision import STORED
 from ringkas.models.search import Decoding, search
 
 
@@ -43,8 +44,9 @@ def generate(
         layout = Layout(positions, slot_positions[None], visible, offset=position * beams)
         return network.bind({"params": params}).decode(tokens, layout, memory, cache)
 
+    stored = STORED if network.dtype == "bfloat16" else jnp.float32
     empty = jax.tree.map(
-        lambda x: jnp.zeros((*x.shape[:2], length * beams, x.shape[3]), x.dtype), memory.layers
+        lambda x: jnp.zeros((*x.shape[:2], length * beams, x.shape[3]), stored), memory.layers
     )
     return search(
         tokens_to_logits,

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ringkas.models.dropout import Dropout
-from ringkas.models.precision import product
+from ringkas.models.precision import STORED, product
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -28,12 +28,11 @@ class KeysValues(NamedTuple):
     values: Array
 
     def write(self, new: "KeysValues", offset: Array) -> "KeysValues":
-        return KeysValues(
-            *(
-                lax.dynamic_update_slice_in_dim(old, part.astype(old.dtype), offset, axis=2)
-                for old, part in zip(self, new, strict=True)
-            )
-        )
+        def put(old: Array, part: Array) -> Array:
+            part = part.astype(jnp.bfloat16).view(old.dtype) if old.dtype == STORED else part
+            return lax.dynamic_update_slice_in_dim(old, part, offset, axis=2)
+
+        return KeysValues(put(self.keys, new.keys), put(self.values, new.values))
 
 
 def mask_bias(visible: Array) -> Array:

@@ -10,6 +10,8 @@ from jax import Array, lax
 from ringkas.errors import unknown_name
 
 DTYPES = ("auto", "bfloat16", "float32")
+# A cache holds bfloat16 as its bits: to write one element, a CPU would widen the whole array.
+STORED = jnp.dtype(jnp.uint16)
 
 
 def resolve_dtype(name: str) -> str:
@@ -73,7 +75,7 @@ def _operand(x: Array, dtype: str) -> Array:
     """XLA's fast CPU kernels take only row-major operands. Given a transposed one, it silently
     multiplies in float32, at half the speed. Flattening behind a barrier makes it copy instead.
     """
-    x = x.astype(dtype)
+    x = x.view(jnp.bfloat16) if x.dtype == STORED else x.astype(dtype)
     if jax.default_backend() != "cpu":
         return x
     return lax.optimization_barrier(x.reshape(-1)).reshape(x.shape)

@@ -7,7 +7,7 @@ import numpy as np
 import seqio
 import tensorflow as tf
 
-from ringkas.checkpoints.pretrained import load_vocabulary
+from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.vocabulary import Vocabulary
 from ringkas.tasks.structured import decode_text
 

@@ -12,7 +12,8 @@ import transformers
 from flax import traverse_util
 
 from ringkas.checkpoints import transformers_t5
-from ringkas.checkpoints.pretrained import load_pretrained, load_vocabulary
+from ringkas.checkpoints.pretrained import load_pretrained
+from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.generation import encode, generate
 from ringkas.models.search import Decoding
 from tests.made import sample_articles, tiny_mt5

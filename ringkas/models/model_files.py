@@ -1,6 +1,7 @@
 """The files of a transformers model, in a folder or on the hub."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,15 @@ class ModelFiles:
             return dict(json.loads(path.read_bytes()))
         except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged ({error}). Save the model again.") from error
+
+    def model_type(self, known: Collection[str]) -> str:
+        found = str(self.json("config.json").get("model_type", ""))
+        if found not in known:
+            raise UserError(
+                f"{self.name!r} is a model of type {found!r}. "
+                f"Use one of these types: {', '.join(known)}."
+            )
+        return found
 
     def _from_hub(self, file_names: tuple[str, ...]) -> epath.Path | None:
         # What the hub's cache knows is not asked again, so a second job needs no network.
