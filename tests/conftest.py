@@ -5,12 +5,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.commands import BY_HEART, train
+from tests.made import short_corpus
+
 # Set before any library reads them: tests contact nothing but the model hub.
 os.environ.update(
     NO_GCE_CHECK="true",
     JAX_PLATFORMS="cpu",
     TPU_SKIP_MDS_QUERY="1",
     HF_HUB_DISABLE_TELEMETRY="1",
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -24,6 +28,22 @@ def shared():
     if not folder.is_dir():
         pytest.skip("RINGKAS_SHARED names no folder")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Prepared corpora and compiled steps are shared by the tests, and by nothing else."""
+    os.environ["RINGKAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("TFDS_DATA_DIR", None)
+
+
+@pytest.fixture(scope="session")
+def learned(tmp_path_factory):
+    """A corpus of four short articles, and a run that knows all its fields by heart."""
+    folder = tmp_path_factory.mktemp("learned")
+    corpus = short_corpus(folder / "corpus")
+    train(folder / "run", corpus, "lipkey_multitask_all", *BY_HEART, "--gin.EVAL_PERIOD=100")
+    return folder / "run", corpus
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,25 @@ from ringkas.corpus import read_articles
 
 SAMPLE = Path(ringkas.__file__).parent / "sample"
 
+SHORT = [
+    {"id": str(i), "language": language, "article": body, "title": title, "summary": summary}
+    | {"keyphrases": keyphrases}
+    for i, (language, body, title, summary, keyphrases) in enumerate(
+        [
+            ("en", "Rain shut the old bridge.", "Flood", "Bridge shut", ["rain", "road"]),
+            ("id", "Harga cabai naik lagi.", "Cabai", "Harga naik", ["pasar", "harga"]),
+            ("en", "Our choir won gold.", "Gold", "Choir wins", ["music"]),
+            ("id", "Kapal tiba pagi ini.", "Kapal", "Tiba pagi", ["laut", "feri"]),
+        ]
+    )
+]
+
+
+def short_corpus(folder, records=SHORT, splits=("train", "dev", "test")):
+    for split in splits:
+        write_lines(folder / f"{split}.jsonl", records)
+    return folder
+
 
 def sample_articles(split):
     return list(read_articles(SAMPLE / f"{split}.jsonl"))

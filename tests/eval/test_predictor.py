@@ -1,0 +1,60 @@
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.corpus import Article
+from ringkas.eval import Predictor
+from ringkas.eval.generator import Generator, Request
+from ringkas.models.hardware import Hardware
+from ringkas.models.partitioning import make_mesh
+from ringkas.tasks.structured import target_prefix
+from tests.commands import predict, refusal
+from tests.made import SHORT, write_lines
+
+TARGETS = [{key: value for key, value in each.items() if key != "article"} for each in SHORT]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_moved_run_writes_every_field_that_it_learned(learned, tmp_path, dtype):
+    run = shutil.copytree(learned[0], tmp_path / "moved")
+    bodies = [{key: each[key] for key in ("id", "language", "article")} for each in SHORT]
+    assert predict(run, write_lines(tmp_path / "new.jsonl", bodies), "--dtype", dtype) == TARGETS
+
+
+def test_fields_can_be_chosen(learned):
+    run, corpus = learned
+    first = predict(run, corpus / "test.jsonl", "--fields", "Title")[0]
+    assert first == {"id": "0", "language": "en", "title": "Flood"}
+    assert "Did you mean 'title'" in refusal(
+        "predict", run, corpus / "test.jsonl", "--fields=titel"
+    )
+
+
+def test_no_article_is_dropped_and_none_depends_on_its_neighbours(learned, caplog):
+    bodies = ["", *(each["article"] for each in SHORT), "Long. " * 9000, " "] * 3
+    articles = [Article(str(i), "en", body) for i, body in enumerate(bodies)]
+    predictor = Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=4))
+    written = list(predictor.predict(articles, ["title"]))
+    assert [each.id for each in written] == [each.id for each in articles]
+    titles = [each.title for each in written]
+    assert titles == ["", *(each["title"] for each in SHORT), titles[5], ""] * 3
+    assert "3 sources of 21 articles were truncated" in caplog.text
+
+
+def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned):
+    run = RunFolder(learned[0])
+    vocabulary = run.vocabulary
+    params = jax.tree.map(np.array, run.restore_params(run.best_step(), make_mesh()))
+    forbidden = [vocabulary.pad_id, vocabulary.unknown_id, *range(vocabulary.first_marker_id, 264)]
+    # Whichever way the decoder's output points, some of these logits are huge.
+    kernel = params["decoder"]["logits_dense"]["kernel"]
+    kernel[:, forbidden] = np.random.default_rng(0).normal(0, 99, (len(kernel), len(forbidden)))
+    generator = Generator(run.description, vocabulary, params, Hardware("float32"))
+    prefixes = [target_prefix(field, "en", vocabulary) for field in ("title", "keyphrases")]
+    rows = generator([Request(vocabulary.encode(each["article"]), prefixes) for each in SHORT])
+    titles, keyphrases = ({token for row in rows for token in row[i]} for i in (0, 1))
+    assert titles.isdisjoint(forbidden)
+    assert keyphrases.intersection(forbidden) == {vocabulary.marker_id("<sep>")}

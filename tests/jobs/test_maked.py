@@ -1,0 +1,67 @@
+"""The `maked_*` tasks."""
+
+import statistics
+
+import pytest
+import seqio
+
+from ringkas import tasks
+from tests.commands import BY_HEART, predict, train
+from tests.made import SHORT, read_lines, short_corpus, write_lines
+
+_BBC = "https://www.bbc"
+# Made up. The links are spelt as the BBC's pages spell them: on either of its domains.
+LINKED = [
+    {"id": "j1", "language": "ja", "article": "雨で橋が閉鎖。", "keyphrases": ["洪水"]}
+    | {"url": f"{_BBC}.com/japanese/1", "english_url": "http://www.bbc.co.uk/news/rain-1"},
+    {"id": "j2", "language": "ja", "article": "合唱団が優勝。", "keyphrases": ["音楽"]}
+    | {"url": f"{_BBC}.com/japanese/2", "english_url": f"{_BBC}.com/news/choir-2"},
+    {"id": "j3", "language": "ja", "article": "船が着いた。", "keyphrases": ["海"]},
+    SHORT[0] | {"url": f"{_BBC}.com/news/rain-1"},
+    SHORT[2] | {"url": f"{_BBC}.co.uk/news/choir-2"},
+]
+
+
+def test_the_official_sample_trains_and_reports_each_language_and_their_mean(shared, tmp_path):
+    train(tmp_path, shared / "corpora" / "maked", "maked_keyphrases", "--gin.EVAL_PERIOD=2")
+    folder = tmp_path / "inference_eval"
+    (mean,) = read_lines(folder / "maked_keyphrases-metrics.jsonl")
+    rows = [read_lines(path)[0] for path in folder.glob("maked_??_keyphrases-metrics.jsonl")]
+    assert len(rows) > 5
+    ceiling = statistics.fmean(row["keyphrases/ceiling"] for row in rows)
+    assert mean["keyphrases/ceiling"] == pytest.approx(ceiling)
+    assert ceiling > 0
+
+
+def test_languages_are_drawn_by_size_with_a_temperature(tmp_path):
+    records = [SHORT[0] | {"id": f"e{i}"} for i in range(16)] + [SHORT[1]]
+    tasks.register(short_corpus(tmp_path, records, ["train"]), "bytes")
+    mixture = seqio.get_mixture_or_task("maked_keyphrases")
+    rates = {task.name: mixture.get_rate(task) for task in mixture.tasks}
+    assert rates == pytest.approx({"maked_en_keyphrases": 16**0.3, "maked_id_keyphrases": 1})
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("maked_ja_en_keyphrases", {"j1": "rain <sep> road", "j2": "music"}),
+        ("maked_en_ja_keyphrases", {"0": "洪水", "2": "音楽"}),
+    ],
+)
+def test_a_cross_lingual_target_is_the_counterparts_keywords(tmp_path, task, expected):
+    tasks.register(short_corpus(tmp_path, LINKED, ["train"]), "bytes")
+    dataset = seqio.get_mixture_or_task(task).get_dataset(None, "train", shuffle=False)
+    found = {
+        e["id"].decode(): e["targets_pretokenized"].decode() for e in dataset.as_numpy_iterator()
+    }
+    assert found == expected
+
+
+def test_a_cross_lingual_run_answers_in_the_other_language(tmp_path):
+    corpus = short_corpus(tmp_path / "corpus", LINKED, ["train", "dev"])
+    run = tmp_path / "run"
+    train(run, corpus, "maked_ja_en_keyphrases", *BY_HEART, "--gin.EVAL_PERIOD=200")
+    (scores,) = read_lines(run / "inference_eval" / "maked_ja_en_keyphrases-metrics.jsonl")
+    assert scores["keyphrases/f1@m"] == 100
+    written = predict(run, write_lines(tmp_path / "new.jsonl", LINKED[1:2]))
+    assert written == [{"id": "j2", "language": "en", "keyphrases": ["music"]}]

@@ -1,0 +1,111 @@
+"""A run from start to finish: what it stores, and what it then writes."""
+
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.models.partitioning import make_mesh
+from tests.commands import on_split, predict, ringkas, train
+from tests.made import SHORT, read_lines, short_corpus, write_lines
+
+FIELDS = ("summary", "title", "keyphrases")
+
+
+def parameters(folder):
+    run = RunFolder(folder)
+    return jax.tree.leaves(run.restore_params(run.steps()[-1], make_mesh()))
+
+
+def test_the_logs_show_a_falling_loss_up_to_the_last_step(learned):
+    run, _ = learned
+    lines = read_lines(run / "metrics.jsonl")
+    assert [line["step"] for line in lines] == [1, *range(10, 201, 10)]
+    assert lines[-1]["loss"] < lines[0]["loss"] / 100
+    events = EventAccumulator(str(run / "train"), {"tensors": 0}).Reload().Tensors("loss")
+    assert [event.step for event in events] == [line["step"] for line in lines]
+
+
+def test_each_target_is_evaluated_on_dev_through_its_own_task(learned):
+    run, _ = learned
+    for field, metric in zip(FIELDS, ("rouge1", "rouge1", "f1@m"), strict=True):
+        lines = read_lines(run / "inference_eval" / f"lipkey_{field}-metrics.jsonl")
+        assert [line["step"] for line in lines] == [100, 200]
+        assert lines[-1][f"{field}/{metric}"] == 100
+
+
+def test_eval_scores_a_split_as_score_does(learned, tmp_path):
+    run, _ = learned
+    # Other references than it learned, and an article with no keyphrases to score.
+    records = [each | {"summary": "Bridge harga", "keyphrases": ["rain", "x"]} for each in SHORT]
+    records[-1]["keyphrases"] = []
+    corpus = short_corpus(tmp_path / "corpus", records, ["test"])
+    shown = ringkas(*on_split("eval", run, tmp_path, f"--gin.DATA_DIR={corpus}"))
+    (ours,) = read_lines(tmp_path / "inference_eval" / "lipkey_multitask_all-metrics.jsonl")
+    written = write_lines(tmp_path / "written.jsonl", predict(run, corpus / "test.jsonl"))
+    scores = json.loads(ringkas("score", written, "--references", corpus / "test.jsonl", "--json"))
+    assert ours["summary/rouge1"] == pytest.approx(25)  # Two articles share one word of two.
+    assert ours["keyphrases/f1@m"] == pytest.approx(50 / 3)
+    assert "25.0" in shown
+    del ours["step"]
+    assert ours == pytest.approx({key: scores[key] for key in ours})
+
+
+def test_infer_and_predict_agree(learned, tmp_path):
+    run, _ = learned
+    unseen = [each | {"article": each["article"][::-1] * (1 + i)} for i, each in enumerate(SHORT)]
+    corpus = short_corpus(tmp_path / "corpus", unseen, ["test"])
+    ringkas(*on_split("infer", run, tmp_path, f"--gin.DATA_DIR={corpus}"))
+    predictions = predict(run, corpus / "test.jsonl")
+    for field in FIELDS:
+        lines = read_lines(tmp_path / f"lipkey_{field}-predict.jsonl")
+        expected = [each[field] for each in predictions]
+        if field == "keyphrases":
+            expected = list(map(" <sep> ".join, expected))
+        assert [line["prediction"] for line in lines] == expected
+        assert lines[0]["inputs"]["inputs_pretokenized"] == f"[ARTICLE] {unseen[0]['article']}"
+        assert any(expected)
+
+
+def test_the_best_checkpoint_on_dev_outlives_later_ones(learned, tmp_path):
+    # So high a rate wrecks what the first step, at the foot of the warm-up, left whole.
+    start = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}"
+    rate = "--gin.LEARNING_RATE=3", "--gin.Optimizer.warmup=1000", "--gin.TRAIN_STEPS=16"
+    kept = "--gin.EVAL_PERIOD=1", "--gin.Training.keep_checkpoints=1"
+    train(tmp_path, learned[1], "lipkey_summary", start, *rate, *kept)
+    run = RunFolder(tmp_path)
+    scores, best = run.description.scores, run.description.best_step
+    assert scores[best] == max(scores.values()) > scores[16]
+    assert run.steps() == [best, 16]
+    articles = learned[1] / "dev.jsonl"
+    assert predict(tmp_path, articles) == predict(tmp_path / f"checkpoint_{best}", articles)
+
+
+def test_a_restarted_job_ends_where_an_undisturbed_one_does(learned, tmp_path):
+    job = learned[1], "lipkey_sampled_all", "--gin.TRAIN_STEPS=6", "--gin.CHECKPOINT_PERIOD=3"
+    train(tmp_path / "whole", *job, "--gin.Training.log_period=1")
+    shutil.copytree(tmp_path / "whole", tmp_path / "cut")
+    shutil.rmtree(tmp_path / "cut" / "checkpoint_6")
+    assert "at step 3 of 6" in train(tmp_path / "cut", *job, "--gin.Training.log_period=1")
+    for pair in zip(parameters(tmp_path / "whole"), parameters(tmp_path / "cut"), strict=True):
+        np.testing.assert_array_equal(*pair)
+    steps = [line["step"] for line in read_lines(tmp_path / "cut" / "metrics.jsonl")]
+    assert steps == [1, 2, 3, 4, 5, 6]
+
+
+def test_skipped_and_truncated_articles_are_counted(tmp_path):
+    records = [*SHORT, {"article": "No summary."}, {"article": "Long. " * 20, "summary": "Cut"}]
+    corpus = short_corpus(tmp_path / "corpus", records, ["train"])
+    said = train(tmp_path / "run", corpus, "lipkey_summary", "--gin.LANGUAGE=en")
+    assert "skipped 1 of 6 articles" in said
+    assert "1 sources of 5 articles were truncated" in said
+
+
+def test_epochs_count_whole_passes_over_the_corpus(learned, tmp_path):
+    epochs = "--gin.TRAIN_STEPS=None", "--gin.TRAIN_EPOCHS=3"
+    train(tmp_path, learned[1], "lipkey_sampled_all", *epochs)
+    assert RunFolder(tmp_path).steps() == [3 * 3 * len(SHORT) // 4]

@@ -1,0 +1,71 @@
+import functools
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from ringkas.corpus import Article
+from ringkas.models.model_files import ModelFiles
+from ringkas.models.pretrained_vocabulary import load_vocabulary
+from ringkas.models.tokenizers_vocabulary import TokenizersVocabulary
+from ringkas.models.vocabulary import MARKERS, ByteVocabulary
+from ringkas.tasks.structured import decode_field, encode_source, encode_target
+
+FLAN = "google/flan-t5-small"
+BYTES = ByteVocabulary()
+SPELLINGS = [*MARKERS, "［TITLE］", "[TI\x01TLE]", "</s>", "<pad>", "<extra_id_0>", " ", "a"]
+
+
+@functools.cache
+def vocabulary(kind):
+    if kind == "tokenizer.json":
+        return TokenizersVocabulary(ModelFiles(FLAN).require(kind).read_bytes())
+    return load_vocabulary(kind)
+
+
+@pytest.mark.parametrize("kind", ["bytes", FLAN, "tokenizer.json"])
+@given(st.lists(st.sampled_from(SPELLINGS) | st.text(max_size=3), max_size=6).map("".join))
+@example("".join(SPELLINGS))
+def test_no_text_becomes_a_marker_or_a_control_token(kind, text):
+    ours = vocabulary(kind)
+    article = Article("1", "en", text, text, keyphrases=(f"a{text}", "b"))
+    ids = encode_source(article, ("title", "keyphrases"), ours, 4096).ids
+    special = [i for i in ids if i >= ours.first_marker_id or i in ours.control_ids]
+    markers = map(ours.marker_id, ("[TITLE]", "[KEYPHRASES]", "<sep>", "[ARTICLE]"))
+    assert special == [*markers, ours.end_id]
+
+
+def test_a_source_holds_only_the_given_fields_in_the_papers_order():
+    article = Article("1", "en", "Body.", "Head", "Gist", ("one", "two"))
+
+    def shown(*given):
+        return BYTES.decode(encode_source(article, given, BYTES, 99).ids)
+
+    assert shown() == "[ARTICLE] Body."
+    both = "[TITLE] Head [KEYPHRASES] one <sep> two [ARTICLE] Body."
+    assert shown("keyphrases", "title") == both
+
+
+@given(st.integers(8, 80), st.integers(0, 99), st.integers(0, 30), st.integers(1, 99))
+def test_truncation_keeps_the_markers_some_body_and_the_end(length, title, phrases, body):
+    article = Article("1", "en", "b" * body, "t" * title, keyphrases=("kk",) * phrases)
+    whole = encode_source(article, ("title", "keyphrases"), BYTES, 9999).ids
+    ids, truncated = encode_source(article, ("title", "keyphrases"), BYTES, length)
+    assert len(ids) <= length
+    assert truncated == (ids != whole) == (len(whole) > length)
+    assert set(map(BYTES.marker_id, ("[TITLE]", "[KEYPHRASES]", "[ARTICLE]"))) <= set(ids)
+    assert ids[-2:] == [*BYTES.encode("b"), BYTES.end_id]
+
+
+def test_the_body_is_cut_before_the_title():
+    ids = encode_source(Article("1", "en", "b" * 99, "Head"), ("title",), BYTES, 16).ids
+    assert BYTES.decode(ids) == "[TITLE] Head [ARTICLE] " + "b" * 9
+
+
+@pytest.mark.parametrize(
+    ("length", "expected"), [(99, ("a <sep> b", "north; south")), (16, ("a <sep> b",))]
+)
+def test_keyphrases_come_back_whole_or_not_at_all(length, expected):
+    article = Article("1", "en", keyphrases=("a <sep> b", "north; south"))
+    ids = encode_target(article, "keyphrases", BYTES, length).ids
+    assert decode_field(ids[1:], "keyphrases", BYTES) == expected
