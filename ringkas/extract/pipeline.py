@@ -10,7 +10,7 @@ from etils import epath
 
 from ringkas.corpus import Article
 from ringkas.corpus.records import MAX_CHARACTERS
-from ringkas.errors import UserError, unknown_name
+from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
@@ -74,8 +74,8 @@ def _checked_method(
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
     method = METHODS[name]
-    if top is not None and top < 1:
-        raise UserError(f"--top is {top}. Give a number of at least 1.")
+    if top is not None:
+        require_number("--top", top, int, least=1)
     for flag, value, needs in (
         ("fit", fit, "fit"),
         ("save", save, "save"),

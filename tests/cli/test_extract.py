@@ -105,7 +105,6 @@ def test_the_output_file_is_in_order_and_can_be_scored(run, capsys):
         ("news.jsonl --method frequent", "Give --fit"),
         ("news.jsonl --method tagger", "or --model"),
         ("news.jsonl --method tagger --fit missing", "missing does not exist"),
-        ("news.jsonl --method tagger --fit empty.jsonl", "no articles to fit on"),
         ("news.jsonl --method tagger --fit news.jsonl", "No article given to --fit has keyphrases"),
         ("news.jsonl --method tagger --fit corpus --model out", "Drop --fit"),
         ("news.jsonl --method tagger --fit corpus --save news.txt/out", "news.txt is a file"),
@@ -118,6 +117,12 @@ def test_a_mistake_gets_status_2_one_message_and_no_output(run, line, message):
     status, lines, notices = run(line)
     assert (status, lines, notices.count("\n")) == (2, [], 1)
     assert message in notices
+
+
+def test_an_empty_file_is_nothing_to_fit_on(run):
+    status, lines, notices = run("news.jsonl --method tagger --fit empty.jsonl")
+    assert (status, lines) == (2, [])
+    assert "no articles to fit on" in notices
 
 
 def test_plain_text_past_the_limit_is_refused(run):

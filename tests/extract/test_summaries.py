@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -18,11 +19,12 @@ some_sentences = st.lists(
 
 
 def test_lead_1_is_the_first_of_article_1s_sentences_in_all_languages(udhr):
-    articles = [article for article in udhr if article.id.endswith("-1")]
+    # Twice over, as some languages have only one sentence there.
+    firsts = (article for article in udhr if article.id.endswith("-1"))
+    articles = [replace(one, article=f"{one.article} {one.article}") for one in firsts]
     assert {article.language for article in articles} == set(LANGUAGES)
     for article, prediction in zip(articles, extract(articles, "lead"), strict=True):
         assert prediction.summary == re.match("[^.।۔。]+[.।۔。]", article.article)[0]
-        assert prediction.summary != article.article
 
 
 @pytest.mark.parametrize(
