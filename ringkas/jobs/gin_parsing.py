@@ -2,12 +2,13 @@
 
 import ast
 import contextlib
+import inspect
 import io
 import logging
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -124,8 +125,6 @@ def _mistakes_explained(source: str) -> Iterator[None]:
 def _nearest_name(message: str) -> UserError | None:
     if found := re.match(r"Configurable '(.+)' doesn't have a parameter named '(\w+)'", message):
         configurable = gin.config._REGISTRY.get_match(found[1].rpartition("/")[2])
-        known: Collection[str] = gin.config._get_all_positional_parameter_names(
-            configurable.wrapped
-        )
+        known = configurable.allowlist or inspect.signature(configurable.wrapped).parameters
         return unknown_name(f"parameter of {found[1]}", found[2], known)
     return None

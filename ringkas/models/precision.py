@@ -66,16 +66,21 @@ def _multiply(left: Array, right: Array, transpose_right: bool) -> Array:
     contracted = (left.ndim - 1,), (right.ndim - (1 if transpose_right else 2),)
     # Without HIGHEST, accelerators quietly round float32 operands too.
     precision = lax.Precision.HIGHEST if left.dtype == jnp.float32 else None
-    return lax.dot_general(
+    result = lax.dot_general(
         left, right, (contracted, (batch, batch)), precision, preferred_element_type=jnp.float32
     )
+    return result if left.dtype == jnp.float32 else _row_major(result)
 
 
 def _operand(x: Array, dtype: str) -> Array:
-    """XLA's fast CPU kernels take only row-major operands. Given a transposed one, it silently
-    multiplies in float32, at half the speed. Flattening behind a barrier makes it copy instead.
-    """
     x = x.view(jnp.bfloat16) if x.dtype == STORED else x.astype(dtype)
+    return x if x.dtype == jnp.float32 else _row_major(x)
+
+
+def _row_major(x: Array) -> Array:
+    """XLA's bfloat16 kernels for CPUs take and give only row-major arrays. With another layout it
+    falls back to float32, at half the speed, or fails. Flattening behind a barrier prevents that.
+    """
     if jax.default_backend() != "cpu":
         return x
     return lax.optimization_barrier(x.reshape(-1)).reshape(x.shape)

@@ -29,7 +29,9 @@ class Decoding:
     length_penalty: float = 1.0  # A finished beam's log-probability is divided by length ** this.
     min_length: int = 0
     no_repeat_ngram: int = 3  # 0 allows any repeat.
-    early_stopping: bool = True  # Stop at `beam_size` finished beams, even if others might win.
+    # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
+    # those: a confident model's poor beams often all end before its good one.
+    early_stopping: bool = False
 
     def __post_init__(self) -> None:
         require_number("Decoding.beam_size", self.beam_size, int, least=1, most=64)

@@ -1,9 +1,16 @@
 """Each mistake gets exit status 2 and one message, and leaves no run behind."""
 
 import pytest
+import seqio
 
 from tests.commands import on_split, refusal, training
 from tests.made import SHORT, short_corpus
+
+
+@pytest.fixture(autouse=True)
+def _no_tasks_of_earlier_jobs():
+    seqio.TaskRegistry.reset()
+    seqio.MixtureRegistry.reset()
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from flax import traverse_util
 
 from ringkas.checkpoints import transformers_t5
 from ringkas.checkpoints.pretrained import load_pretrained
-from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.generation import encode, generate
+from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.search import Decoding
 from tests.made import sample_articles, tiny_mt5
 
@@ -137,8 +137,9 @@ def restless(tmp_path_factory):
     "decoding",
     [
         Decoding(beam_size=1, no_repeat_ngram=2, min_length=5),
-        Decoding(beam_size=3, no_repeat_ngram=0, length_penalty=2.0, early_stopping=False),
+        Decoding(beam_size=3, no_repeat_ngram=0, length_penalty=2.0),
         Decoding(beam_size=4, no_repeat_ngram=3, length_penalty=0.0, min_length=4),
+        Decoding(beam_size=3, early_stopping=True),
         Decoding(beam_size=2, no_repeat_ngram=1),
     ],
     ids=repr,

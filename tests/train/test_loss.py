@@ -28,7 +28,11 @@ ARTICLES = [
     Article("3", "en", "Our choir won gold abroad.", None, "Choir wins", ("music", "prize")),
 ]
 FIELDS = ("summary", "title", "keyphrases")
-loss_of = jax.jit(batch_loss, static_argnames=("network", "label_smoothing"))
+_jitted_loss = jax.jit(batch_loss, static_argnames=("network", "label_smoothing"))
+
+
+def loss_of(*arguments, **options):
+    return float(_jitted_loss(*arguments, **options))
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +70,7 @@ def test_the_loss_is_the_mean_cross_entropy_after_the_marker(params, smoothing):
     wanted = optax.smooth_labels(jax.nn.one_hot(target[1:], 264), smoothing)
     expected = optax.softmax_cross_entropy(logits[0, 1:], wanted).mean()
     actual = loss_of(params, NETWORK, batch(ARTICLES[:1], ["summary"]), label_smoothing=smoothing)
-    assert actual == pytest.approx(expected, rel=1e-5)
+    assert actual == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_an_articles_loss_is_the_same_in_any_shape_and_beside_any_other(params):

@@ -1,0 +1,142 @@
+"""One training step beside transformers', on the same batches, from random weights.
+
+It needs no TensorFlow, no network and no data, so it runs on any GPU that JAX and torch both see.
+"""
+
+import argparse
+import functools
+import os
+
+import numpy as np
+from side_by_side import race, show
+
+# Vocabulary, width, heads, feed-forward width, layers.
+MODELS = {
+    "flan_t5_small": (32128, 512, 6, 1024, 8),
+    "flan_t5_base": (32128, 768, 12, 2048, 12),
+    "mt5_base": (250112, 768, 12, 2048, 12),
+}
+
+
+def make_batches(flags):
+    """Examples whose lengths vary up to the limits, grouped by length as training groups them."""
+    from ringkas.models.vocabulary import ByteVocabulary
+    from ringkas.train.batches import Batches
+    from ringkas.train.sampling import Examples
+
+    random, arrays = np.random.default_rng(0), []
+    for limit in flags.lengths:
+        lengths = np.clip(random.normal(0.55 * limit, 0.15 * limit, 4096), 4, limit).astype(int)
+        offsets = np.cumsum([0, *lengths])
+        tokens = 300 + np.minimum(random.zipf(1.3, offsets[-1]), 30000)
+        tokens[offsets[1:] - 1] = 1
+        arrays += [tokens, offsets]
+    return Batches([Examples(*arrays)], ByteVocabulary(), flags.batch_size, seed=0)
+
+
+def real_tokens(batch):
+    return np.count_nonzero(batch.source_mask) + np.count_nonzero(batch.weights)
+
+
+def round_steps(flags, number):
+    return range(number * flags.steps, (number + 1) * flags.steps)
+
+
+def ours(flags):
+    from ringkas.cli.process import tune_allocator
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The peer shares the GPU.
+    tune_allocator()
+    from ringkas.models.partitioning import make_mesh
+    from ringkas.models.t5 import T5Config
+    from ringkas.train.optimizer import Optimizer
+    from ringkas.train.settings import Training
+    from ringkas.train.step import Trainer
+
+    vocab, width, heads, mlp, layers = MODELS[flags.model]
+    config = T5Config(
+        vocab_size=vocab,
+        embed_dim=width,
+        num_heads=heads,
+        head_dim=64,
+        mlp_dim=mlp,
+        num_encoder_layers=layers,
+        num_decoder_layers=layers,
+    )
+    batches, total = make_batches(flags), flags.rounds * flags.steps
+    trainer = Trainer(config.build("bfloat16"), Optimizer(), Training(total), 1000, make_mesh())
+    state = trainer.initial_state()
+
+    def run(chosen):
+        nonlocal state
+        for batch in chosen:
+            state, metrics = trainer.step(state, batch)
+        assert np.isfinite(metrics["loss"])
+        return sum(map(real_tokens, chosen))
+
+    run(list({(b.source.shape, b.tokens.shape): b for b in map(batches, range(total))}.values()))
+    return lambda number: run([batches(step) for step in round_steps(flags, number)])
+
+
+def theirs(flags):
+    os.environ["JAX_PLATFORMS"] = "cpu"  # Only the batches come from ringkas.
+    import torch
+    import transformers
+
+    vocab, width, heads, mlp, layers = MODELS[flags.model]
+    config = transformers.T5Config(
+        vocab_size=vocab,
+        d_model=width,
+        num_heads=heads,
+        d_ff=mlp,
+        num_layers=layers,
+        feed_forward_proj="gated-gelu",
+        decoder_start_token_id=0,
+        use_cache=False,
+    )
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = transformers.T5ForConditionalGeneration(config)
+    model.lm_head.weight = torch.nn.Parameter(torch.randn(vocab, width) * width**-0.5)
+    model.to(device).train()
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-5, weight_decay=0, fused=True)
+    batches = make_batches(flags)
+
+    def run(chosen):
+        for batch in chosen:
+            # Dynamic padding: to the batch's longest, where ours pads to one of a few shapes.
+            source, target = batch.source_mask.sum(1).max(), (batch.weights > 0).sum(1).max()
+            inputs = {
+                "input_ids": batch.source[:, :source],
+                "attention_mask": batch.source_mask[:, :source],
+                "labels": np.where(batch.weights > 0, batch.labels, -100)[:, :target],
+            }
+            with torch.autocast(device, torch.bfloat16):
+                loss = model(
+                    **{k: torch.tensor(v).long().to(device) for k, v in inputs.items()}
+                ).loss
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+        assert loss.isfinite()
+        return sum(map(real_tokens, chosen))
+
+    run([batches(0), batches(1)])
+    return lambda number: run([batches(step) for step in round_steps(flags, number)])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=MODELS, default="flan_t5_small")
+    parser.add_argument("--batch-size", type=int, default=8)
+    parser.add_argument("--lengths", type=int, nargs=2, default=(512, 64), help="source, target")
+    parser.add_argument("--steps", type=int, default=3, help="in a round")
+    parser.add_argument("--rounds", type=int, default=7)
+    flags = parser.parse_args()
+    contenders = {"ringkas": ours, "transformers": theirs}
+    results = race({k: functools.partial(v, flags) for k, v in contenders.items()}, flags.rounds)
+    show(f"Training {flags.model} in bfloat16, batch {flags.batch_size}", "tokens", results)
+
+
+if __name__ == "__main__":
+    main()
