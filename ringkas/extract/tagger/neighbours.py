@@ -36,8 +36,9 @@ def votes(memory: Memory, terms: Ints, weights: Floats, mentioned: Mask) -> dict
 
 def highest(scores: np.ndarray, count: int) -> Ints:
     """The places of the highest positive scores, highest first, and earlier among equals."""
-    floor = np.partition(scores, -count)[-count] if len(scores) > count else 0
-    places = np.flatnonzero((scores >= floor) & (scores > 0))
+    places = np.flatnonzero(scores > 0)  # First, since partitioning many equal zeros is slow.
+    if len(places) > count:
+        places = places[scores[places] >= np.partition(scores[places], -count)[-count]]
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
