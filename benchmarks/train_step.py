@@ -35,7 +35,7 @@ def make_batches(flags):
 
 
 def real_tokens(batch):
-    return np.count_nonzero(batch.source_mask) + np.count_nonzero(batch.weights)
+    return np.count_nonzero(batch.source_mask) + np.count_nonzero(batch.groups)
 
 
 def round_steps(flags, number):
@@ -64,8 +64,14 @@ def ours(flags):
         num_decoder_layers=layers,
     )
     batches, total = make_batches(flags), flags.rounds * flags.steps
-    trainer = Trainer(config.build("bfloat16"), Optimizer(), Training(total), 1000, make_mesh())
-    state = trainer.initial_state()
+    trainer = Trainer(
+        config.build("bfloat16"),
+        Optimizer(),
+        Training(total, batch_size=flags.batch_size),
+        1000,
+        make_mesh(),
+    )
+    state = trainer.initial_state({})
 
     def run(chosen):
         nonlocal state
@@ -104,11 +110,11 @@ def theirs(flags):
     def run(chosen):
         for batch in chosen:
             # Dynamic padding: to the batch's longest, where ours pads to one of a few shapes.
-            source, target = batch.source_mask.sum(1).max(), (batch.weights > 0).sum(1).max()
+            source, target = batch.source_mask.sum(1).max(), (batch.groups > 0).sum(1).max()
             inputs = {
                 "input_ids": batch.source[:, :source],
                 "attention_mask": batch.source_mask[:, :source],
-                "labels": np.where(batch.weights > 0, batch.labels, -100)[:, :target],
+                "labels": np.where(batch.groups > 0, batch.labels, -100)[:, :target],
             }
             with torch.autocast(device, torch.bfloat16):
                 loss = model(

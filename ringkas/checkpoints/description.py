@@ -29,8 +29,14 @@ class RunDescription:
     translates: dict[str, str] = field(default_factory=dict)
     # What a restart may not change, such as the initial checkpoint.
     origin: dict[str, Any] = field(default_factory=dict)
+    # What a restart may change, with a notice: the steps, the batch size, the seed and the rates.
+    schedule: dict[str, Any] = field(default_factory=dict)
     best_step: int | None = None
     scores: dict[int, float | None] = field(default_factory=dict)  # On dev, by step.
+
+    def evaluations_without_gain(self) -> int:
+        scores = [score for _, score in sorted(self.scores.items()) if score is not None]
+        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
     def with_decoding(self, changes: Mapping[str, Mapping[str, Any]]) -> "RunDescription":
         return dataclasses.replace(self, decoding=changed_decoding(self.decoding, changes))

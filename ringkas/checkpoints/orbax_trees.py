@@ -1,30 +1,64 @@
-"""Trees of arrays in and out of Orbax checkpoints."""
+"""Trees of 32-bit arrays in and out of Orbax checkpoints, with checksums."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
+import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
+from jax.experimental import multihost_utils
 
 from ringkas.errors import UserError
+from ringkas.models.memory import is_out_of_memory
 
 
-def save_tree(path: epath.Path, tree: dict[str, Any]) -> None:
-    """The folder gets its name only once it is whole."""
+class DamagedCheckpoint(UserError):
+    def __init__(self, path: epath.Path, reason: str) -> None:
+        self.finding = f"The checkpoint {path} is damaged or incomplete ({reason})."
+        super().__init__(f"{self.finding} Use another checkpoint, or copy this one again.")
+
+
+def start_saving(path: epath.Path, tree: dict[str, Any]) -> Callable[[], None]:
+    """Copies `tree`, and returns what waits for the writing. `path` appears only once whole."""
     # Weights hardly compress, and trying takes most of the time.
-    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_compression=False)) as checkpointer:
-        checkpointer.save(path, tree, force=True)
+    checkpointer = ocp.AsyncCheckpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
+    checkpointer.save(path, tree | {"checksums": _checksums(tree)})
+    return checkpointer.close
 
 
 def restore_tree(path: epath.Path, abstract: dict[str, Any]) -> dict[str, Any]:
     """Reads only what `abstract` names, with its leaves' shapes, types and shardings."""
-    restore_args = ocp.checkpoint_utils.construct_restore_args(abstract)
-    args = ocp.args.PyTreeRestore(abstract, restore_args=restore_args, partial_restore=True)
+    wanted = abstract | {"checksums": {name: np.zeros(1, np.uint32) for name in abstract}}
+    restore_args = ocp.checkpoint_utils.construct_restore_args(wanted)
+    args = ocp.args.PyTreeRestore(wanted, restore_args=restore_args, partial_restore=True)
+    reason = ""
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
-            return checkpointer.restore(path, args)
+        tree = ocp.PyTreeCheckpointHandler().restore(path, args=args)
     except Exception as error:  # Orbax reports a failed read as a bare Exception.
-        reason = str(error).partition("\n")[0][:300]
-        raise UserError(
-            f"The checkpoint {path} is damaged or incomplete ({reason}). Use another checkpoint, "
-            "or copy this one again."
-        ) from error
+        if is_out_of_memory(error):
+            raise
+        reason = repr(error).partition("\\n")[0][:200]
+    if _over_hosts(bool(reason)).any():
+        raise DamagedCheckpoint(path, reason or "another host could not read its part")
+    stored = tree.pop("checksums")
+    if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves(tree)):
+        raise DamagedCheckpoint(path, "an array is missing")
+    if _checksums(tree) != stored:
+        raise DamagedCheckpoint(path, "its checksum does not match")
+    return tree
+
+
+def _checksums(tree: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Orbax checks its indexes but not the arrays. A sum of words is the same on any mesh."""
+    sums = np.zeros(len(tree), np.uint32)
+    for index, name in enumerate(sorted(tree)):
+        shards = (s for leaf in jax.tree.leaves(tree[name]) for s in leaf.addressable_shards)
+        words = (np.asarray(s.data).view(np.uint32) for s in shards if s.replica_id == 0)
+        sums[index] = sum(int(each.sum(dtype=np.uint32)) for each in words) % 2**32
+    totals = _over_hosts(sums).sum(0, dtype=np.uint32)
+    return dict(zip(sorted(tree), totals[:, None], strict=True))
+
+
+def _over_hosts(value: Any) -> np.ndarray:
+    return multihost_utils.process_allgather(np.asarray(value))

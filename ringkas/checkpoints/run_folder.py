@@ -1,9 +1,8 @@
 """A run folder: its description, vocabulary and checkpoints. It holds no path, so it can move."""
 
 import dataclasses
+import itertools
 import json
-import os
-import re
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +11,19 @@ from etils import epath
 from jax.sharding import Mesh
 
 from ringkas.checkpoints.description import FORMAT_VERSION, RunDescription
-from ringkas.checkpoints.orbax_trees import restore_tree, save_tree
+from ringkas.checkpoints.hosts import is_first, meet
+from ringkas.checkpoints.orbax_trees import restore_tree
+from ringkas.checkpoints.paths import CHECKPOINT, absolute, checkpoint_steps, write_whole
 from ringkas.errors import UserError
+from ringkas.models import partitioning
 from ringkas.models.catalogue import VOCABULARIES
 from ringkas.models.network import Params, param_shapes
-from ringkas.models.partitioning import param_shardings
 from ringkas.models.vocabulary import Vocabulary
-
-_CHECKPOINT = re.compile(r"checkpoint_(\d+)")
 
 
 class RunFolder:
+    """Every process of a job calls its methods, and only the first changes the files."""
+
     def __init__(self, path: epath.PathLike) -> None:
         self.path = absolute(path)
         file = self.path / "run.json"
@@ -45,11 +46,15 @@ class RunFolder:
         cls, path: epath.PathLike, description: RunDescription, vocabulary: Vocabulary
     ) -> "RunFolder":
         folder = absolute(path)
-        folder.mkdir(parents=True, exist_ok=True)
-        if vocabulary.file_name:
-            (folder / vocabulary.file_name).write_bytes(vocabulary.data)
-        _write_description(folder, description)
-        return cls(folder)
+        if is_first():
+            folder.mkdir(parents=True, exist_ok=True)
+            if vocabulary.file_name:
+                (folder / vocabulary.file_name).write_bytes(vocabulary.data)
+            _write_description(folder, description)
+        meet()
+        run = cls(folder)
+        run.remove_leftovers()
+        return run
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -73,49 +78,62 @@ class RunFolder:
         best = self.description.best_step
         return best if best is not None and best in steps else steps[-1]
 
-    def restore(self, step: int, abstract: dict[str, Any]) -> dict[str, Any]:
-        return restore_tree(self._checkpoint(step), abstract)
+    def checkpoint(self, step: int) -> epath.Path:
+        return self.path / f"checkpoint_{step}"
 
-    def restore_params(self, step: int, mesh: Mesh) -> Params:
+    def restore(self, step: int, abstract: dict[str, Any]) -> dict[str, Any]:
+        return restore_tree(self.checkpoint(step), abstract)
+
+    def restore_params(self, step: int, mesh: Mesh, fully_sharded: bool = False) -> Params:
         network = self.description.model.build()
-        abstract = jax.tree.map(
-            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            param_shapes(network),
-            param_shardings(network, mesh),
-        )
+        shardings = partitioning.param_shardings(network, mesh, fully_sharded)
+        abstract = partitioning.abstract(param_shapes(network), shardings)
         return self.restore(step, {"params": abstract})["params"]
 
-    def save(self, step: int, state: dict[str, Any], keep: int) -> None:
-        save_tree(self._checkpoint(step), state)
-        self._prune(keep)
+    def host_params(self, step: int) -> Params:
+        """Whole, as NumPy arrays."""
+        return jax.device_get(self.restore_params(step, partitioning.make_mesh()))
 
-    def record_score(self, step: int, score: float | None, keep: int) -> None:
-        """Notes a saved step's score on dev. Of equal scores, the later step is the better."""
+    def record_score(self, step: int, score: float | None) -> None:
+        """Notes a saved step's score on dev."""
         scores = {**self.description.scores, step: score}
+        self.describe(dataclasses.replace(self.description, scores=scores))
+
+    def describe(self, description: RunDescription) -> None:
+        """Its best step follows from its scores. Of equal ones, the later is the better."""
+        scores = description.scores
         ranked = [(scores[each], each) for each in self.steps() if scores.get(each) is not None]
-        self.update(scores=scores, best_step=max(ranked)[1] if ranked else None)
-        self._prune(keep)
+        best = max(ranked)[1] if ranked else None
+        self.description = dataclasses.replace(description, best_step=best)
+        if is_first():
+            _write_description(self.path, self.description)
 
-    def update(self, **changes: Any) -> None:
-        self.description = dataclasses.replace(self.description, **changes)
-        _write_description(self.path, self.description)
-
-    def _prune(self, keep: int) -> None:
-        for step in self.steps()[:-keep]:
+    def prune(self, keep: int) -> None:
+        """Leaves the best checkpoint and the `keep` newest."""
+        for step in self.steps()[:-keep] if is_first() else ():
             if step != self.description.best_step:
                 # Renamed first, so that a half-deleted folder never passes for a checkpoint.
-                self._checkpoint(step).rename(self.path / f"deleting_{step}")
-        for folder in self.path.glob("deleting_*"):
-            folder.rmtree()
+                self.checkpoint(step).rename(self.path / f"deleting_{step}").rmtree()
 
-    def _checkpoint(self, step: int) -> epath.Path:
-        return self.path / f"checkpoint_{step}"
+    def set_aside(self, step: int) -> str:
+        """Keeps a damaged checkpoint under a name that nothing reads or deletes."""
+        names = (f"damaged_{step}" + "_again" * count for count in itertools.count())
+        name = next(name for name in names if not (self.path / name).exists())
+        if is_first():
+            self.checkpoint(step).rename(self.path / name)
+        return name
+
+    def remove_leftovers(self) -> None:
+        """What a failed save or a killed job left half written or half deleted."""
+        for pattern in ("deleting_*", "checkpoint_*.orbax-checkpoint-tmp*") if is_first() else ():
+            for folder in self.path.glob(pattern):
+                folder.rmtree(missing_ok=True)
 
 
 def open_checkpoint(path: epath.PathLike) -> tuple[RunFolder, int]:
     """A run folder's best checkpoint, or the `checkpoint_<step>` folder that `path` names."""
     folder = absolute(path)
-    named = _CHECKPOINT.fullmatch(folder.name)
+    named = CHECKPOINT.fullmatch(folder.name)
     if not named or (folder / "run.json").exists():
         run = RunFolder(path)
         return run, run.best_step()
@@ -128,33 +146,8 @@ def open_checkpoint(path: epath.PathLike) -> tuple[RunFolder, int]:
 def is_ours(path: epath.PathLike) -> bool:
     """Whether `path` is a run folder or one of its checkpoints."""
     folder = absolute(path)
-    inside = _CHECKPOINT.fullmatch(folder.name) and (folder.parent / "run.json").exists()
+    inside = CHECKPOINT.fullmatch(folder.name) and (folder.parent / "run.json").exists()
     return bool(inside or (folder / "run.json").exists())
-
-
-def checkpoint_steps(path: epath.Path) -> list[int]:
-    names = (_CHECKPOINT.fullmatch(each.name) for each in path.glob("checkpoint_*"))
-    return sorted(int(name[1]) for name in names if name)
-
-
-def absolute(path: epath.PathLike) -> epath.Path:
-    """Orbax needs absolute paths. A bucket's path already is one."""
-    name = os.fspath(path)
-    return epath.Path(name if "://" in name else os.path.abspath(os.path.expanduser(name)))
-
-
-def write_whole(path: epath.Path, text: str) -> None:
-    """A reader finds the old content or the new, even if the job dies meanwhile."""
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text)
-    partial.replace(path)
-
-
-def rewind_log(path: epath.Path, step: int) -> None:
-    """Drops a log's lines after `step`, which a restarted job will write again."""
-    if path.exists():
-        whole_lines = path.read_text().split("\n")[:-1]
-        write_whole(path, "".join(f"{x}\n" for x in whole_lines if json.loads(x)["step"] <= step))
 
 
 def _write_description(folder: epath.Path, description: RunDescription) -> None:

@@ -2,7 +2,7 @@
 
 import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import ml_dtypes
@@ -11,9 +11,9 @@ import safetensors
 from etils import epath
 from flax import traverse_util
 
-from ringkas.models.model_files import ModelFiles
 from ringkas.checkpoints.torch_file import read_torch_file
 from ringkas.errors import UserError
+from ringkas.models.model_files import ModelFiles
 from ringkas.models.network import Params
 
 Tensors = dict[str, np.ndarray]
@@ -42,12 +42,42 @@ _DAMAGE = (
     AttributeError,
 )
 
+# transformers' plain GELU is exact. Ours, like JAX's, is the tanh approximation.
+_ACTIVATIONS = {"gelu": "exact_gelu", "gelu_new": "gelu", "relu": "relu", "silu": "silu"}
+
 
 class Theirs(NamedTuple):
     """The tensor that holds one of our parameters."""
 
     name: str
     transposed: bool = False
+
+
+def our_activation(name: str) -> str:
+    return _ACTIVATIONS.get(name, name)
+
+
+def their_activation(name: str) -> str:
+    return next(theirs for theirs, ours in _ACTIVATIONS.items() if ours == name)
+
+
+def weights_and_biases(ours: str, theirs: str, modules: Mapping[str, str]) -> dict[str, Theirs]:
+    """The places of dense layers and norms, from their names below the two prefixes."""
+    found = {}
+    for module, their_module in modules.items():
+        path, name, dense = f"{ours}/{module}", f"{theirs}.{their_module}", "norm" not in module
+        found[f"{path}/{'kernel' if dense else 'scale'}"] = Theirs(f"{name}.weight", dense)
+        found[f"{path}/bias"] = Theirs(f"{name}.bias")
+    return found
+
+
+def without_copies(tensors: Tensors, name: str, copies: Sequence[str]) -> Tensors:
+    """A tied matrix may be saved under any of its names. One that differs is no copy, and stays."""
+    kept = dict(tensors)
+    for copy in filter(tensors.__contains__, copies):
+        if np.array_equal(kept.setdefault(name, kept[copy]), kept[copy]):
+            del kept[copy]
+    return kept
 
 
 def read_tensors(files: ModelFiles) -> Tensors:

@@ -3,16 +3,17 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
-from ringkas.models.model_files import ModelFiles
-from ringkas.checkpoints.tensors import Tensors, Theirs
-from ringkas.models.sentencepiece_vocabulary import SentencePieceVocabulary
+from ringkas.checkpoints.tensors import (
+    Tensors,
+    Theirs,
+    our_activation,
+    their_activation,
+    without_copies,
+)
 from ringkas.models.t5 import T5Config
-from ringkas.models.tokenizers_vocabulary import TokenizersVocabulary
-from ringkas.models.vocabulary import Vocabulary
 
-_COPIES_OF_SHARED = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
+_SHARED, _HEAD = "shared.weight", "lm_head.weight"
+_COPIES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", _HEAD)
 # Early checkpoints hold a bias for cross-attention that no version of the model uses.
 _UNUSED = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"
 
@@ -20,7 +21,9 @@ _UNUSED = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weigh
 def read_config(theirs: dict[str, Any]) -> T5Config:
     multilingual = theirs["model_type"] == "mt5"
     feed_forward = theirs.get("feed_forward_proj", "gated-gelu" if multilingual else "relu")
-    tied = theirs.get("tie_word_embeddings", True)
+    # Gated, their `gelu` means the approximation.
+    activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
+    scaled = theirs.get("scale_decoder_outputs", theirs.get("tie_word_embeddings", True))
     return T5Config(
         vocab_size=theirs["vocab_size"],
         embed_dim=theirs["d_model"],
@@ -29,31 +32,52 @@ def read_config(theirs: dict[str, Any]) -> T5Config:
         mlp_dim=theirs["d_ff"],
         num_encoder_layers=theirs["num_layers"],
         num_decoder_layers=theirs.get("num_decoder_layers") or theirs["num_layers"],
-        # Their gated GELU is the tanh approximation, as ours is. Their plain one is not.
-        activation={"gelu": "exact_gelu"}.get(feed_forward, feed_forward.removeprefix("gated-")),
+        activation=our_activation(activation),
         gated=feed_forward.startswith("gated-"),
-        scale_output=not multilingual and theirs.get("scale_decoder_outputs", tied),
+        tie_embeddings=scaled and not multilingual,  # A guess, until the tensors are read.
+        scale_output=scaled and not multilingual,
         num_buckets=theirs.get("relative_attention_num_buckets", 32),
         max_distance=theirs.get("relative_attention_max_distance", 128),
         norm_epsilon=theirs.get("layer_norm_epsilon", 1e-6),
     )
 
 
+def write_config(config: T5Config) -> dict[str, Any]:
+    activation = their_activation(config.activation)
+    if config.gated:
+        activation = f"gated-{activation.removesuffix('_new')}"
+    return {
+        "model_type": "t5",
+        "architectures": ["T5ForConditionalGeneration"],
+        "vocab_size": config.vocab_size,
+        "d_model": config.embed_dim,
+        "num_heads": config.num_heads,
+        "d_kv": config.head_dim,
+        "d_ff": config.mlp_dim,
+        "num_layers": config.num_encoder_layers,
+        "num_decoder_layers": config.num_decoder_layers,
+        "feed_forward_proj": activation,
+        "tie_word_embeddings": config.scale_output,  # Their one flag says both.
+        "relative_attention_num_buckets": config.num_buckets,
+        "relative_attention_max_distance": config.max_distance,
+        "layer_norm_epsilon": config.norm_epsilon,
+    }
+
+
 def settle(config: T5Config, tensors: Tensors) -> tuple[T5Config, Tensors]:
-    """Drops copies. Only the tensors tell whether the output is tied: the flag is always on."""
-    kept = {k: v for k, v in tensors.items() if k not in (*_COPIES_OF_SHARED, _UNUSED)}
-    for name in _COPIES_OF_SHARED:
-        if name in tensors:
-            kept.setdefault("shared.weight", tensors[name])
-    if np.array_equal(kept.get("lm_head.weight", ()), kept.get("shared.weight", ())):
-        kept.pop("lm_head.weight", None)
-    return dataclasses.replace(config, tie_embeddings="lm_head.weight" not in kept), kept
+    """Only the tensors tell whether the output is tied: transformers 5 always says that it is."""
+    kept = without_copies({k: v for k, v in tensors.items() if k != _UNUSED}, _SHARED, _COPIES)
+    return dataclasses.replace(config, tie_embeddings=_HEAD not in kept), kept
+
+
+def complete(config: T5Config, tensors: Tensors) -> Tensors:
+    return tensors if config.scale_output else {_HEAD: tensors[_SHARED]} | tensors
 
 
 def places(config: T5Config) -> dict[str, Theirs]:
-    found = {"token_embedder/embedding": Theirs("shared.weight")}
+    found = {"token_embedder/embedding": Theirs(_SHARED)}
     if not config.tie_embeddings:
-        found["decoder/logits_dense/kernel"] = Theirs("lm_head.weight", True)
+        found["decoder/logits_dense/kernel"] = Theirs(_HEAD, True)
     attention = {"query": "q", "key": "k", "value": "v", "out": "o"}
     mlp = {name: name for name in (("wi_0", "wi_1", "wo") if config.gated else ("wi", "wo"))}
     # Each sublayer: our norm, our module, their module, and the names of its kernels.

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from ringkas.cli.gin_flags import run_gin_job
+from ringkas.cli.gin_flags import parse_flags, run_gin_job
 from ringkas.report import format_table
 
 # What fits across a terminal when there is a row for each task. SeqIO's files have the rest.
@@ -11,7 +11,8 @@ _MAIN = ("summary/rouge1", "title/rouge1", "keyphrases/f1@m", "keyphrases/em_r@1
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-    scores = run_gin_job("evaluate", parser, argv)
+    if not (scores := run_gin_job("evaluate", parse_flags(parser, argv))):
+        return
     *tasks, name = scores  # A mixture's means come last.
     print(format_table({key: {name: value} for key, value in scores[name].items()}))
     if tasks:

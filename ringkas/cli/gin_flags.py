@@ -4,34 +4,39 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
+from ringkas.cli import hosts
 from ringkas.cli.process import tune_process
 from ringkas.errors import UserError
 
 _PREFIX = "--gin."
 
 
-def run_gin_job(job: str, parser: argparse.ArgumentParser, argv: Sequence[str]) -> Any:
+def parse_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
     parser.epilog = "--gin.NAME=VALUE sets a macro or a binding, as in --gin.MODEL_DIR=run."
     add = parser.add_argument
     add("--gin_file", action="append", default=[], help="repeatable; later files win")
     add("--gin_bindings", action="append", default=[], help="a line of gin; repeatable")
     add("--gin_search_paths", action="append", default=[], help="folders, joined by commas")
     add("--tfds_data_dir", help="where prepared corpora go (default: the cache folder)")
-    add("--multiprocess_gpu", action="store_true", help="run as one of several processes")
-    add("--coordinator_address", help="host:port of process 0")
-    add("--process_count", type=int)
-    add("--process_index", type=int)
+    hosts.add_flags(parser)
     overrides = [each.removeprefix(_PREFIX) for each in argv if each.startswith(_PREFIX)]
     for override in overrides:
         if "=" not in override:
             raise UserError(f"{_PREFIX}{override} has no value. Write {_PREFIX}{override}=VALUE.")
     flags = parser.parse_args([each for each in argv if not each.startswith(_PREFIX)])
+    flags.gin_bindings += overrides
     if flags.tfds_data_dir:
-        overrides.append(f"Data.tfds_data_dir = {flags.tfds_data_dir!r}")
+        flags.gin_bindings.append(f"Data.tfds_data_dir = {flags.tfds_data_dir!r}")
+    return flags
 
+
+def run_gin_job(job: str, flags: argparse.Namespace, **options: Any) -> Any:
+    """The job's result in the first process, and None in the others."""
     tune_process()
-    from ringkas.jobs import gin_jobs, gin_parsing
+    with hosts.joined(flags) as is_first:
+        from ringkas.jobs import gin_jobs, gin_parsing
 
-    search_paths = [path for paths in flags.gin_search_paths for path in paths.split(",") if path]
-    gin_parsing.parse(flags.gin_file, [*flags.gin_bindings, *overrides], search_paths)
-    return gin_jobs.run_job(job)
+        folders = [path for paths in flags.gin_search_paths for path in paths.split(",") if path]
+        gin_parsing.parse(flags.gin_file, flags.gin_bindings, folders)
+        result = gin_jobs.run_job(job, **options)
+    return result if is_first else None

@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from ringkas.cli.gin_flags import run_gin_job
+from ringkas.cli.gin_flags import parse_flags, run_gin_job
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-    for path in run_gin_job("infer", parser, argv):
+    for path in run_gin_job("infer", parse_flags(parser, argv)) or ():
         print(path)

@@ -17,6 +17,7 @@ COMMANDS = {
     "predict": "Write summaries, titles and keyphrases for a file of articles.",
     "extract": "Pick sentences or keyphrases from articles, without a generator.",
     "score": "Score predictions against references.",
+    "export": "Write a checkpoint as a folder that transformers loads.",
 }
 
 

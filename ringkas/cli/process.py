@@ -8,6 +8,7 @@ import platform
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_HOLE = 2**28
 
 
 def tune_process() -> None:
@@ -35,10 +36,21 @@ def tune_allocator() -> None:
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
         libc.mallopt(_M_ARENA_MAX, 1)
-        # The heap grows now, untouched and so at no cost, to ask for huge pages on all of it.
-        libc.malloc.restype = ctypes.c_void_p
-        size = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
-        if start := libc.malloc(ctypes.c_size_t(size)):
+        _lay_out_heap(libc)
+
+
+def _lay_out_heap(libc: ctypes.CDLL) -> None:
+    """Grows the heap now, untouched and so at no cost, to ask for huge pages on all of it.
+
+    Its lower half is left as holes too small for a step's scratch memory. Everything else fills
+    those first, and so never splits the place that the next step will want again.
+    """
+    libc.malloc.restype = ctypes.c_void_p
+    half = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 3
+    sizes = [*[_HOLE] * (half // _HOLE), half]
+    blocks = [libc.malloc(ctypes.c_size_t(size)) for size in sizes]
+    for start, size in zip(blocks, sizes, strict=True):
+        if start:
+            libc.realloc(ctypes.c_void_p(start), ctypes.c_size_t(16))  # What stays is a fence.
             page = ctypes.c_void_p(start - start % mmap.PAGESIZE)
             libc.madvise(page, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
-            libc.free(ctypes.c_void_p(start))

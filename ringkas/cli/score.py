@@ -4,9 +4,11 @@ import argparse
 import json
 from collections.abc import Sequence
 
+from ringkas.cli.process import tune_process
 from ringkas.corpus import read_articles
 from ringkas.errors import UserError
 from ringkas.metrics import CONVENTIONS, signature
+from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.scoring import average, average_by_language, score_each
 from ringkas.report import format_table
 
@@ -34,6 +36,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     parser.add_argument("--stem-rouge", action="store_true", help="stem the words for ROUGE")
     parser.add_argument(
+        "--focus-coverage", action="store_true", help="add these two scores, which need BERT"
+    )
+    parser.add_argument(
         "--language", metavar="CODE", help="for references that name none (default: detect it)"
     )
     flags = parser.parse_args(argv)
@@ -45,6 +50,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         # A prediction's language is never used, so any default serves to skip detecting it.
         read_articles(flags.predictions, language="en", require_body=False),
         read_articles(flags.references, language=flags.language, require_body=False),
+        embed=_bert() if flags.focus_coverage else None,
         **options,
     )
     scores = average(rows, flags.convention)
@@ -60,3 +66,10 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         }
         print(format_table(shown, corner="language"), end="\n\n")
     print(f"signature: {signature(**options)}")
+
+
+def _bert() -> EmbedTokens:
+    tune_process()
+    from ringkas.eval.embedder import Embedder
+
+    return Embedder(FOCUS_COVERAGE_MODEL).layers

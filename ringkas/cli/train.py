@@ -3,8 +3,15 @@
 import argparse
 from collections.abc import Sequence
 
-from ringkas.cli.gin_flags import run_gin_job
+from ringkas.cli.gin_flags import parse_flags, run_gin_job
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-    run_gin_job("train", parser, argv)
+    parser.add_argument(
+        "--dry-run",
+        "--dry_run",
+        action="store_true",
+        help="check and show the plan; load no weights",
+    )
+    flags = parse_flags(parser, argv)
+    run_gin_job("train", flags, dry_run=flags.dry_run)

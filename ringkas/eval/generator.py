@@ -13,8 +13,9 @@ from ringkas.checkpoints.description import OTHER, RunDescription
 from ringkas.models import partitioning
 from ringkas.models.generation import encode, generate
 from ringkas.models.hardware import Hardware
+from ringkas.models.memory import memory_explained
 from ringkas.models.network import Memory, Params
-from ringkas.models.vocabulary import ARTICLE, SEPARATOR, Vocabulary
+from ringkas.models.vocabulary import ARTICLE, Vocabulary
 
 _SOURCE_MULTIPLE = 128  # Each padded length costs a compilation.
 
@@ -35,11 +36,11 @@ class Generator:
         self._description, self._vocabulary = description, vocabulary
         self._network, self._mesh = hardware.network(description.model), hardware.mesh()
         self._batch_size = hardware.decode_batch_size * self._mesh.shape["data"]
-        # Rounded once here, or every decoding step would do it.
-        self._params = jax.tree.map_with_path(
-            lambda path, x: x.astype(self._network.dtype) if path[-1].key == "kernel" else x, params
-        )
+        shardings = partitioning.param_shardings(self._network, self._mesh)
+        prepare = jax.jit(_rounded, static_argnums=1, out_shardings=shardings)
+        self._params = prepare(params, self._network.dtype)
 
+    @memory_explained("Lower Hardware.decode_batch_size or Decoding.beam_size.")
     def __call__(self, requests: Sequence[Request]) -> list[list[list[int]]]:
         """For each request, the tokens after each prefix. All must ask for the same fields."""
         outputs: list[list[list[int]]] = [[[] for _ in each.prefixes] for each in requests]
@@ -83,21 +84,19 @@ class Generator:
             self._params,
             memory,
             self._put(np.array([[vocabulary.start_id, *row] for row in prefixes], np.int32)),
-            self._banned(field),
+            vocabulary.banned(field, description.model.vocab_size),
             max_length=description.lengths["targets"] - len(prefixes[0]),
             end_id=vocabulary.end_id,
             decoding=description.decoding[field],
         )
         return multihost_utils.process_allgather(tokens, tiled=True).tolist()
 
-    def _banned(self, field: str) -> np.ndarray:
-        """Only text, the end token and, between keyphrases, `<sep>` may be written."""
-        vocabulary = self._vocabulary
-        banned = np.arange(self._network.config.vocab_size) >= vocabulary.first_marker_id
-        banned[[vocabulary.unknown_id, *vocabulary.control_ids]] = True
-        banned[vocabulary.end_id] = False
-        banned[vocabulary.marker_id(SEPARATOR)] = field != "keyphrases"
-        return banned
-
     def _put(self, arrays: Any) -> Any:
         return partitioning.put(arrays, partitioning.by_article(self._mesh))
+
+
+def _rounded(params: Params, dtype: str) -> Params:
+    """Rounded and gathered once, or every decoding step would do it."""
+    return jax.tree.map_with_path(
+        lambda path, x: x.astype(dtype) if path[-1].key == "kernel" else x, params
+    )

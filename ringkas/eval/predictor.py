@@ -117,7 +117,7 @@ class Predictor:
             source = structured.encode_source(article, given, vocabulary, length)
             tally.add(*source)
             language = self._language(article)
-            prefixes = [structured.target_prefix(field, language, vocabulary) for field in fields]
+            prefixes = [vocabulary.target_prefix(field, language) for field in fields]
             requests.append(Request(source.ids, prefixes))
         for targets in self._generator(requests):
             pairs = zip(fields, targets, strict=True)

@@ -10,6 +10,7 @@ import seqio
 import tensorflow as tf
 from etils import epath
 
+from ringkas.checkpoints.hosts import is_first
 from ringkas.errors import UserError
 from ringkas.eval.generator import Generator, Request
 from ringkas.models.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ class TaskEvaluation:
                 _Unchanged(),
                 eval_split=split,
                 sequence_length=lengths,
-                logger_cls=[seqio.JSONLogger, seqio.TensorBoardLogger],
+                logger_cls=[seqio.JSONLogger, seqio.TensorBoardLogger] if is_first() else [],
                 log_dir=str(folder),
                 async_compute_metrics=False,
             )

@@ -2,12 +2,14 @@
 
 import itertools
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import seqio
 from etils import epath
 
+from ringkas.checkpoints.hosts import is_first
 from ringkas.eval.generator import Generator
 from ringkas.eval.predictor import CHUNK
 from ringkas.eval.seqio_evaluation import predict_tokens
@@ -33,7 +35,8 @@ def write_inferences(
     dataset = task.get_dataset(lengths, split, shuffle=False, seed=0, try_in_mem_cache=False)
     examples = tallied(dataset.as_numpy_iterator(), lengths, tally, targets=False)
     field = task.spec.targets[0] if isinstance(task, ArticleTask) else ""
-    partial = path.with_name(f"{path.name}.partial")
+    # Every host takes part in decoding, and the first one writes.
+    partial = path.with_name(f"{path.name}.partial") if is_first() else epath.Path(os.devnull)
     with partial.open("w") as file:
         while chunk := list(itertools.islice(examples, CHUNK)):
             rows = predict_tokens(generator, chunk, vocabulary)
@@ -42,7 +45,8 @@ def write_inferences(
                 value = structured.decode_field(tokens, field, vocabulary)
                 line = {"inputs": inputs, "prediction": structured.show_field(value)}
                 file.write(json.dumps(line) + "\n")
-    partial.replace(path)
+    if is_first():
+        partial.replace(path)
     tally.report(f"{task.name}, {split}")
     return path
 

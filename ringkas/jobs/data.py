@@ -7,6 +7,8 @@ from typing import Any
 
 from ringkas.corpus import open_corpus
 from ringkas.errors import UserError, require_number
+from ringkas.eval.embedder import Embedder
+from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
 from ringkas.models.vocabulary import Vocabulary
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE
 from ringkas.tasks.structured import SHORTEST_LENGTH
@@ -26,6 +28,7 @@ class Data:
     extra_tasks: Sequence[Callable[[str | None, Any], None]] = ()
     temperature: float = DEFAULT_TEMPERATURE  # Of the `maked_*` mixtures.
     tfds_data_dir: str | None = None
+    focus_coverage: bool = False  # Our tasks also score these two.
 
     def __post_init__(self) -> None:
         if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
@@ -67,6 +70,7 @@ class Data:
                 language=self.language,
                 tfds_data_dir=self.tfds_data_dir,
                 temperature=self.temperature,
+                embed=Embedder(FOCUS_COVERAGE_MODEL).layers if self.focus_coverage else None,
             )
         for add_tasks in self.extra_tasks:
             add_tasks(self.data_dir, shared)

@@ -6,7 +6,9 @@ from typing import Any
 
 from etils import epath
 
-from ringkas.checkpoints.run_folder import absolute, open_checkpoint
+from ringkas.checkpoints import hosts
+from ringkas.checkpoints.paths import absolute
+from ringkas.checkpoints.run_folder import open_checkpoint
 from ringkas.eval.generator import Generator
 from ringkas.jobs.data import Data
 from ringkas.models.hardware import Hardware
@@ -30,7 +32,9 @@ def evaluate(
 
     folder = absolute(output_dir) / "inference_eval"
     evaluation = TaskEvaluation(job.name, job.splits, job.lengths, job.vocabulary, folder)
-    return evaluation(job.generator, job.step)
+    scores = evaluation(job.generator, job.step)
+    hosts.meet()
+    return scores
 
 
 def infer(
@@ -69,14 +73,17 @@ class _Job:
         self.name, self.vocabulary = data.task or run.description.task, run.vocabulary
         self.lengths = {**run.description.lengths, **data.lengths}
         description = run.description.with_decoding(decoding or {})
+        description.model.check_lengths(self.lengths)
         data.check_split(split)
 
-        data.register(self.vocabulary)
-        from ringkas.tasks import selection  # It needs TensorFlow.
+        with hosts.first_goes_first():
+            data.register(self.vocabulary)
+            from ringkas.tasks import selection  # It needs TensorFlow.
 
-        self.splits = selection.prediction_splits(self.name, split, scored=scored)
+            self.splits = selection.prediction_splits(self.name, split, scored=scored)
+        hosts.meet()
         for task in self.splits:
             selection.check_features(task, self.vocabulary)
-        params = run.restore_params(self.step, hardware.mesh())
+        params = run.restore_params(self.step, hardware.mesh(), hardware.fully_sharded)
         description = dataclasses.replace(description, lengths=self.lengths)
         self.generator = Generator(description, self.vocabulary, params, hardware)

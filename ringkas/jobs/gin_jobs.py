@@ -8,7 +8,7 @@ from typing import Any
 import gin
 
 from ringkas.checkpoints.description import DEFAULT_DECODING
-from ringkas.checkpoints.run_folder import absolute
+from ringkas.checkpoints.paths import absolute
 from ringkas.errors import UserError
 from ringkas.jobs import gin_parsing
 from ringkas.jobs.data import Data
@@ -42,7 +42,7 @@ for _job, _, _allowed in _JOBS.values():
     gin.register(_job, module="ringkas", allowlist=_allowed)
 
 
-def run_job(name: str) -> Any:
+def run_job(name: str, **options: Any) -> Any:
     """Runs `train`, `evaluate` or `infer` as the parsed gin files and bindings describe it."""
     job, run_file, _ = _JOBS[name]
     if not gin.get_bindings(job, resolve_references=False):
@@ -70,7 +70,7 @@ def run_job(name: str) -> Any:
     if "config_text" in parameters:
         arguments["config_text"] = config_text
     with _without_gin_trace():
-        return job(**arguments)
+        return job(**arguments, **options)
 
 
 @contextlib.contextmanager

@@ -4,18 +4,18 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 
-import jax
-
-from ringkas.checkpoints.pretrained import load_pretrained
-from ringkas.models.pretrained_vocabulary import load_vocabulary
+from ringkas.checkpoints.pretrained import load_config, load_pretrained
 from ringkas.checkpoints.run_folder import is_ours, open_checkpoint
+from ringkas.checkpoints.t5x import find_t5x, load_t5x, load_t5x_config
 from ringkas.errors import UserError
-from ringkas.models.markers import add_markers
+from ringkas.models.bert import BertConfig
+from ringkas.models.markers import add_markers, with_marker_rows
 from ringkas.models.network import NetworkConfig, Params
-from ringkas.models.partitioning import make_mesh
+from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.vocabulary import Vocabulary
 
 _logger = logging.getLogger(__name__)
+_DECODER_SIZES = ("num_decoder_layers", "decoder_heads", "decoder_mlp_dim")
 
 
 @dataclass(frozen=True)
@@ -24,31 +24,58 @@ class Model:
 
     initial_checkpoint: str | None = None
     config: NetworkConfig | None = None
-    vocabulary: str = "bytes"  # Or the name or folder of a model that has the one to use.
+    # For random weights and T5X's checkpoints: `bytes`, a model's name or folder, or a `.model`.
+    vocabulary: str = "bytes"
 
     def __post_init__(self) -> None:
         if not self.initial_checkpoint and self.config is None:
             raise UserError("No model is set. Add one, as in --gin_file=models/flan_t5_small.gin.")
 
     def load_vocabulary(self) -> Vocabulary:
-        if self.initial_checkpoint and is_ours(self.initial_checkpoint):
-            return open_checkpoint(self.initial_checkpoint)[0].vocabulary
-        return load_vocabulary(self.initial_checkpoint or self.vocabulary)
+        source = self.initial_checkpoint
+        if source and is_ours(source):
+            return open_checkpoint(source)[0].vocabulary
+        return load_vocabulary(source if source and not find_t5x(source) else self.vocabulary)
 
-    def load_weights(self, vocabulary: Vocabulary) -> tuple[NetworkConfig, Params | None]:
-        if not self.initial_checkpoint:
+    def load_config(self, vocabulary: Vocabulary) -> NetworkConfig:
+        """Reads no weights."""
+        if not (source := self.initial_checkpoint):
             assert self.config
             rows = max(self.config.vocab_size, vocabulary.size)
-            return dataclasses.replace(self.config, vocab_size=rows), None
-        if is_ours(self.initial_checkpoint):
-            run, step = open_checkpoint(self.initial_checkpoint)
-            config = run.description.model
-            params = jax.device_get(run.restore_params(step, make_mesh()))
-        else:
-            config, params = add_markers(*load_pretrained(self.initial_checkpoint), vocabulary)
-        if self.config not in (None, config):
+            return dataclasses.replace(self.config, vocab_size=rows)
+        if is_ours(source):
+            return open_checkpoint(source)[0].description.model
+        index = find_t5x(source)
+        return self._fitted(load_t5x_config(index) if index else load_config(source), vocabulary)
+
+    def load_weights(self, vocabulary: Vocabulary) -> tuple[NetworkConfig, Params]:
+        """What the parameters lack, such as BERT's decoder, starts at random."""
+        if not (source := self.initial_checkpoint):
+            return self.load_config(vocabulary), {}
+        if is_ours(source):
+            run, step = open_checkpoint(source)
+            return run.description.model, run.host_params(step)
+        index = find_t5x(source)
+        config, params = load_t5x(index) if index else load_pretrained(source)
+        if not vocabulary.first_marker_id - 100 <= config.vocab_size < 2 * vocabulary.size:
             _logger.warning(
-                "%s is another network than the model file describes; using the checkpoint's.",
-                self.initial_checkpoint,
+                "%s embeds %d tokens, and the vocabulary has %d: it is probably another model's.%s",
+                source,
+                config.vocab_size,
+                vocabulary.first_marker_id,
+                " Use the checkpoint's model file, or set Model.vocabulary." if index else "",
             )
-        return config, params
+        config = self._fitted(config, vocabulary)
+        if self.config and with_marker_rows(self.config, vocabulary) != config:
+            _logger.warning("%s differs from the model file's network; using the former.", source)
+        return config, add_markers(config, params, vocabulary)
+
+    def _fitted(self, config: NetworkConfig, vocabulary: Vocabulary) -> NetworkConfig:
+        """With room for the markers, and with the model file's decoder if it has none."""
+        if isinstance(config, BertConfig) and not config.num_decoder_layers:
+            wanted = self.config if isinstance(self.config, BertConfig) else BertConfig
+            sizes = {name: getattr(wanted, name) for name in _DECODER_SIZES}
+            if config.embed_dim % sizes["decoder_heads"]:
+                sizes["decoder_heads"] = config.num_heads
+            config = dataclasses.replace(config, **sizes)
+        return with_marker_rows(config, vocabulary)

@@ -2,7 +2,11 @@
 
 import logging
 
-from ringkas.checkpoints.run_folder import RunFolder, rewind_log
+import seqio
+
+from ringkas.checkpoints.hosts import is_first
+from ringkas.checkpoints.paths import rewind_log
+from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.generator import Generator
 from ringkas.eval.seqio_evaluation import TaskEvaluation
@@ -34,6 +38,8 @@ class TrainingTasks:
         self._rates = selection.training_rates(data.task)
         for task in self._rates:
             selection.check_features(task, vocabulary)
+        self.rates = {task.name: float(rate) for task, rate in self._rates.items()}
+        self.dev_splits = self._dev_splits() if training.eval_period else {}
         ours = [task for task in self._rates if isinstance(task, ArticleTask)]
         self.corpus_fingerprint = ours[0].source.prepared.fingerprint if ours else None
         self.translates = dict(LINKED[task.spec.part] for task in ours if task.spec.part in LINKED)
@@ -59,16 +65,20 @@ class TrainingTasks:
                 )
         return examples
 
-    def evaluation(self, run: RunFolder, hardware: Hardware) -> Evaluate | None:
-        if not self._training.eval_period:
-            return None
+    def _dev_splits(self) -> dict[seqio.Task, str]:
         try:
-            splits = selection.prediction_splits(self._name, "dev", scored=True)
+            return selection.prediction_splits(self._name, "dev", scored=True)
         except UserError as error:
+            if self._training.patience:
+                raise UserError(f"Training.patience needs scores on dev. {error}") from error
             _logger.warning("Not evaluating, so the last checkpoint counts as the best: %s", error)
+            return {}
+
+    def evaluation(self, run: RunFolder, hardware: Hardware) -> Evaluate | None:
+        if not (splits := self.dev_splits):
             return None
         folder = run.path / "inference_eval"
-        for log in folder.glob("*-metrics.jsonl"):
+        for log in folder.glob("*-metrics.jsonl") if is_first() else ():
             rewind_log(log, max(run.description.scores, default=0))
         evaluation = TaskEvaluation(self._name, splits, self._lengths, self._vocabulary, folder)
 

@@ -11,6 +11,7 @@ from typing import Any
 from icu4py import icu_version
 
 from ringkas.errors import UserError, unknown_name
+from ringkas.metrics.focus_coverage import EmbedTokens, focus_coverage
 from ringkas.metrics.keyphrases import CONVENTIONS, Convention, Match, keyphrase_scores, mean_f1
 from ringkas.metrics.overlap import rouge
 from ringkas.metrics.pairing import Scorable, index_by_id, pairs
@@ -35,9 +36,15 @@ def score_articles(
     *,
     convention: str = "lipkey",
     stem_rouge: bool = False,
+    embed: EmbedTokens | None = None,
 ) -> dict[str, float]:
-    """Means over articles, from 0 to 100, for the fields that the predictions hold."""
-    rows = score_each(predictions, references, convention=convention, stem_rouge=stem_rouge)
+    """Means over articles, from 0 to 100, for the fields that the predictions hold.
+
+    With `embed`, summaries and joined keyphrases also get Focus and Coverage.
+    """
+    rows = score_each(
+        predictions, references, convention=convention, stem_rouge=stem_rouge, embed=embed
+    )
     return average(rows, convention)
 
 
@@ -47,9 +54,12 @@ def score_by_language(
     *,
     convention: str = "lipkey",
     stem_rouge: bool = False,
+    embed: EmbedTokens | None = None,
 ) -> dict[str, dict[str, float]]:
     """`score_articles` for each language in which a reference has something to score."""
-    rows = score_each(predictions, references, convention=convention, stem_rouge=stem_rouge)
+    rows = score_each(
+        predictions, references, convention=convention, stem_rouge=stem_rouge, embed=embed
+    )
     return average_by_language(rows, convention)
 
 
@@ -73,6 +83,7 @@ def score_each(
     *,
     convention: str = "lipkey",
     stem_rouge: bool = False,
+    embed: EmbedTokens | None = None,
 ) -> list[ArticleScores]:
     """The scores of each article that has a gold value, in the references' order."""
     rules = _convention(convention)
@@ -84,6 +95,7 @@ def score_each(
             "Give the output of `ringkas predict` or `ringkas extract`."
         )
     rows = []
+    to_embed: list[tuple[dict[str, float | Match], str, tuple[str, str]]] = []
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
     for prediction, reference in pairs(by_id, references):
@@ -95,6 +107,9 @@ def score_each(
             no_prediction[field] += getattr(prediction, field) is None
             scores = _score_field(field, prediction, reference, rules, stem_rouge)
             values |= {f"{field}/{name}": value for name, value in scores.items()}
+            if embed and field != "title":
+                texts = _joined(getattr(reference, field)), _joined(getattr(prediction, field))
+                to_embed.append((values, field, texts))
         if values:
             rows.append(ArticleScores(reference.id, language_code(reference.language), values))
     if not rows:
@@ -102,6 +117,10 @@ def score_each(
             f"There is nothing to score: no reference has {' or '.join(map(repr, fields))}. "
             "Give references that hold what was predicted."
         )
+    if embed:
+        embedded = focus_coverage([texts for _, _, texts in to_embed], embed)
+        for (values, field, _), scores in zip(to_embed, embedded, strict=True):
+            values |= {f"{field}/{name}": value for name, value in scores.items()}
     for field, count in no_gold.items():
         _logger.warning("%d of %d references have no %s: left out.", count, len(by_id), field)
     for field, count in (+no_prediction).items():
@@ -141,6 +160,10 @@ def _convention(name: str) -> Convention:
 
 def _has_gold(reference: Scorable, field: str) -> bool:
     return bool(normal_form("".join(getattr(reference, field) or "")))
+
+
+def _joined(value: str | Sequence[str] | None) -> str:
+    return value if isinstance(value, str) else ", ".join(value or ())
 
 
 def _score_field(

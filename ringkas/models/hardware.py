@@ -14,6 +14,8 @@ from ringkas.models.precision import resolve_dtype
 class Hardware:
     dtype: str = "auto"
     num_partitions: int = 1  # The size of the mesh's model axis.
+    fully_sharded: bool = True  # Parameters and optimizer state also split over the data axis.
+    rematerialise: bool = False  # Less memory for about a third more arithmetic.
     decode_batch_size: int = 16  # Articles for each device along the data axis.
 
     def __post_init__(self) -> None:
@@ -26,4 +28,4 @@ class Hardware:
         return make_mesh(self.num_partitions)
 
     def network(self, config: NetworkConfig) -> Network:
-        return config.build(resolve_dtype(self.dtype))
+        return config.build(resolve_dtype(self.dtype), self.rematerialise)

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from ringkas.models.network import NetworkConfig, Params, init_boxed
+from ringkas.models.network import NetworkConfig, Params, boxed_shapes
 from ringkas.models.vocabulary import MARKERS, Vocabulary
 
 # A spare row has been trained never to be written. Starting as a word of like meaning, `<sep>` is
@@ -15,16 +15,19 @@ _LIKENESS = dict(zip(MARKERS, ("summary", "title", "keywords", "article", "a;"),
 _ROW_MULTIPLE = 128  # So that a grown matrix still divides over a mesh.
 
 
-def add_markers(
-    config: NetworkConfig, params: Params, vocabulary: Vocabulary
-) -> tuple[NetworkConfig, Params]:
+def with_marker_rows(config: NetworkConfig, vocabulary: Vocabulary) -> NetworkConfig:
     """The matrices grow if they have too few spare rows. They never shrink."""
-    if config.vocab_size < vocabulary.size:
-        rows = -(-vocabulary.size // _ROW_MULTIPLE) * _ROW_MULTIPLE
-        config = dataclasses.replace(config, vocab_size=rows)
+    if config.vocab_size >= vocabulary.size:
+        return config
+    rows = -(-vocabulary.size // _ROW_MULTIPLE) * _ROW_MULTIPLE
+    return dataclasses.replace(config, vocab_size=rows)
+
+
+def add_markers(config: NetworkConfig, params: Params, vocabulary: Vocabulary) -> Params:
+    """`config` already has the rows."""
 
     def fill(box: nn.Partitioned, value: np.ndarray) -> np.ndarray:
-        if "vocab" not in box.names:
+        if "vocab" not in box.names or vocabulary.has_trained_markers:
             return value
         axis = box.names.index("vocab")
         old = np.moveaxis(value, axis, 0)
@@ -36,7 +39,6 @@ def add_markers(
             new[vocabulary.marker_id(marker)] = new[ids[-1:] if word == "a;" else ids].mean(0)
         return np.moveaxis(new, 0, axis)
 
-    boxes = jax.eval_shape(lambda: init_boxed(config.build(), jax.random.key(0)))
-    return config, jax.tree.map(
-        fill, boxes, params, is_leaf=lambda x: isinstance(x, nn.Partitioned)
-    )
+    boxes = boxed_shapes(config.build())
+    present = {name: boxes[name] for name in params}
+    return jax.tree.map(fill, present, params, is_leaf=lambda x: isinstance(x, nn.Partitioned))

@@ -1,5 +1,7 @@
 """What training and decoding need of a sequence-to-sequence network, whatever its family."""
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ringkas.errors import UserError
 from ringkas.models.dropout import NO_DROPOUT, Dropout
 from ringkas.models.layers import KeysValues
 
@@ -43,18 +46,30 @@ class NetworkConfig:
     vocab_size: int
     embed_dim: int
     num_heads: int
-    head_dim: int
     mlp_dim: int
     num_encoder_layers: int
     num_decoder_layers: int
 
-    def build(self, dtype: str = "float32") -> "Network":
+    def build(self, dtype: str = "float32", remat: bool = False) -> "Network":
         raise NotImplementedError
+
+    @property
+    def longest(self) -> int | None:
+        """The most tokens that a source or a target can have, if there is such a limit."""
+        return None
+
+    def check_lengths(self, lengths: Mapping[str, int]) -> None:
+        if self.longest and max(lengths.values()) > self.longest:
+            raise UserError(
+                f"TASK_FEATURE_LENGTHS is {dict(lengths)}, but the model has only {self.longest} "
+                "positions. Shorten it, or use a T5 model, which has no such limit."
+            )
 
 
 class Network(nn.Module):
     config: NetworkConfig
     dtype: str = "float32"
+    remat: bool = False  # The backward pass computes each layer's activations again.
 
     def encode(self, tokens: Array, mask: Array, dropout: Dropout = NO_DROPOUT) -> Array:
         """[batch, source] tokens and mask to [batch, source, embed]."""
@@ -90,15 +105,24 @@ class Network(nn.Module):
         return self.decode(tokens, Layout(positions, positions, visible), memory, None, dropout)[0]
 
 
-def init_boxed(network: Network, key: Array) -> Params:
-    """Random parameters, each boxed with its logical axis names."""
-    tokens = jnp.zeros((1, 1), jnp.int32)
-    return network.init(key, tokens, tokens == 0, tokens, tokens)["params"]
-
-
 def init_params(network: Network, key: Array) -> Params:
-    return nn.unbox(init_boxed(network, key))
+    return nn.unbox(_init_boxed(network, key))
 
 
 def param_shapes(network: Network) -> Params:
-    return jax.eval_shape(lambda: init_params(network, jax.random.key(0)))
+    return nn.unbox(boxed_shapes(network))
+
+
+def boxed_shapes(network: Network) -> Params:
+    """The parameters' shapes, each boxed with its logical axis names."""
+    return _traced_shapes(network.config)
+
+
+@functools.lru_cache(maxsize=8)  # A trace takes seconds, and a job asks several times.
+def _traced_shapes(config: NetworkConfig) -> Params:
+    return jax.eval_shape(lambda: _init_boxed(config.build(), jax.random.key(0)))
+
+
+def _init_boxed(network: Network, key: Array) -> Params:
+    tokens = jnp.zeros((1, 1), jnp.int32)
+    return network.init(key, tokens, tokens == 0, tokens, tokens)["params"]

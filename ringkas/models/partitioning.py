@@ -8,10 +8,12 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ringkas.errors import UserError, require_number
-from ringkas.models.network import Network, Params, init_boxed
+from ringkas.models.network import Network, Params, boxed_shapes
 
 # Logical axis to mesh axis. Every other axis is replicated.
 RULES = {"heads": "model", "mlp": "model", "vocab": "model"}
+# For the state between steps: every matrix has this axis, so each device keeps only its part.
+FULLY_SHARDED_RULES = RULES | {"embed": "data"}
 
 
 def make_mesh(num_partitions: int = 1) -> Mesh:
@@ -26,15 +28,16 @@ def make_mesh(num_partitions: int = 1) -> Mesh:
     return Mesh(np.reshape(devices, (-1, num_partitions)), ("data", "model"))
 
 
-def param_shardings(network: Network, mesh: Mesh) -> Params:
+def param_shardings(network: Network, mesh: Mesh, fully_sharded: bool = False) -> Params:
     """A tree like the parameters. An axis that does not divide evenly stays whole."""
+    rules = FULLY_SHARDED_RULES if fully_sharded else RULES
 
     def place(box: nn.Partitioned) -> NamedSharding:
-        wanted = zip((RULES.get(name or "") for name in box.names), box.value.shape, strict=True)
+        wanted = zip((rules.get(name or "") for name in box.names), box.value.shape, strict=True)
         axes = (axis if axis and size % mesh.shape[axis] == 0 else None for axis, size in wanted)
         return NamedSharding(mesh, PartitionSpec(*axes))
 
-    boxed = jax.eval_shape(lambda: init_boxed(network, jax.random.key(0)))
+    boxed = boxed_shapes(network)
     return jax.tree.map(place, boxed, is_leaf=lambda leaf: isinstance(leaf, nn.Partitioned))
 
 
@@ -47,8 +50,20 @@ def by_article(mesh: Mesh, axis: int = 0) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(*[None] * axis, "data"))
 
 
-def put(tree: Any, sharding: NamedSharding) -> Any:
+def by_device(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(mesh.axis_names))
+
+
+def abstract(shapes: Any, shardings: Any) -> Any:
+    return jax.tree.map(
+        lambda x, where: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=where), shapes, shardings
+    )
+
+
+def put(tree: Any, shardings: Any) -> Any:
     """Puts host arrays on the mesh. Each host holds them whole, and hands out its parts."""
     return jax.tree.map(
-        lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree
+        lambda x, sharding: jax.make_array_from_callback(x.shape, sharding, x.__getitem__),
+        tree,
+        jax.tree.broadcast(shardings, tree),
     )

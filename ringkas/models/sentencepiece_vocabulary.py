@@ -3,7 +3,9 @@
 import re
 
 import sentencepiece
+from tokenizers import Tokenizer
 
+from ringkas.models.tokenizer_building import read_sentencepiece, unigram
 from ringkas.models.vocabulary import Vocabulary
 
 _SENTINELS = 100
@@ -25,6 +27,13 @@ class SentencePieceVocabulary(Vocabulary):
         self.control_ids = frozenset(
             [self.pad_id, self.end_id, *named, *range(count, self.first_marker_id)]
         )
+
+    def as_tokenizer(self) -> Tokenizer:
+        pieces, rules = read_sentencepiece(self.data)
+        unnamed = reversed(range(self.first_marker_id - len(pieces)))
+        pieces += [(f"<extra_id_{number}>", 0.0) for number in unnamed]
+        special = [pieces[i][0] for i in sorted({*self.control_ids, self.unknown_id})]
+        return unigram(pieces, rules, self.unknown_id, special)
 
     def _encode(self, text: str) -> list[int]:
         return self._model.encode(text)

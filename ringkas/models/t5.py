@@ -29,6 +29,7 @@ class T5Config(NetworkConfig):
     """The defaults are T5 1.1's and mT5's. The first T5 has ungated ReLU, and ties and scales."""
 
     family: ClassVar[str] = "t5"
+    head_dim: int
     activation: str = "gelu"
     gated: bool = True
     tie_embeddings: bool = False
@@ -41,8 +42,8 @@ class T5Config(NetworkConfig):
         if self.activation not in ACTIVATIONS:
             raise unknown_name("T5 activation", self.activation, ACTIVATIONS)
 
-    def build(self, dtype: str = "float32") -> "T5":
-        return T5(self, dtype)
+    def build(self, dtype: str = "float32", remat: bool = False) -> "T5":
+        return T5(self, dtype, remat)
 
 
 class RMSNorm(nn.Module):
@@ -164,6 +165,7 @@ class DecoderLayer(nn.Module):
 class Encoder(nn.Module):
     config: T5Config
     dtype: str
+    remat: bool
 
     @nn.compact
     def __call__(self, x: Array, mask: Array, dropout: Dropout) -> Array:
@@ -171,8 +173,9 @@ class Encoder(nn.Module):
         bias = RelativeBias(self.config, True, name="relpos_bias")(positions, positions)
         bias += mask_bias(mask[:, None])
         x = dropout(x, *self.path, "input")
+        layer = nn.remat(EncoderLayer) if self.remat else EncoderLayer
         for index in range(self.config.num_encoder_layers):
-            x = EncoderLayer(self.config, self.dtype, name=f"layers_{index}")(x, bias, dropout)
+            x = layer(self.config, self.dtype, name=f"layers_{index}")(x, bias, dropout)
         x = RMSNorm(self.config.norm_epsilon, name="encoder_norm")(x)
         return dropout(x, *self.path, "output")
 
@@ -180,11 +183,13 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     config: T5Config
     dtype: str
+    remat: bool
 
     def setup(self) -> None:
         config = self.config
         self.relpos_bias = RelativeBias(config, False)
-        self.layers = [DecoderLayer(config, self.dtype) for _ in range(config.num_decoder_layers)]
+        layer = nn.remat(DecoderLayer) if self.remat else DecoderLayer
+        self.layers = [layer(config, self.dtype) for _ in range(config.num_decoder_layers)]
         self.decoder_norm = RMSNorm(config.norm_epsilon)
         if not config.tie_embeddings:
             self.logits_dense = Dense(config.vocab_size, ("embed", "vocab"), self.dtype)
@@ -208,8 +213,8 @@ class T5(Network):
 
     def setup(self) -> None:
         self.token_embedder = Embedding(self.config.vocab_size, self.config.embed_dim)
-        self.encoder = Encoder(self.config, self.dtype)
-        self.decoder = Decoder(self.config, self.dtype)
+        self.encoder = Encoder(self.config, self.dtype, self.remat)
+        self.decoder = Decoder(self.config, self.dtype, self.remat)
 
     def encode(self, tokens: Array, mask: Array, dropout: Dropout = NO_DROPOUT) -> Array:
         return self.encoder(self.token_embedder(tokens), mask, dropout)

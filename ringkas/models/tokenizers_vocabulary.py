@@ -1,5 +1,8 @@
 """A vocabulary from a `tokenizer.json`, which is all that transformers 5 saves of one."""
 
+import json
+from collections.abc import Mapping
+
 from tokenizers import Tokenizer
 
 from ringkas.errors import UserError
@@ -18,21 +21,43 @@ class TokenizersVocabulary(Vocabulary):
         start: str = "<pad>",
         end: str = "</s>",
         unknown: str = "<unk>",
+        opening: str | None = None,
+        languages: Mapping[str, str] | None = None,
     ) -> None:
-        self.data = data
+        """A text opens with `opening`, or else with its language's token among `languages`."""
+        self.data, self._languages = data, dict(languages or {})
         self.options = {"pad": pad, "start": start, "end": end, "unknown": unknown}
-        self._tokenizer = tokenizer = Tokenizer.from_buffer(data)
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
+        self.options |= {"opening": opening, "languages": self._languages}  # type: ignore[dict-item]
+        self._tokenizer = tokenizer = self.as_tokenizer()
         tokenizer.encode_special_tokens = True  # Read their names in a text as ordinary words.
         self.pad_id, self.start_id = self._id(pad), self._id(start)
         self.end_id, self.unknown_id = self._id(end), self._id(unknown)
+        self._opening = [self._id(opening)] if opening else []
         self.first_marker_id = max(tokenizer.get_vocab().values()) + 1
-        added = tokenizer.get_added_tokens_decoder()
-        special = {i for i, token in added.items() if token.special or token.content in MARKERS}
+        special = {i for i, token in tokenizer.get_added_tokens_decoder().items() if token.special}
         self.control_ids = frozenset(
             {self.pad_id, self.start_id, self.end_id, *special} - {self.unknown_id}
         )
+
+    def as_tokenizer(self) -> Tokenizer:
+        description = json.loads(self.data)
+        added = description["added_tokens"]
+        # An exported tokeniser ends with the markers, and would find them in a text.
+        self.has_trained_markers = tuple(t["content"] for t in added[-len(MARKERS) :]) == MARKERS
+        if self.has_trained_markers:
+            del added[-len(MARKERS) :]
+        description.update(truncation=None, padding=None, post_processor=None)
+        return Tokenizer.from_str(json.dumps(description))
+
+    def opening(self, language: str) -> list[int]:
+        if not self._languages:
+            return self._opening
+        if language not in self._languages:
+            raise UserError(
+                f"The model has no language id for {language!r}, only for "
+                f"{', '.join(sorted(self._languages))}. Leave those articles out, or use mT5."
+            )
+        return [self._id(self._languages[language])]
 
     def _id(self, token: str) -> int:
         found = self._tokenizer.token_to_id(token)

@@ -7,6 +7,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
+from tokenizers import Tokenizer
+
+from ringkas.models.tokenizer_building import utf8_bytes
+
 SUMMARY, TITLE, KEYPHRASES, ARTICLE, SEPARATOR = MARKERS = (
     "[SUMMARY]",
     "[TITLE]",
@@ -34,6 +39,11 @@ class Vocabulary(abc.ABC):
     unknown_id: int = 2
     first_marker_id: int
     control_ids: frozenset[int]  # Padding, sentinels and the like: never part of a text.
+    has_trained_markers = False  # It came with a model that ringkas exported.
+
+    @abc.abstractmethod
+    def as_tokenizer(self) -> Tokenizer:
+        """A new tokeniser that gives the same ids, and lacks the markers."""
 
     @abc.abstractmethod
     def _encode(self, text: str) -> list[int]: ...
@@ -48,6 +58,19 @@ class Vocabulary(abc.ABC):
     def opening(self, language: str) -> list[int]:
         """What the family puts before every source and target."""
         return []
+
+    def target_prefix(self, field: str, language: str) -> list[int]:
+        """What follows the decoder's start token. BERT's opening is that token, and is not repeated."""
+        opening = (token for token in self.opening(language) if token != self.start_id)
+        return [*opening, self.target_marker_ids[field]]
+
+    def banned(self, field: str, rows: int) -> np.ndarray:
+        """[rows]. Only text, the end token and, between keyphrases, `<sep>` may be written."""
+        banned = np.arange(rows) >= self.first_marker_id
+        banned[[self.unknown_id, *self.control_ids]] = True
+        banned[self.end_id] = False
+        banned[self.marker_id(SEPARATOR)] = field != "keyphrases"
+        return banned
 
     @property
     def size(self) -> int:
@@ -109,6 +132,9 @@ class ByteVocabulary(Vocabulary):
 
     def __init__(self, data: bytes = b"") -> None:
         self.data = data
+
+    def as_tokenizer(self) -> Tokenizer:
+        return utf8_bytes(["<pad>", "</s>", "<unk>"])
 
     def _encode(self, text: str) -> list[int]:
         return [byte + self._OFFSET for byte in text.encode()]

@@ -9,6 +9,7 @@ from etils import epath
 
 from ringkas.corpus import open_corpus
 from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.metrics.focus_coverage import EmbedTokens
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE, mixture_members, task_specs
 from ringkas.tasks.seqio_task import ArticleTask
 from ringkas.tasks.seqio_vocabulary import as_seqio
@@ -22,12 +23,13 @@ def register(
     language: str | None = None,
     tfds_data_dir: epath.PathLike | None = None,
     temperature: float = DEFAULT_TEMPERATURE,
+    embed: EmbedTokens | None = None,
 ) -> None:
     prepared = PreparedCorpus(open_corpus(data_dir, language=language), tfds_data_dir)
     shared = as_seqio(vocabulary)
     for name, spec in task_specs(prepared.languages).items():
         seqio.TaskRegistry.remove(name)
-        seqio.TaskRegistry.add_provider(name, ArticleTask(name, spec, prepared, shared))
+        seqio.TaskRegistry.add_provider(name, ArticleTask(name, spec, prepared, shared, embed))
     for name, members in mixture_members(prepared.languages).items():
         power = 1 / temperature if name.startswith("maked") else 1
         seqio.MixtureRegistry.remove(name)

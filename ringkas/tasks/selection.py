@@ -98,6 +98,11 @@ def _problem(task: seqio.Task, split: str, needs_target: bool) -> str | None:
             f"{task.name} needs {' and '.join(map(repr, missing))}, which no article in {where} "
             "has. Add it, or choose another task."
         )
+    try:
+        for language in sorted(task.source.languages(split)):
+            task.vocabulary.opening(language)
+    except UserError as error:
+        return f"{task.name} cannot read {where}. {error}"
     if split == "train" and not task.source.count_usable(split):
         return f"No article in {where} has all the fields of {task.name}. Choose another task."
     return None

@@ -34,6 +34,10 @@ class ArticleSource(seqio.DataSource):
         counts = (self.prepared.field_counts(self.spec.part, each) for each in self._members[split])
         return [item for count in counts for item in count.items()]
 
+    def languages(self, split: str) -> set[str]:
+        counts = self.prepared.builder(self.spec.part).info.metadata["languages"]
+        return {language for each in self._members[split] for language in counts.get(each, ())}
+
     def count(self, split: str) -> int:
         return sum(count for _, count in self.field_counts(split))
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from ringkas.corpus import Article
 from ringkas.metrics import score_articles
+from ringkas.metrics.focus_coverage import EmbedTokens
 from ringkas.tasks import structured
 from ringkas.tasks.catalogue import TaskSpec
 from ringkas.tasks.seqio_source import ArticleSource
@@ -36,9 +37,14 @@ class ArticleTask(seqio.Task):
     source: ArticleSource
 
     def __init__(
-        self, name: str, spec: TaskSpec, prepared: PreparedCorpus, vocabulary: SeqioVocabulary
+        self,
+        name: str,
+        spec: TaskSpec,
+        prepared: PreparedCorpus,
+        vocabulary: SeqioVocabulary,
+        embed: EmbedTokens | None = None,
     ) -> None:
-        self.spec, self.vocabulary = spec, vocabulary.ours
+        self.spec, self.vocabulary, self._embed = spec, vocabulary.ours, embed
         feature = seqio.Feature(vocabulary, add_eos=True)
         super().__init__(
             name,
@@ -114,7 +120,7 @@ class ArticleTask(seqio.Task):
             Article(reference.id, reference.language, **{self.spec.targets[0]: prediction})
             for reference, prediction in zip(references, predictions, strict=True)
         )
-        return score_articles(predicted, references)
+        return score_articles(predicted, references, embed=self._embed)
 
 
 def to_article(example: Mapping[str, Any]) -> Article:

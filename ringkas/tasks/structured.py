@@ -50,12 +50,8 @@ def encode_source(
     )
 
 
-def target_prefix(field: str, language: str, vocabulary: Vocabulary) -> list[int]:
-    return [*vocabulary.opening(language), vocabulary.target_marker_ids[field]]
-
-
 def encode_target(article: Article, field: str, vocabulary: Vocabulary, length: int) -> Encoded:
-    prefix = target_prefix(field, article.language, vocabulary)
+    prefix = vocabulary.target_prefix(field, article.language)
     tokens = _encode_field(article, field, vocabulary)
     kept = _cut(tokens, length - len(prefix) - 1, vocabulary)
     return Encoded([*prefix, *kept, vocabulary.end_id], len(kept) < len(tokens))

@@ -1,21 +1,35 @@
 """Where training reports: `metrics.jsonl`, TensorBoard and a progress bar."""
 
+import contextlib
 import json
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 from tqdm import tqdm
 
-from ringkas.checkpoints.run_folder import RunFolder, rewind_log
+from ringkas.checkpoints.hosts import is_first
+from ringkas.checkpoints.paths import rewind_log
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.saving import cannot_write
+
+# TensorBoard gets a file for the steps after each checkpoint, so that a restart can drop those
+# that it will write again.
+_EVENTS = "events.out.tfevents.{:010d}"
 
 
 class TrainingLog:
     def __init__(self, run: RunFolder, first_step: int, total_steps: int) -> None:
-        self._path = run.path / "metrics.jsonl"
-        rewind_log(self._path, first_step)
-        self._board = Writer(str(run.path / "train"))
+        self._run, self._path, self._board = run, run.path / "metrics.jsonl", run.path / "train"
+        if is_first():
+            with self._failure_explained():
+                rewind_log(self._path, first_step)
+                self._board.mkdir(exist_ok=True)
+                for file in self._board.glob("events.out.tfevents.*"):
+                    if file.name >= _EVENTS.format(first_step):
+                        file.unlink()
         self._bar = tqdm(
             initial=first_step,
             total=total_steps,
@@ -23,11 +37,13 @@ class TrainingLog:
             unit="step",
             dynamic_ncols=True,
             mininterval=0.5 if sys.stderr.isatty() else 30,
+            disable=not is_first(),
         )
-        self.restart_clock()
+        self.go_on_from(first_step)
 
-    def restart_clock(self) -> None:
-        """Keeps evaluation and saving out of the rate."""
+    def go_on_from(self, checkpoint_step: int) -> None:
+        """It also keeps evaluation and saving out of the rate."""
+        self._events = self._board / _EVENTS.format(checkpoint_step)
         self._tokens, self._since = 0, time.perf_counter()
 
     def record(self, step: int, metrics: Mapping[str, float], tokens: int, *, write: bool) -> None:
@@ -36,15 +52,25 @@ class TrainingLog:
         rate = self._tokens / (time.perf_counter() - self._since)
         self._bar.set_postfix_str(f"loss {metrics['loss']:.3f}, {rate:,.0f} tokens/s", False)
         self._bar.update()
-        if write:
-            values = {**metrics, "tokens_per_second": round(rate, 1)}
-            with self._path.open("a") as file:
-                file.write(json.dumps({"step": step, **values}) + "\n")
-            for name, value in values.items():
-                self._board.add_scalar(name, value, step)
-            self._board.flush()
-            self.restart_clock()
+        if write and is_first():
+            with self._failure_explained():
+                self._write(step, {**metrics, "tokens_per_second": round(rate, 1)})
+            self._tokens, self._since = 0, time.perf_counter()
 
     def close(self) -> None:
         self._bar.close()
-        self._board.close()
+
+    def _write(self, step: int, values: Mapping[str, float]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps({"step": step, **values}) + "\n")
+        summary = {"value": [{"tag": name, "simple_value": x} for name, x in values.items()]}
+        with self._events.open("ab") as file:
+            event = Event(wall_time=time.time(), step=step, summary=summary)
+            RecordWriter(file).write(event.SerializeToString())
+
+    @contextlib.contextmanager
+    def _failure_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise cannot_write(self._run, "the logs", error.strerror or str(error)) from error

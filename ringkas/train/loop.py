@@ -1,75 +1,94 @@
-"""The training loop: step, log, evaluate, save."""
+"""The training loop: step, log, save, evaluate."""
 
 import contextlib
+import logging
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
-import numpy as np
 from jax import Array
 
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.saving import Saver
 from ringkas.errors import UserError
 from ringkas.models.network import Params
-from ringkas.train.batches import Batch
+from ringkas.train.batches import Batches
 from ringkas.train.logs import TrainingLog
 from ringkas.train.step import Trainer, TrainState
+from ringkas.train.stopping import StopRequest, stop
+
+_logger = logging.getLogger(__name__)
 
 # From the parameters and the step to a score, of which more is better.
 Evaluate = Callable[[Params, int], float | None]
 
 
-class _Report(NamedTuple):
-    step: int
-    metrics: dict[str, Array]
-    tokens: int
-
-
 def train_loop(
     trainer: Trainer,
     state: TrainState,
-    batches: Callable[[int], Batch],
+    batches: Batches,
     run: RunFolder,
     evaluate: Evaluate | None = None,
 ) -> TrainState:
-    """Goes on from `state.step`. The last step is always logged, evaluated and saved."""
+    """Goes on from `state.step`. The last step is always logged, saved and evaluated."""
     training, first, last = trainer.training, int(state.step), trainer.total_steps
+    alone, rows, request = jax.process_count() == 1, trainer.own_rows(), StopRequest()
 
     def due(step: int, period: int | None) -> bool:
         return bool(period and (step % period == 0 or step == last))
 
-    def report(step: int, on_device: dict[str, Array], tokens: int) -> None:
-        metrics = {name: float(value) for name, value in jax.device_get(on_device).items()}
+    def report(step: int, on_device: dict[str, Array], *, write: bool = False) -> int:
+        """Returns the signal, if any host had been sent one when the step began."""
+        metrics = {name: value.item() for name, value in jax.device_get(on_device).items()}
         if not all(map(math.isfinite, metrics.values())):
             raise UserError(
                 f"The loss or its gradient is not finite at step {step}, so training stopped; the "
                 "checkpoints before it are intact. Lower LEARNING_RATE, or set DTYPE=float32."
             )
-        log.record(step, metrics, tokens, write=step == 1 or due(step, training.log_period))
+        tokens, signal_number = metrics.pop("tokens"), metrics.pop("signal")
+        log.record(
+            step, metrics, tokens, write=write or step == 1 or due(step, training.log_period)
+        )
+        return signal_number
 
-    def score(step: int) -> None:
+    def stops_early(step: int) -> bool:
+        """Evaluates a saved step, if that is due."""
         if evaluate and due(step, training.eval_period) and step not in run.description.scores:
-            run.record_score(step, evaluate(state.params, step), training.keep_checkpoints)
+            with request.at_once(alone):
+                score = evaluate(state.params, step)
+            saver.wait()
+            run.record_score(step, score)
+            run.prune(training.keep_checkpoints)
+        stale = run.description.evaluations_without_gain()
+        if stops := bool(training.patience and stale >= training.patience and step < last):
+            _logger.info("\nStopping early at step %d: %d evaluations with no gain.", step, stale)
+        return stops
 
-    if first:
-        score(first)  # The job may have died between saving and evaluating.
-    with contextlib.closing(TrainingLog(run, first, last)) as log:
+    with (
+        request.listening(),
+        contextlib.closing(Saver(run, training.keep_checkpoints)) as saver,
+        contextlib.closing(TrainingLog(run, first, last)) as log,
+    ):
+        if first and stops_early(first):  # The job may have died between saving and evaluating.
+            return state
         pending = None
         for step in range(first + 1, last + 1):
-            batch = batches(step - 1)
-            state, metrics = trainer.step(state, batch)
+            state, metrics = trainer.step(state, batches(step - 1, rows), request.signal_number)
             # Metrics are read a step late, so that the devices always have work queued.
-            if pending:
-                report(*pending)
-            tokens = np.count_nonzero(batch.source_mask) + np.count_nonzero(batch.weights)
-            pending = _Report(step, metrics, int(tokens))
+            agreed = report(step - 1, pending) if pending else 0
+            signal_number = request.signal_number if alone else agreed
+            pending = metrics
+            saver.check()
             evaluates = evaluate is not None and due(step, training.eval_period)
-            if evaluates or due(step, training.checkpoint_period):
-                report(*pending)
-                pending = None
+            if signal_number or evaluates or due(step, training.checkpoint_period):
+                signal_number, pending = report(step, metrics, write=True) or signal_number, None
                 # Saved first: nothing that goes wrong in evaluation may cost the training.
-                run.save(step, state._asdict(), training.keep_checkpoints)
-                score(step)
-                log.restart_clock()
+                saver.save(step, state._asdict())
+                if signal_number := signal_number or (request.signal_number if alone else 0):
+                    saver.wait()
+                    _logger.info("\nStopped, and saved step %d. The same command goes on.", step)
+                    stop(signal_number)
+                if stops_early(step):
+                    break
+                log.go_on_from(step)
     return state

@@ -6,13 +6,20 @@ from jax import Array
 
 from ringkas.models.dropout import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
-from ringkas.train.batches import Batch
+from ringkas.train.batches import GROUPS, NO_LOSS, Batch
+
+
+def token_weights(groups: Array) -> Array:
+    """One over the size of each token's group."""
+    sizes = (groups[..., None] == jnp.arange(GROUPS)).reshape(-1, GROUPS).sum(0)
+    return (groups != NO_LOSS) / sizes[groups]
 
 
 def batch_loss(
     params: Params,
     network: Network,
     batch: Batch,
+    weights: Array,
     dropout: Dropout = NO_DROPOUT,
     label_smoothing: float = 0.0,
 ) -> Array:
@@ -24,7 +31,7 @@ def batch_loss(
     is_label = jnp.arange(logits.shape[-1]) == batch.labels[..., None]
     wanted = (1 - label_smoothing) * is_label + label_smoothing / logits.shape[-1]
     losses = jax.nn.logsumexp(logits, -1) - (wanted * logits).sum(-1)
-    return (losses * batch.weights).sum()
+    return (losses * weights).sum()
 
 
 def loss_and_gradients(
@@ -35,12 +42,13 @@ def loss_and_gradients(
     dropout_rate: float,
     label_smoothing: float,
 ) -> tuple[Array, Params]:
-    """`microbatches` has a leading axis. Its weights span the step, so the parts simply add."""
+    """`microbatches` has a leading axis. The weights span the step, so the parts simply add."""
+    weights = token_weights(microbatches.groups)
 
     def part(index: Array | int) -> tuple[Array, Params]:
-        batch = jax.tree.map(lambda x: jnp.asarray(x)[index], microbatches)
+        own = jax.tree.map(lambda x: jnp.asarray(x)[index], (microbatches, weights))
         dropout = Dropout.from_key(jax.random.fold_in(key, index), dropout_rate)
-        return jax.value_and_grad(batch_loss)(params, network, batch, dropout, label_smoothing)
+        return jax.value_and_grad(batch_loss)(params, network, *own, dropout, label_smoothing)
 
     count = len(microbatches.source)
     if count == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,11 @@ _DECAYS: dict[str, Callable[[Array, int, int], Array]] = {
 }
 
 
+class Rates(NamedTuple):
+    encoder: Array  # Also the token embeddings'.
+    decoder: Array
+
+
 @dataclass(frozen=True)
 class Optimizer:
     name: str = "adam"
@@ -35,28 +40,37 @@ class Optimizer:
     decay: str = "linear"
     clip_norm: float | None = 1.0
     weight_decay: float = 0.0  # Decoupled, on matrices only.
+    encoder_share: float = 1.0  # The encoder's peak, as a share of `learning_rate`.
+    encoder_warmup: float | None = None  # By default, `warmup`.
 
     def __post_init__(self) -> None:
         if self.name not in _DIRECTIONS:
             raise unknown_name("optimizer", str(self.name), _DIRECTIONS)
         if self.decay not in _DECAYS:
             raise unknown_name("Optimizer.decay", str(self.decay), _DECAYS)
-        require_number("LEARNING_RATE", self.learning_rate, float, least=0)
+        require_number("LEARNING_RATE", self.learning_rate, float, least=0, most=1e30)
         require_number("Optimizer.warmup", self.warmup, float, least=0)
         require_number("Optimizer.clip_norm", self.clip_norm or 0, float, least=0)
         require_number("Optimizer.weight_decay", self.weight_decay, float, least=0)
+        require_number("Optimizer.encoder_share", self.encoder_share, float, least=0, most=1000)
+        require_number("Optimizer.encoder_warmup", self.encoder_warmup or 0, float, least=0)
 
-    def rate(self, step: Array, total_steps: int) -> Array:
-        """The learning rate of a step, counted from 1. Neither the first nor the last is 0."""
-        warmup = max(1, round(self.warmup * total_steps if self.warmup < 1 else self.warmup))
-        decayed = _DECAYS[self.decay](step, warmup, total_steps)
-        return self.learning_rate * jnp.where(step <= warmup, step / warmup, decayed)
+    def rates(self, step: Array | int, total_steps: int) -> Rates:
+        """The learning rates of a step, counted from 1. Neither the first nor the last is 0."""
+
+        def rate(warmup: float) -> Array:
+            steps = max(1, round(warmup * total_steps if warmup < 1 else warmup))
+            decayed = _DECAYS[self.decay](jnp.asarray(step), steps, total_steps)
+            return self.learning_rate * jnp.where(step <= steps, step / steps, decayed)
+
+        encoder_warmup = self.warmup if self.encoder_warmup is None else self.encoder_warmup
+        return Rates(self.encoder_share * rate(encoder_warmup), rate(self.warmup))
 
     def init(self, params: Params) -> Any:
         return _DIRECTIONS[self.name]().init(params)
 
     def update(
-        self, params: Params, state: Any, gradients: Params, norm: Array, rate: Array
+        self, params: Params, state: Any, gradients: Params, norm: Array, rates: Rates
     ) -> tuple[Params, Any]:
         """`norm` is the gradients' global norm."""
         if self.clip_norm:
@@ -64,9 +78,11 @@ class Optimizer:
             gradients = jax.tree.map(lambda gradient: gradient * shrink, gradients)
         directions, state = _DIRECTIONS[self.name]().update(gradients, state, params)
 
-        def move(param: Array, direction: Array) -> Array:
+        def move(path: Any, param: Array, direction: Array) -> Array:
             if self.weight_decay and param.ndim > 1:
                 direction -= self.weight_decay * param
-            return param + rate * direction
+            return (
+                param + (rates.decoder if path[0].key == "decoder" else rates.encoder) * direction
+            )
 
-        return jax.tree.map(move, params, directions), state
+        return jax.tree.map_with_path(move, params, directions), state

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from ringkas.errors import UserError, require_number
 
+LESS_MEMORY = (
+    "Raise NUM_MICROBATCHES, set Hardware.rematerialise=True, shorten TASK_FEATURE_LENGTHS, use "
+    "Optimizer.name=adafactor, or raise NUM_PARTITIONS."
+)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -19,6 +24,7 @@ class Training:
     checkpoint_period: int = 1000
     keep_checkpoints: int = 2  # The newest ones. The best is kept as well.
     best_metric: str | None = None
+    patience: int | None = None  # Stop after this many evaluations in a row with no gain.
 
     def __post_init__(self) -> None:
         if self.steps is not None:
@@ -36,6 +42,9 @@ class Training:
         require_number("EVAL_PERIOD", self.eval_period or 0, int, least=0)
         require_number("CHECKPOINT_PERIOD", self.checkpoint_period, int, least=1)
         require_number("Training.keep_checkpoints", self.keep_checkpoints, int, least=1)
+        require_number("Training.patience", self.patience or 0, int, least=0)
+        if self.patience and not self.eval_period:
+            raise UserError("Training.patience counts evaluations. Set EVAL_PERIOD as well.")
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.steps or max(1, round((self.epochs or 0) * steps_per_epoch))

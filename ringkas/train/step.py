@@ -4,16 +4,19 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 from jax.sharding import Mesh, NamedSharding
 
 from ringkas.models import partitioning
+from ringkas.models.memory import device_memory, needed_memory
 from ringkas.models.network import Network, Params, init_params, param_shapes
-from ringkas.train.batches import Batch
+from ringkas.train.batches import NO_LOSS, Batch
 from ringkas.train.loss import loss_and_gradients
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
+from ringkas.train.shapes import Shape
 
 
 class TrainState(NamedTuple):
@@ -31,61 +34,106 @@ class Trainer:
         training: Training,
         total_steps: int,
         mesh: Mesh,
+        fully_sharded: bool = True,
     ) -> None:
         self.network, self.optimizer, self.training = network, optimizer, training
         self.total_steps, self.mesh = total_steps, mesh
+        self._working = partitioning.param_shardings(network, mesh)
         shapes = jax.eval_shape(self._fresh_state, param_shapes(network))
-        self._shardings = self._state_shardings(shapes)
-        self.abstract_state = jax.tree.map(
-            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            shapes,
-            self._shardings,
-        )
-        self.jitted_step = jax.jit(
-            self._step,
-            out_shardings=(self._shardings, partitioning.replicated(mesh)),
-            donate_argnums=0,
-        )
+        stored = partitioning.param_shardings(network, mesh, fully_sharded)
+        self._shardings = self._state_shardings(shapes, stored)
+        self.abstract_state = partitioning.abstract(shapes, self._shardings)
+        count = training.num_microbatches
+        self._rows = count, training.batch_size // count
+        self._by_article = partitioning.by_article(mesh, axis=1)
+        self._programs: dict[Shape, jax.stages.Compiled] = {}
 
-    def initial_state(self, params: Params | None = None) -> TrainState:
-        """From these parameters, or from random ones. The state is made already sharded."""
-        if params is None:
-            init = jax.jit(init_params, static_argnums=0, out_shardings=self._shardings.params)
-            params = init(self.network, jax.random.key(self.training.seed))
-        params = jax.device_put(params, self._shardings.params)
-        return jax.jit(self._fresh_state, out_shardings=self._shardings, donate_argnums=0)(params)
+    def initial_state(self, params: Params) -> TrainState:
+        """Top-level parts that `params` lacks are random. The state is made already sharded."""
+        shardings, network = self._shardings.params, self.network
+        state = partitioning.put(params, {name: shardings[name] for name in params})
+        if missing := {name: shardings[name] for name in shardings.keys() - params.keys()}:
 
-    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, dict[str, Array]]:
-        """Takes the global batch. `state` is used up."""
-        count = self.training.num_microbatches
-        microbatches = jax.tree.map(lambda x: x.reshape(count, -1, x.shape[-1]), batch)
-        sharding = partitioning.by_article(self.mesh, axis=1)
-        return self.jitted_step(state, partitioning.put(microbatches, sharding))
+            def random(key: Array) -> Params:
+                return {k: v for k, v in init_params(network, key).items() if k in missing}
 
-    def _step(self, state: TrainState, microbatches: Batch) -> tuple[TrainState, dict[str, Array]]:
+            state |= jax.jit(random, out_shardings=missing)(jax.random.key(self.training.seed))
+        return jax.jit(self._fresh_state, out_shardings=self._shardings, donate_argnums=0)(state)
+
+    def own_rows(self) -> np.ndarray:
+        """The rows of a step's batch that this host's devices hold."""
+        own = np.zeros(self._rows, bool)
+        for index in self._by_article.addressable_devices_indices_map(self._rows).values():
+            own[index] = True
+        return np.flatnonzero(own)
+
+    def step(
+        self, state: TrainState, batch: Batch, signal_number: int = 0
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """`batch` holds `own_rows`, and `state` is used up. Every host learns of a signal."""
+        shape = batch.source.shape[1], batch.tokens.shape[1]
+        if shape not in self._programs:
+            program = self.compile(shape)
+            # A CPU would not refuse: the kernel would kill the job.
+            if (needed := needed_memory(program)) > (held := device_memory()):
+                raise MemoryError(f"a step needs {needed / 1e9:.1f} GB of {held / 1e9:.1f} GB")
+            self._programs[shape] = program
+
+        def put(own: np.ndarray) -> Array:
+            parts = own.reshape(self._rows[0], -1, own.shape[-1])
+            whole = (*self._rows, own.shape[-1])
+            return jax.make_array_from_process_local_data(self._by_article, parts, whole)
+
+        signals = np.full(self.mesh.size, signal_number, np.int32)
+        on_devices = partitioning.put(signals, partitioning.by_device(self.mesh))
+        return self._programs[shape](state, jax.tree.map(put, batch), on_devices)
+
+    def compile(self, shape: Shape) -> jax.stages.Compiled:
+        """It needs no arrays."""
+
+        def rows(length: int, dtype: type = np.int32) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((*self._rows, length), dtype, sharding=self._by_article)
+
+        batch = Batch(rows(shape[0]), rows(shape[0], bool), *[rows(shape[1])] * 4)
+        by_device = partitioning.by_device(self.mesh)
+        signals = jax.ShapeDtypeStruct((self.mesh.size,), np.int32, sharding=by_device)
+        results = self._shardings, partitioning.replicated(self.mesh)
+        step = jax.jit(self._step, out_shardings=results, donate_argnums=0)
+        return step.lower(self.abstract_state, batch, signals).compile()
+
+    def _step(
+        self, state: TrainState, microbatches: Batch, signals: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
         step = state.step + 1
         loss, gradients = loss_and_gradients(
-            state.params,
+            # Fully sharded parameters are gathered once for all the microbatches.
+            jax.lax.with_sharding_constraint(state.params, self._working),
             self.network,
             microbatches,
             jax.random.fold_in(jax.random.wrap_key_data(state.key), step),
             self.training.dropout_rate,
             self.training.label_smoothing,
         )
-        norm, rate = optax.tree.norm(gradients), self.optimizer.rate(step, self.total_steps)
+        gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
+        norm, rates = optax.tree.norm(gradients), self.optimizer.rates(step, self.total_steps)
         params, optimizer = self.optimizer.update(
-            state.params, state.optimizer, gradients, norm, rate
+            state.params, state.optimizer, gradients, norm, rates
         )
-        metrics = {"loss": loss, "gradient_norm": norm, "learning_rate": rate}
+        metrics = {
+            "loss": loss,
+            "gradient_norm": norm,
+            "learning_rate": rates.decoder,
+            "tokens": microbatches.source_mask.sum() + (microbatches.groups != NO_LOSS).sum(),
+            "signal": signals.max(),
+        }
         return TrainState(step, params, optimizer, state.key), metrics
 
     def _fresh_state(self, params: Params) -> TrainState:
         key = jax.random.key_data(jax.random.fold_in(jax.random.key(self.training.seed), 1))
         return TrainState(jnp.int32(0), params, self.optimizer.init(params), key)
 
-    def _state_shardings(self, shapes: TrainState) -> TrainState:
+    def _state_shardings(self, shapes: TrainState, of_params: Params) -> TrainState:
         """The optimizer's moments lie as their parameters do; whatever is small is replicated."""
-        of_params = partitioning.param_shardings(self.network, self.mesh)
         whole = partitioning.replicated(self.mesh)
 
         def place(moment: Array, param: Array, sharding: NamedSharding) -> NamedSharding:

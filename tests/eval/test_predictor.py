@@ -10,7 +10,6 @@ from ringkas.eval import Predictor
 from ringkas.eval.generator import Generator, Request
 from ringkas.models.hardware import Hardware
 from ringkas.models.partitioning import make_mesh
-from ringkas.tasks.structured import target_prefix
 from tests.commands import predict, refusal
 from tests.made import SHORT, write_lines
 
@@ -53,7 +52,7 @@ def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned
     kernel = params["decoder"]["logits_dense"]["kernel"]
     kernel[:, forbidden] = np.random.default_rng(0).normal(0, 99, (len(kernel), len(forbidden)))
     generator = Generator(run.description, vocabulary, params, Hardware("float32"))
-    prefixes = [target_prefix(field, "en", vocabulary) for field in ("title", "keyphrases")]
+    prefixes = [vocabulary.target_prefix(field, "en") for field in ("title", "keyphrases")]
     rows = generator([Request(vocabulary.encode(each["article"]), prefixes) for each in SHORT])
     titles, keyphrases = ({token for row in rows for token in row[i]} for i in (0, 1))
     assert titles.isdisjoint(forbidden)

@@ -26,7 +26,7 @@ def test_the_logs_show_a_falling_loss_up_to_the_last_step(learned):
     lines = read_lines(run / "metrics.jsonl")
     assert [line["step"] for line in lines] == [1, *range(10, 201, 10)]
     assert lines[-1]["loss"] < lines[0]["loss"] / 100
-    events = EventAccumulator(str(run / "train"), {"tensors": 0}).Reload().Tensors("loss")
+    events = EventAccumulator(str(run / "train")).Reload().Scalars("loss")
     assert [event.step for event in events] == [line["step"] for line in lines]
 
 

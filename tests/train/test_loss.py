@@ -8,8 +8,8 @@ from ringkas.models.network import init_params
 from ringkas.models.t5 import T5Config
 from ringkas.models.vocabulary import ByteVocabulary
 from ringkas.tasks.structured import encode_source, encode_target
-from ringkas.train.batches import make_batch
-from ringkas.train.loss import batch_loss, loss_and_gradients
+from ringkas.train.batches import NO_LOSS, make_batch
+from ringkas.train.loss import batch_loss, loss_and_gradients, token_weights
 
 VOCABULARY = ByteVocabulary()
 NETWORK = T5Config(
@@ -31,8 +31,8 @@ FIELDS = ("summary", "title", "keyphrases")
 _jitted_loss = jax.jit(batch_loss, static_argnames=("network", "label_smoothing"))
 
 
-def loss_of(*arguments, **options):
-    return float(_jitted_loss(*arguments, **options))
+def loss_of(params, network, batch, **options):
+    return float(_jitted_loss(params, network, batch, token_weights(batch.groups), **options))
 
 
 @pytest.fixture(scope="module")
@@ -76,10 +76,9 @@ def test_the_loss_is_the_mean_cross_entropy_after_the_marker(params, smoothing):
 def test_an_articles_loss_is_the_same_in_any_shape_and_beside_any_other(params):
     alone = batch(ARTICLES[:1], ["summary"], (32, 24))
     beside = batch(ARTICLES, ["summary"])
-    weights = np.zeros_like(beside.weights)
-    weights[:1, :24] = alone.weights
+    beside.groups[1:] = NO_LOSS
     expected = loss_of(params, NETWORK, alone)
-    assert loss_of(params, NETWORK, beside._replace(weights=weights)) == pytest.approx(expected)
+    assert loss_of(params, NETWORK, beside) == pytest.approx(expected)
 
 
 def test_accumulation_changes_neither_loss_nor_gradient(params):
@@ -88,7 +87,7 @@ def test_accumulation_changes_neither_loss_nor_gradient(params):
         for i in range(8)
     ]
     whole = batch(articles, ["summary"])
-    assert set(np.count_nonzero(whole.weights, axis=1)) == {2, 50}
+    assert set(np.count_nonzero(whole.groups, axis=1)) == {2, 50}
 
     def in_parts(count):
         parts = jax.tree.map(lambda x: x.reshape(count, -1, x.shape[-1]), whole)

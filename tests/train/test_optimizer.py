@@ -1,9 +1,11 @@
+import gin
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
-from ringkas.train.optimizer import Optimizer
+from ringkas.jobs import gin_jobs, gin_parsing
+from ringkas.train.optimizer import Optimizer, Rates
 
 
 @pytest.mark.parametrize(
@@ -21,13 +23,30 @@ def test_updates_are_those_of_optax_after_clipping(ours, theirs):
     state, their_state = ours.init(params), theirs.init(params)
     for size in (1e-3, 5.0, 1e-2):
         gradients = {"kernel": jnp.asarray(random.normal(0, size, (130, 140)), jnp.float32)}
-        params, state = ours.update(params, state, gradients, optax.tree.norm(gradients), 0.01)
+        params, state = ours.update(
+            params, state, gradients, optax.tree.norm(gradients), Rates(0.01, 0.01)
+        )
         updates, their_state = theirs.update(gradients, their_state, expected)
         expected = optax.apply_updates(expected, updates)
     np.testing.assert_allclose(params["kernel"], expected["kernel"], atol=1e-6)
 
 
 def test_the_rate_rises_for_a_tenth_of_the_steps_and_then_falls_evenly():
-    rates = Optimizer(learning_rate=2.0).rate(jnp.arange(1, 101), 100)
+    rates = Optimizer(learning_rate=2.0).rates(jnp.arange(1, 101), 100).decoder
     np.testing.assert_allclose(rates[:10], np.linspace(0.2, 2, 10), rtol=1e-6)
     np.testing.assert_allclose(rates[9:], np.linspace(2, 0, 92)[:-1], rtol=1e-6)
+
+
+def test_the_bert_recipe_has_the_papers_two_schedules():
+    gin_parsing.parse(["models/indobert_base.gin", "runs/lipkey_bert.gin"], [], [])
+    optimizer = Optimizer(**gin.get_bindings(gin_jobs.Optimizer))
+    steps = np.array([1, 500, 10_000, 15_000, 20_000, 200_000])
+    rates = optimizer.rates(jnp.asarray(steps), 200_000)
+    for actual, scale, warmup in ((rates.encoder, 2e-3, 20_000), (rates.decoder, 0.1, 10_000)):
+        np.testing.assert_allclose(
+            actual, scale * np.minimum(steps**-0.5, steps * warmup**-1.5), 1e-5
+        )
+
+    ones = dict.fromkeys(["encoder", "token_embedder", "decoder"], jnp.ones(2))
+    moved, _ = optimizer.update(ones, optimizer.init(ones), ones, 1.0, Rates(0.1, 0.5))
+    assert [float(moved[name][0]) for name in ones] == pytest.approx([0.9, 0.9, 0.5], abs=1e-4)

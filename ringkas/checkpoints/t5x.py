@@ -1,0 +1,102 @@
+"""Reads the weights of a T5X checkpoint, in its native, Orbax or OCDBT format."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import tensorstore
+from etils import epath
+from flax import serialization, traverse_util
+
+from ringkas.checkpoints.paths import absolute, checkpoint_steps
+from ringkas.checkpoints.tensors import Theirs, to_params
+from ringkas.errors import UserError
+from ringkas.models.network import Params, param_shapes
+from ringkas.models.t5 import T5Config
+
+_INDEXES = ("checkpoint", "state/checkpoint", "state/_METADATA")
+
+
+def find_t5x(path: epath.PathLike) -> epath.Path | None:
+    """The index of the checkpoint that `path` names, or of the newest one in it."""
+    folder = absolute(path)
+    if not folder.is_dir():
+        return folder if folder.name == "checkpoint" and folder.exists() else None
+    if (folder / "config.json").exists() and not checkpoint_steps(folder):
+        return None  # TensorFlow leaves a file named `checkpoint` in some transformers folders.
+    if steps := checkpoint_steps(folder):
+        folder = folder / f"checkpoint_{steps[-1]}"
+    return next((folder / name for name in _INDEXES if (folder / name).exists()), None)
+
+
+def load_t5x_config(index: epath.Path) -> T5Config:
+    return _load(index, lambda array: np.broadcast_to(np.float32(0), array.shape))[0]
+
+
+def load_t5x(index: epath.Path) -> tuple[T5Config, Params]:
+    return _load(index, np.asarray)
+
+
+def _load(index: epath.Path, read: Callable[[Any], np.ndarray]) -> tuple[T5Config, Params]:
+    try:
+        tensors = {name: read(array) for name, array in _open_arrays(index).items()}
+        config = _config(tensors)
+    except (ValueError, LookupError, TypeError) as error:
+        reason = repr(error) if isinstance(error, KeyError) else str(error)[:300]
+        raise UserError(
+            f"{index.parent} is damaged, or is no T5 that T5X saved ({reason}). Copy it again."
+        ) from error
+    # Early versions of T5X stored bfloat16 as its bits.
+    tensors = {
+        k: v.view(ml_dtypes.bfloat16) if v.dtype == np.uint16 else v for k, v in tensors.items()
+    }
+    shapes = param_shapes(config.build())
+    places = {path: Theirs(path) for path in traverse_util.flatten_dict(shapes, sep="/")}
+    return config, to_params(tensors, places, shapes, str(index.parent))
+
+
+def _open_arrays(index: epath.Path) -> dict[str, Any]:
+    base = f"{index.parent}/" if "://" in str(index) else f"{index.parent.as_uri()}/"
+    store: dict[str, Any] = {"driver": "zarr"}
+    if index.name == "_METADATA":
+        metadata = json.loads(index.read_bytes())
+        paths = ([k["key"] for k in v["key_metadata"]] for v in metadata["tree_metadata"].values())
+        leaves = {"/".join(path[1:]): None for path in paths if path[0] == "target"}
+        store["driver"] = "zarr3" if metadata.get("use_zarr3") else "zarr"
+        store["kvstore"] = {"driver": "ocdbt", "base": base} if metadata.get("use_ocdbt") else base
+    else:
+        tree = serialization.msgpack_restore(index.read_bytes())
+        target = tree.get("optimizer", tree)["target"]
+        leaves = traverse_util.flatten_dict(target, is_leaf=lambda _, x: "driver" in x, sep="/")
+        store["kvstore"] = base
+
+    def open_array(name: str) -> tensorstore.TensorStore:
+        # Always beside the index: the place that a leaf names may be where it was first saved.
+        return tensorstore.open(store | {"path": f"target.{name.replace('/', '.')}"}).result()
+
+    return {k: v if isinstance(v, np.ndarray) else open_array(k) for k, v in leaves.items()}
+
+
+def _config(tensors: Mapping[str, np.ndarray]) -> T5Config:
+    """T5X stores no sizes, but the shapes tell them. Only the first T5 is ungated or tied."""
+    vocab_size, embed_dim = tensors["token_embedder/embedding"].shape
+    num_heads, num_buckets = tensors["encoder/relpos_bias/rel_embedding"].shape
+    gated = "encoder/layers_0/mlp/wi_0/kernel" in tensors
+    tied = "decoder/logits_dense/kernel" not in tensors
+    stacks = [name.partition("/")[0] for name in tensors if name.endswith("/mlp/wo/kernel")]
+    return T5Config(
+        vocab_size=vocab_size,
+        embed_dim=embed_dim,
+        num_heads=num_heads,
+        head_dim=len(tensors["encoder/layers_0/attention/out/kernel"]) // num_heads,
+        mlp_dim=len(tensors["encoder/layers_0/mlp/wo/kernel"]),
+        num_encoder_layers=stacks.count("encoder"),
+        num_decoder_layers=stacks.count("decoder"),
+        activation="gelu" if gated else "relu",
+        gated=gated,
+        tie_embeddings=tied,
+        scale_output=tied,
+        num_buckets=num_buckets,
+    )

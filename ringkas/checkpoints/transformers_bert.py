@@ -1,0 +1,123 @@
+"""How transformers stores BERT: alone, or as the encoder of an `EncoderDecoderModel`."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ringkas.checkpoints import transformers_bart
+from ringkas.checkpoints.tensors import (
+    Tensors,
+    Theirs,
+    our_activation,
+    their_activation,
+    weights_and_biases,
+    without_copies,
+)
+from ringkas.errors import UserError
+from ringkas.models.bert import BertConfig
+
+_SHARED = "encoder.embeddings.word_embeddings.weight"
+_COPIES = ("decoder.model.decoder.embed_tokens.weight", "decoder.lm_head.weight")
+# The heads of pretraining, and constants.
+_UNUSED = re.compile(r"encoder\.(cls\.|pooler\.|embeddings\.(position|token_type)_ids)")
+_IN_LAYER = {
+    "attention/query": "attention.self.query",
+    "attention/key": "attention.self.key",
+    "attention/value": "attention.self.value",
+    "attention/out": "attention.output.dense",
+    "attention_norm": "attention.output.LayerNorm",
+    "widen": "intermediate.dense",
+    "narrow": "output.dense",
+    "mlp_norm": "output.LayerNorm",
+}
+
+
+def read_config(theirs: dict[str, Any]) -> BertConfig:
+    """BERT alone has no decoder layers yet."""
+    encoder = theirs.get("encoder", theirs)
+    sizes = {"num_decoder_layers": 0, "decoder_heads": encoder["num_attention_heads"]}
+    if decoder := theirs.get("decoder"):
+        if (encoder["model_type"], decoder["model_type"]) != ("bert", "mbart"):
+            raise UserError("Of encoder-decoder models, only BERT under mBART's decoder is read.")
+        sizes = {
+            "num_decoder_layers": decoder["decoder_layers"],
+            "decoder_heads": decoder["decoder_attention_heads"],
+            "decoder_mlp_dim": decoder["decoder_ffn_dim"],
+        }
+    return BertConfig(
+        vocab_size=encoder["vocab_size"],
+        embed_dim=encoder["hidden_size"],
+        num_heads=encoder["num_attention_heads"],
+        mlp_dim=encoder["intermediate_size"],
+        num_encoder_layers=encoder["num_hidden_layers"],
+        max_positions=encoder["max_position_embeddings"],
+        token_types=encoder.get("type_vocab_size", 2),
+        norm_epsilon=encoder.get("layer_norm_eps", 1e-12),
+        activation=our_activation(encoder.get("hidden_act", "gelu")),
+        **sizes,
+    )
+
+
+def write_config(config: BertConfig) -> dict[str, Any]:
+    decoder = transformers_bart.write_config(config.as_mbart())
+    return {
+        "model_type": "encoder-decoder",
+        "architectures": ["EncoderDecoderModel"],
+        "encoder": {
+            "model_type": "bert",
+            "vocab_size": config.vocab_size,
+            "hidden_size": config.embed_dim,
+            "num_attention_heads": config.num_heads,
+            "intermediate_size": config.mlp_dim,
+            "num_hidden_layers": config.num_encoder_layers,
+            "max_position_embeddings": config.max_positions,
+            "type_vocab_size": config.token_types,
+            "layer_norm_eps": config.norm_epsilon,
+            "hidden_act": their_activation(config.activation),
+        },
+        "decoder": {
+            **decoder,
+            "architectures": None,
+            "encoder_layers": config.num_decoder_layers,  # Their cache takes its depth from this.
+            "is_decoder": True,
+            "add_cross_attention": True,
+        },
+    }
+
+
+def settle(config: BertConfig, tensors: Tensors) -> tuple[BertConfig, Tensors]:
+    """Names BERT alone as the pair names its encoder. Old files say `gamma` and `beta`."""
+    named = {}
+    for name, tensor in tensors.items():
+        name = name if config.num_decoder_layers else f"encoder.{name.removeprefix('bert.')}"
+        if not _UNUSED.match(name):
+            named[name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")] = (
+                tensor
+            )
+    return config, without_copies(named, _SHARED, _COPIES)
+
+
+def complete(config: BertConfig, tensors: Tensors) -> Tensors:
+    """Their BERT always has a pooler, which generation does not use."""
+    zeros = np.zeros((config.embed_dim, config.embed_dim), np.float32)
+    pooler = {"encoder.pooler.dense.weight": zeros, "encoder.pooler.dense.bias": zeros[0]}
+    return tensors | pooler | dict.fromkeys(_COPIES, tensors[_SHARED])
+
+
+def places(config: BertConfig) -> dict[str, Theirs]:
+    modules = {"input_norm": "embeddings.LayerNorm"}
+    for layer in range(config.num_encoder_layers):
+        modules |= {
+            f"layers_{layer}/{k}": f"encoder.layer.{layer}.{v}" for k, v in _IN_LAYER.items()
+        }
+    found = {
+        "token_embedder/embedding": Theirs(_SHARED),
+        "encoder/positions/embedding": Theirs("encoder.embeddings.position_embeddings.weight"),
+        "encoder/token_types/embedding": Theirs("encoder.embeddings.token_type_embeddings.weight"),
+        **weights_and_biases("encoder", "encoder", modules),
+    }
+    if config.num_decoder_layers:
+        decoder = config.stacks()[1]
+        found |= transformers_bart.stack_places("decoder", "decoder.model.decoder", decoder)
+    return found

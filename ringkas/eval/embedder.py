@@ -1,0 +1,110 @@
+"""An encoder's vectors for texts: for Focus and Coverage, and for the `embedding` method."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ringkas.checkpoints.pretrained import load_pretrained
+from ringkas.checkpoints.run_folder import is_ours, open_checkpoint
+from ringkas.models.model_files import ModelFiles
+from ringkas.models.network import Network, Params
+from ringkas.models.pretrained_vocabulary import load_vocabulary
+from ringkas.models.vocabulary import Vocabulary
+
+_logger = logging.getLogger(__name__)
+_BATCH_TOKENS = 512
+_LONGEST = 512
+_MANY_UNKNOWN = 0.15
+
+
+class Embedder:
+    """It loads nothing before its first use. It works in float32, so that scores repeat."""
+
+    def __init__(self, name: str) -> None:
+        """`name` is a model's on the hub, a transformers folder or one of our runs."""
+        self._name, self._warned = name, False
+
+    def means(self, texts: Sequence[str], language: str) -> np.ndarray:
+        """[texts, embed]: the mean of the last layer's vectors."""
+        found = dict(self._run(_means, self._tokenise(texts, language)))
+        return np.stack([found[index] for index in range(len(texts))])
+
+    def layers(self, texts: Sequence[str], layers: tuple[int, ...]) -> list[np.ndarray]:
+        """For each text, [layers, tokens, embed], with its opening and end. It needs a BERT."""
+        rows = self._tokenise(texts, "")
+        found = dict(self._run(functools.partial(_layers, layers=layers), rows))
+        return [found[index][:, : len(row)] for index, row in enumerate(rows)]
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        if is_ours(self._name):
+            return open_checkpoint(self._name)[0].vocabulary
+        return load_vocabulary(self._name)
+
+    @cached_property
+    def _model(self) -> tuple[Network, Params]:
+        if is_ours(self._name):
+            run, step = open_checkpoint(self._name)
+            config, params = run.description.model, run.host_params(step)
+        else:
+            config, params = load_pretrained(self._name)
+        return config.build(), jax.device_put({k: params[k] for k in ("token_embedder", "encoder")})
+
+    @cached_property
+    def _longest(self) -> int:
+        """sentence-transformers' models say how long a text they were trained on."""
+        files, name = ModelFiles(self._name), "sentence_bert_config.json"
+        stated = files.json(name).get("max_seq_length") if files.find(name) else None
+        return min(stated or _LONGEST, self._model[0].config.longest or _LONGEST)
+
+    def _tokenise(self, texts: Sequence[str], language: str) -> list[list[int]]:
+        vocabulary = self._vocabulary
+        opening, unknown = vocabulary.opening(language), vocabulary.unknown_id
+        rows = [
+            vocabulary.encode(text.strip())[: self._longest - len(opening) - 1] for text in texts
+        ]
+        if not self._warned and any(r.count(unknown) > 2 + _MANY_UNKNOWN * len(r) for r in rows):
+            self._warned = True
+            _logger.warning(
+                "Many tokens of some texts are unknown to %s, which probably lacks their script. "
+                "Its results for those texts mean little.",
+                self._name,
+            )
+        return [[*opening, *row, vocabulary.end_id] for row in rows]
+
+    def _run(
+        self, function: Callable[..., Array], rows: Sequence[list[int]]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        def width(index: int) -> int:
+            return max(8, 1 << (len(rows[index]) - 1).bit_length())
+
+        for padded, group in itertools.groupby(sorted(range(len(rows)), key=width), width):
+            while members := list(itertools.islice(group, _BATCH_TOKENS // padded)):
+                tokens = np.zeros((_BATCH_TOKENS // padded, padded), np.int32)
+                mask = np.zeros(tokens.shape, bool)
+                for line, index in enumerate(members):
+                    tokens[line, : len(rows[index])] = rows[index]
+                    mask[line, : len(rows[index])] = True
+                yield from zip(
+                    members, np.asarray(function(*self._model, tokens, mask)), strict=False
+                )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _means(network: Network, params: Params, tokens: Array, mask: Array) -> Array:
+    return network.bind({"params": params}).encode(tokens, mask).mean(1, where=mask[..., None])
+
+
+@functools.partial(jax.jit, static_argnames=("network", "layers"))
+def _layers(
+    network: Network, params: Params, tokens: Array, mask: Array, layers: tuple[int, ...]
+) -> Array:
+    states = network.bind({"params": params}).states(tokens, mask)
+    return jnp.stack([states[layer] for layer in layers], 1)

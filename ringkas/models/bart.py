@@ -1,0 +1,36 @@
+"""mBART-50 and BART."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ringkas.models.transformer import StackConfig, TransformerConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class BartConfig(TransformerConfig):
+    """The defaults are mBART's. BART has neither `pre_norm` nor `scale_embeddings`."""
+
+    family: ClassVar[str] = "bart"
+    max_positions: int = 1024
+    pre_norm: bool = True
+    scale_embeddings: bool = True
+
+    def stacks(self) -> tuple[StackConfig, StackConfig]:
+        encoder = StackConfig(
+            embed_dim=self.embed_dim,
+            num_heads=self.num_heads,
+            mlp_dim=self.mlp_dim,
+            num_layers=self.num_encoder_layers,
+            max_positions=self.max_positions,
+            activation=self.activation,
+            pre_norm=self.pre_norm,
+            position_offset=2,
+            scale_embeddings=self.scale_embeddings,
+        )
+        return encoder, dataclasses.replace(
+            encoder,
+            num_heads=self.decoder_heads,
+            mlp_dim=self.decoder_mlp_dim,
+            num_layers=self.num_decoder_layers,
+        )
