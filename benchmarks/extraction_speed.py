@@ -22,6 +22,8 @@ from ringkas.metrics import score_articles
 from ringkas.report.terminal import format_table
 from ringkas.text import sentence_spans, word_spans
 
+TURN = 60  # Articles. The two sides take turns, so that a busy spell slows both.
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -49,13 +51,19 @@ def side_by_side(folder: Path) -> dict[str, float]:
             for one, phrases in zip(some, found, strict=True)
         ]
 
-    row = {}
-    for name, method in (("package", theirs), ("ours", lambda some: list(extract(some, "yake")))):
+    sides = {"package": theirs, "ours": lambda some: list(extract(some, "yake"))}
+    spent, predictions = dict.fromkeys(sides, 0.0), {name: [] for name in sides}
+    for method in sides.values():
         method(articles[:1])
-        start = time.process_time()
-        predictions = method(articles)
-        row[f"{name}/s"] = len(articles) / (time.process_time() - start)
-        row[f"{name} em_r@10"] = score_articles(predictions, articles)["keyphrases/em_r@10"]
+    for first in range(0, len(articles), TURN):
+        for name, method in sides.items():
+            start = time.process_time()
+            predictions[name] += method(articles[first : first + TURN])
+            spent[name] += time.process_time() - start
+    row = {}
+    for name in sides:
+        row[f"{name}/s"] = len(articles) / spent[name]
+        row[f"{name} em_r@10"] = score_articles(predictions[name], articles)["keyphrases/em_r@10"]
     return row | {"speed-up": row["ours/s"] / row["package/s"]}
 
 

@@ -115,7 +115,14 @@ def nominal_words(document: Document) -> Mask:
 
 
 def noun_phrases(document: Document) -> Spans:
-    return runs(document, nominal_words(document))
+    """Runs of nominal words, without the adjectives that follow the last noun."""
+    spans, classes = runs(document, nominal_words(document)), document.classes
+    if classes is None:
+        return spans
+    # A compound can be a noun whatever its last piece is: "COVID-19".
+    noun = (classes > WordClass.ADJECTIVE) | document.glued
+    ends = np.maximum.accumulate(noun * np.arange(1, len(document) + 1))[spans.ends - 1]
+    return Spans(spans.starts, ends)[ends > spans.starts]
 
 
 def best(document: Document, candidates: Candidates, scores: Floats, top: int) -> list[str]:

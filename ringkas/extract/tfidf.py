@@ -33,7 +33,8 @@ class TfIdf(Fitted[Frequencies]):
         )
         frequencies = self.learnt(article.language)
         scores = counts * frequencies.idf(frequencies.of(candidates.keys))
-        scores[candidates.spans.sums(~document.glued) > 1] *= _SEVERAL_WORDS
+        if document.classes is not None:  # Without them, a long run is seldom a noun phrase.
+            scores[candidates.spans.sums(~document.glued) > 1] *= _SEVERAL_WORDS
         return best(document, candidates, scores, top)
 
 

@@ -77,6 +77,10 @@ def test_english_verbs_are_no_part_of_a_noun_phrase():
     assert set(phrases("textrank", "The big river destroys the town.")) == {"big river", "town"}
 
 
+def test_a_noun_phrase_ends_in_a_noun():
+    assert phrases("textrank", "It is big. It keeps the old town dry.") == ["old town"]
+
+
 def test_frequent_gives_each_languages_commonest_tags_in_their_commonest_spelling(caplog):
     tags = [("rain", "Dam"), ("dam",), ("Dam", "town", "rain"), ()]
     training = [Article(str(n), "en", "Text.", keyphrases=some) for n, some in enumerate(tags)]
