@@ -45,7 +45,8 @@ def side_by_side(folder: Path) -> dict[str, float]:
     peer = yake.KeywordExtractor(lan=articles[0].language, n=3, top=10)
 
     def theirs(some: Sequence[Article]) -> list[Article]:
-        found = (peer.extract_keywords(f"{one.title}\n\n{one.article}") for one in some)
+        # After a full stop: with a blank line alone, the package scores much lower.
+        found = (peer.extract_keywords(f"{one.title}. {one.article}") for one in some)
         return [
             Article(one.id, one.language, keyphrases=tuple(phrase for phrase, _ in phrases))
             for one, phrases in zip(some, found, strict=True)
