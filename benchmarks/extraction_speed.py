@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from ringkas.corpus import Article, open_corpus
@@ -20,7 +21,6 @@ from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.metrics import score_articles
 from ringkas.report.terminal import format_table
-from ringkas.text import sentence_spans, word_spans
 
 TURN = 60  # Articles. The two sides take turns, so that a busy spell slows both.
 
@@ -33,8 +33,10 @@ def main() -> None:
     if flags.what == "yake":
         names = ("id_news", "ru_news", "openreview_en")
         print(format_table({name: side_by_side(flags.corpora / name) for name in names}))
+    elif flags.what == "length":
+        print(format_table(by_length(flags.corpora / "id_news")))
     else:
-        print(format_table(scaling(flags.corpora / "id_news", flags.what)))
+        print(format_table(by_articles(flags.corpora / "openreview_en")))
 
 
 def side_by_side(folder: Path) -> dict[str, float]:
@@ -68,35 +70,50 @@ def side_by_side(folder: Path) -> dict[str, float]:
     return row | {"speed-up": row["ours/s"] / row["package/s"]}
 
 
-def scaling(folder: Path, what: str) -> dict[str, dict[str, float]]:
-    """Distinct real articles, so that the vocabulary grows as it would in use."""
+def by_length(folder: Path) -> dict[str, dict[str, float]]:
+    """Real articles joined into one text, so that its vocabulary grows with its length."""
     corpus = open_corpus(folder)
-    articles, training = list(corpus.read("train"))[:500], list(corpus.read("dev"))
-    small, large = articles[::10], articles
-    if what == "length":
-        text = "\n".join(article.article for article in articles)
-        small, large = ([replace(articles[0], article=text[:n])] for n in (100_000, 1_000_000))
-    jobs: dict[str, Callable[[Article], Any]] = {
-        "words": lambda one: word_spans(one.article, one.language),
-        "sentences": lambda one: sentence_spans(one.article, one.language),
-    }
-    for name, method in METHODS.items():
-        if extractor := method.ready or (method.fit and method.fit(training)):
-            jobs[name] = partial(lambda pick, top, one: pick(one, top), extractor, method.top)
-    size = [sum(len(one.article) for one in some) for some in (small, large)]
-    print(f"{len(small)} and {len(large)} articles, of {size[0]:,} and {size[1]:,} characters")
+    articles, training = list(corpus.read("train")), list(corpus.read("dev"))
+    text = "\n".join(article.article for article in articles)
+    short, long = (replace(articles[0], article=text[:n]) for n in (100_000, 1_000_000))
     rows = {}
-    for name, job in jobs.items():
-        # The best of three, so both sizes find the caches of words and stems filled.
-        once, tenfold = (min(seconds(job, some) for _ in range(3)) for some in (small, large))
-        rows[name] = {"1x ms": 1000 * once, "10x ms": 1000 * tenfold, "ratio": tenfold / once}
+    for name, method in METHODS.items():
+        pick = method.ready or method.fit(training)
+        rows[name] = growth(partial(pick, short, method.top), partial(pick, long, method.top), 7)
     return rows
 
 
-def seconds(job: Callable[[Article], Any], articles: Sequence[Article]) -> float:
+def by_articles(folder: Path) -> dict[str, dict[str, float]]:
+    """The whole job: a method that learns is first fitted on the same articles."""
+    articles = list(open_corpus(folder).read("train"))[:1000]
+
+    def job(name: str, some: list[Article]) -> None:
+        list(extract(some, name, fit=some if METHODS[name].fit else None))
+
+    return {
+        name: growth(partial(job, name, articles[::10]), partial(job, name, articles), 1)
+        for name in METHODS
+    }
+
+
+def growth(small: Callable[[], Any], large: Callable[[], Any], rounds: int) -> dict[str, float]:
+    """Medians over rounds. A round runs the small job ten times, around one large one."""
+    small()  # Loads the word lists.
+    times = []
+    for _ in range(rounds):
+        before, tenfold, after = seconds(small, 5), seconds(large, 1), seconds(small, 5)
+        times.append(((before + after) / 10, tenfold))
+    return {
+        "1x ms": 1000 * median(once for once, _ in times),
+        "10x ms": 1000 * median(tenfold for _, tenfold in times),
+        "ratio": median(tenfold / once for once, tenfold in times),
+    }
+
+
+def seconds(job: Callable[[], Any], repeats: int) -> float:
     start = time.process_time()
-    for article in articles:
-        job(article)
+    for _ in range(repeats):
+        job()
     return time.process_time() - start
 
 
