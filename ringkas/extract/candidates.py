@@ -130,7 +130,7 @@ def best(document: Document, candidates: Candidates, scores: Floats, top: int) -
     return [spell(document, candidates, phrase) for phrase in ranking(candidates, scores)[:top]]
 
 
-def ranking(candidates: Candidates, scores: Floats) -> Ints:
+def ranking(candidates: Candidates, scores: Floats | Ints) -> Ints:
     # Rounded, so that equals stay equal whichever order a machine adds them in.
     return np.lexsort((candidates.earliest, -scores.astype(np.float32)))
 

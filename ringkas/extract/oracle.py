@@ -2,10 +2,14 @@
 
 from bisect import bisect, insort
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from ringkas.corpus import Article
+from ringkas.extract.keys import Floats, Ints
 from ringkas.extract.lead import join_sentences
 from ringkas.metrics import rouge_tokens
 from ringkas.text import sentence_spans
@@ -20,7 +24,10 @@ def oracle(article: Article, top: int) -> str:
     unigrams, bigrams = _Overlap(Counter(reference)), _Overlap(Counter(pairwise(reference)))
     spans = sentence_spans(text, language)
     tokens = [rouge_tokens(text[start:end], language) for start, end in spans]
-    left = dict.fromkeys(sentence for sentence, some in enumerate(tokens) if some)
+    lengths = np.array([len(some) for some in tokens])
+    shared_words = np.array([unigrams.count_wanted(some) for some in tokens])
+    shared_pairs = np.array([bigrams.count_wanted(pairwise(some)) for some in tokens])
+    left = shared_words > 0
     chosen: list[int] = []
 
     def new_bigrams(sentence: int) -> Counter[tuple[str, str]]:
@@ -36,14 +43,22 @@ def oracle(article: Article, top: int) -> str:
         return unigrams.f1_with(Counter(tokens[sentence])) + bigrams.f1_with(new_bigrams(sentence))
 
     score = 0.0
-    while left and len(chosen) < top:
-        sentence = max(left, key=score_with)
-        if (better := score_with(sentence)) <= score:
+    while len(chosen) < top:
+        # The most that each could score, with a matching bigram at both its seams. Few can win.
+        bounds = unigrams.f1(shared_words, lengths) + bigrams.f1(shared_pairs + 2, lengths - 1)
+        better, sentence = score, -1
+        for rival in np.argsort(-bounds * left)[: left.sum()].tolist():
+            if bounds[rival] < better:
+                break
+            tried = score_with(rival)
+            if tried > better or (tried == better and rival < sentence):
+                better, sentence = tried, rival
+        if better == score:
             break
         unigrams.add(Counter(tokens[sentence]))
         bigrams.add(new_bigrams(sentence))
         insort(chosen, sentence)
-        del left[sentence]
+        left[sentence] = False
         score = better
     return join_sentences(text, (spans[sentence] for sentence in chosen))
 
@@ -55,8 +70,14 @@ class _Overlap(Generic[T]):
         self._unmatched = reference  # Negative for what the summary holds too often.
         self._hits, self._total = 0, reference.total()
 
+    def count_wanted(self, grams: Iterable[T]) -> int:
+        return sum(map(self._unmatched.__contains__, grams))
+
+    def f1(self, more_hits: Ints | int, more_grams: Ints | int) -> Floats:
+        return 2 * (self._hits + more_hits) / np.maximum(self._total + more_grams, 1)
+
     def f1_with(self, change: Counter[T]) -> float:
-        return 2 * (self._hits + self._gain(change)) / max(self._total + change.total(), 1)
+        return float(self.f1(self._gain(change), change.total()))
 
     def add(self, change: Counter[T]) -> None:
         self._hits += self._gain(change)

@@ -32,7 +32,7 @@ class Spool(Generic[T]):
 
 
 @contextmanager
-def spooled(items: Iterable[T] = ()) -> Iterator[Spool[T]]:
+def spooled(items: Iterable[T]) -> Iterator[Spool[T]]:
     with tempfile.TemporaryFile() as file:
         spool: Spool[T] = Spool(file)
         for item in items:

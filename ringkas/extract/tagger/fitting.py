@@ -10,9 +10,9 @@ import numpy as np
 from ringkas.corpus import Article
 from ringkas.extract.frequencies import FrequencyCounter
 from ringkas.extract.parallel import map_articles
-from ringkas.extract.spool import Spool, spooled
+from ringkas.extract.spool import spooled
 from ringkas.extract.tagger.features import features_of
-from ringkas.extract.tagger.memory import Memory, Record, record_of, remember
+from ringkas.extract.tagger.memory import Memory, record_of, remember
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.options import options_for
 from ringkas.extract.tagger.ranker import Examples, fit_ranker, sample
@@ -48,12 +48,10 @@ def fit_tagger(articles: Iterable[Article]) -> Tagger:
 def _memories(articles: Iterable[Article], indexes: dict[str, TagIndex]) -> dict[str, Memory]:
     counters = {code: FrequencyCounter() for code in indexes}
     numbers = defaultdict(list)
-    records: Spool[Record]
-    with spooled() as records:
-        for record in map_articles(partial(record_of, indexes), articles, "Reading"):
+    with spooled(map_articles(partial(record_of, indexes), articles, "Reading")) as records:
+        for number, record in enumerate(records):
             counters[record.language].add(record.terms.keys)
-            numbers[record.language].append(len(records))
-            records.append(record)
+            numbers[record.language].append(number)
         return {
             code: remember(map(records.__getitem__, numbers[code]), tags, counters[code].total())
             for code, tags in indexes.items()

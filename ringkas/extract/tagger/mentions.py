@@ -17,7 +17,7 @@ def placement(document: Document, phrases: Candidates) -> dict[str, Floats]:
     np.minimum.at(first_in_body, phrases.phrase[body >= 0], body[body >= 0])
 
     def total(per_occurrence: Mask | Floats) -> Floats:
-        return np.bincount(phrases.phrase, per_occurrence, len(phrases))
+        return np.bincount(phrases.phrase, per_occurrence, len(phrases)).astype(np.float64)
 
     # Whether a content word touches each boundary between words from the left, and the right.
     nominal, joined = nominal_words(document), np.diff(document.chunk) == 0

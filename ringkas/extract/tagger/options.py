@@ -50,8 +50,8 @@ def options_for(article: Article, memory: Memory) -> Options:
     tags = _likely_tags(scores, mentioned)
 
     prominence = placed["count"] + placed["earliness"] + 2 * placed["in_title"] + placed["alone"]
-    promise = np.bincount(by_form.phrase, _well_formed(document, spans, memory), len(by_form))
-    promise = promise / by_form.counts * prominence
+    fitness = np.bincount(by_form.phrase, _well_formed(document, spans, memory), len(by_form))
+    promise = fitness / by_form.counts * prominence
     promise[np.isin(by_form.keys, index.form_keys[tags])] = 0
     unknown = np.flatnonzero(promise)
     rarity = memory.frequencies.idf(memory.others_with(stem_keys[unknown]))
