@@ -40,19 +40,3 @@ def write_lines(path, records):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path
-
-
-def tiny_mt5(folder, *, tied=False, vocab_size=64):
-    """Saves a random mT5 with transformers. The heads do not fill the width, as in mT5-small."""
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    config = transformers.MT5Config(
-        vocab_size=vocab_size, d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=3
-    )
-    model = transformers.MT5ForConditionalGeneration(config)
-    if not tied:
-        model.lm_head.weight = torch.nn.Parameter(torch.randn(vocab_size, 32) * 0.2)
-    model.save_pretrained(folder)
-    return str(folder)

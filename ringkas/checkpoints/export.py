@@ -66,7 +66,7 @@ def _tokenizer(vocabulary: Vocabulary) -> Tokenizer:
                 f"The run's tokeniser has a {marker} of its own, so it cannot take ours."
             )
     end, opening = tokenizer.id_to_token(vocabulary.end_id), vocabulary.options.get("opening")
-    template = [*filter(None, [opening]), "$A", end]
+    template = [token for token in (opening, "$A", end) if token]
     ids = [(token, tokenizer.token_to_id(token)) for token in template if token != "$A"]
     tokenizer.post_processor = processors.TemplateProcessing(template, special_tokens=ids)
     return tokenizer

@@ -23,7 +23,7 @@ def tune_process() -> None:
 
     from ringkas.tasks.cache_folder import cache_folder
 
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
 
 

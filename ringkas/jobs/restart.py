@@ -75,7 +75,7 @@ def resume(run: RunFolder, description: RunDescription, trainer: Trainer) -> Tra
 
 
 def _newest_whole(run: RunFolder, trainer: Trainer) -> tuple[TrainState, list[int]]:
-    damaged = []
+    damaged: list[int] = []
     for step in reversed(run.steps()):
         try:
             return TrainState(**run.restore(step, trainer.abstract_state._asdict())), damaged

@@ -40,6 +40,12 @@ def mask_bias(visible: Array) -> Array:
     return jnp.where(visible, 0.0, _HIDDEN)[:, None]
 
 
+def weight(module: nn.Module, name: str, init: Callable[..., Array], **axes: int) -> Array:
+    """Declares a parameter by the logical names and the sizes of its axes."""
+    boxed = nn.with_logical_partitioning(init, tuple(axes))
+    return jnp.asarray(module.param(name, boxed, tuple(axes.values())))
+
+
 class Dense(nn.Module):
     features: int
     axes: tuple[str, str]
@@ -50,13 +56,10 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         init = nn.initializers.variance_scaling(self.init_variance, "fan_in", "normal")
-        kernel = self.param(
-            "kernel", nn.with_logical_partitioning(init, self.axes), (x.shape[-1], self.features)
-        )
-        y = project(x, kernel, self.dtype)
+        inputs, outputs = {self.axes[0]: x.shape[-1]}, {self.axes[1]: self.features}
+        y = project(x, weight(self, "kernel", init, **inputs, **outputs), self.dtype)
         if self.use_bias:
-            zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
-            y += self.param("bias", zeros, (self.features,))
+            y += weight(self, "bias", nn.initializers.zeros, **outputs)
         return y
 
 
@@ -69,15 +72,15 @@ def project(x: Array, kernel: Array, dtype: str, transposed: bool = False) -> Ar
 class Embedding(nn.Module):
     rows: int
     features: int
-    axes: tuple[str, str] = ("vocab", "embed")
+    row_axis: str = "vocab"
     init_deviation: float = 1.0
 
     def setup(self) -> None:
-        init = nn.with_logical_partitioning(nn.initializers.normal(self.init_deviation), self.axes)
-        self.embedding = self.param("embedding", init, (self.rows, self.features))
+        init, rows = nn.initializers.normal(self.init_deviation), {self.row_axis: self.rows}
+        self.embedding = weight(self, "embedding", init, **rows, embed=self.features)
 
     def __call__(self, ids: Array) -> Array:
-        return jnp.asarray(self.embedding)[ids]
+        return self.embedding[ids]
 
 
 class Attention(nn.Module):

@@ -20,6 +20,7 @@ from ringkas.models.layers import (
     KeysValues,
     mask_bias,
     project,
+    weight,
 )
 from ringkas.models.network import Cache, Layout, Memory, Network, NetworkConfig
 
@@ -51,8 +52,7 @@ class RMSNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        ones = nn.with_logical_partitioning(nn.initializers.ones, ("norm",))
-        scale = self.param("scale", ones, x.shape[-1:])
+        scale = weight(self, "scale", nn.initializers.ones, norm=x.shape[-1])
         return x * lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + self.epsilon) * scale
 
 
@@ -65,11 +65,8 @@ class RelativeBias(nn.Module):
         """[batch, queries] and [batch, keys] positions to [batch, heads, queries, keys]."""
         config = self.config
         init = nn.initializers.normal(config.embed_dim**-0.5)
-        table = self.param(
-            "rel_embedding",
-            nn.with_logical_partitioning(init, ("bias_heads", "buckets")),
-            (config.num_heads, config.num_buckets),
-        )
+        sizes = {"bias_heads": config.num_heads, "buckets": config.num_buckets}
+        table = weight(self, "rel_embedding", init, **sizes)
         limit = config.max_distance
         ahead = jnp.clip(keys[:, None, :] - queries[:, :, None], -limit, limit)
         buckets = jnp.asarray(self._buckets())[ahead + limit]

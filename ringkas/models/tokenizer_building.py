@@ -6,6 +6,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 Pieces = list[tuple[str, float]]
 
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー、。，]"
 # WordPiece forgets where the spaces were. These are the places that seldom have one.
 _JOINS = {
     r"(?<=\w) - (?=\w)": "-",
@@ -13,13 +14,13 @@ _JOINS = {
     r"(?<=\w) ' (?=\w)": "'",
     r"(?<=\d)\. (?=\d)": ".",
     r" (?=[):;%،؟۔।])|(?<=\() ": "",
-    r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}ー、。，]) (?=[\p{Han}\p{Hiragana}\p{Katakana}、。，])": "",
+    f"(?<={_UNSPACED}) (?={_UNSPACED})": "",
 }
 
 
 def read_sentencepiece(data: bytes) -> tuple[Pieces, bytes]:
     """A SentencePiece model's pieces with their scores, and its normalisation rules."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     model = ModelProto.FromString(data)
     pieces = [(each.piece, each.score) for each in model.pieces]

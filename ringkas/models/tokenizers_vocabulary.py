@@ -26,8 +26,8 @@ class TokenizersVocabulary(Vocabulary):
     ) -> None:
         """A text opens with `opening`, or else with its language's token among `languages`."""
         self.data, self._languages = data, dict(languages or {})
-        self.options = {"pad": pad, "start": start, "end": end, "unknown": unknown}
-        self.options |= {"opening": opening, "languages": self._languages}  # type: ignore[dict-item]
+        roles = {"pad": pad, "start": start, "end": end, "unknown": unknown}
+        self.options = {**roles, "opening": opening, "languages": self._languages}
         self._tokenizer = tokenizer = self.as_tokenizer()
         tokenizer.encode_special_tokens = True  # Read their names in a text as ordinary words.
         self.pad_id, self.start_id = self._id(pad), self._id(start)
@@ -72,5 +72,5 @@ class TokenizersVocabulary(Vocabulary):
         return self._tokenizer.decode(ids)
 
     def _spell(self, control_id: int) -> list[int]:
-        ids = map(self._tokenizer.token_to_id, self._tokenizer.id_to_token(control_id))
+        ids = map(self._tokenizer.token_to_id, self._tokenizer.id_to_token(control_id) or "")
         return [self.unknown_id if i is None else i for i in ids]

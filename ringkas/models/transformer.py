@@ -124,11 +124,11 @@ class Stack(nn.Module):
     remat: bool
 
     def setup(self) -> None:
-        config, axes = self.config, ("position", "embed")
+        config = self.config
         deviation = 1.0 if config.scale_embeddings else config.embed_dim**-0.5
         rows = config.max_positions + config.position_offset
-        self.positions = Embedding(rows, config.embed_dim, axes, deviation)
-        self.token_types = Embedding(config.token_types, config.embed_dim, axes, deviation)
+        self.positions = Embedding(rows, config.embed_dim, "position", deviation)
+        self.token_types = Embedding(config.token_types, config.embed_dim, "position", deviation)
         self.input_norm, self.output_norm = _norm(config), _norm(config)
         layer = nn.remat(Layer) if self.remat else Layer
         self.layers = [layer(config, self.dtype) for _ in range(config.num_layers)]

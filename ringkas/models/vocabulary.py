@@ -60,7 +60,7 @@ class Vocabulary(abc.ABC):
         return []
 
     def target_prefix(self, field: str, language: str) -> list[int]:
-        """What follows the decoder's start token. BERT's opening is that token, and is not repeated."""
+        """What follows the decoder's start token, which for BERT is also the opening."""
         opening = (token for token in self.opening(language) if token != self.start_id)
         return [*opening, self.target_marker_ids[field]]
 

@@ -31,7 +31,7 @@ FIELDS = ("article", *TARGET_FIELDS)
 _TEXTS = ("id", "language", "article", "title", "summary", "url", "date", "english_url")
 
 
-class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Articles in their files' order. An absent field is empty."""
 
     VERSION = tfds.core.Version(f"{CACHE_VERSION}.0.0")

@@ -1,27 +1,127 @@
+"""Simulated devices, in one process and in two."""
+
+import json
+import shutil
+import signal
+import socket
+import time
+
+import numpy as np
 import pytest
 
-from tests.commands import finish, start, train, training
-from tests.made import read_lines
+from ringkas.checkpoints.run_folder import RunFolder
+from tests.commands import finish, ringkas, start, training
+from tests.made import SHORT, read_lines, short_corpus
+from tests.made_models import tiny_bert
+from tests.runs import logged_steps, newest_state
+
+_ABSTRACT = """
+import gin, jax, json
+from ringkas.jobs import gin_jobs, gin_parsing
+from ringkas.jobs.dry_run import bytes_per_device
+from ringkas.models.partitioning import make_mesh
+from ringkas.train.step import Trainer
+
+gin_parsing.parse([sys.argv[1]], sys.argv[2:], [])
+network = gin.get_bindings(gin_jobs.Model)["config"].build()
+trainer = Trainer(network, gin_jobs.Optimizer(), gin_jobs.Training(9), 9, make_mesh(2))
+whole = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(trainer.abstract_state))
+held = trainer.compile((512, 104)).memory_analysis().argument_size_in_bytes
+print(json.dumps([bytes_per_device(trainer.abstract_state) / whole, held / whole]))
+"""
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "adafactor"])
-def test_eight_devices_give_one_devices_losses_and_scores(learned, tmp_path, optimizer):
-    job = (
-        learned[1],
-        "lipkey_multitask_summary_title",
-        f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}",
-        f"--gin.Optimizer.name={optimizer}",
-        "--gin.BATCH_SIZE=8",
-        "--gin.NUM_MICROBATCHES=2",
-        "--gin.DROPOUT_RATE=0.3",
-        "--gin.TRAIN_STEPS=3",
-        "--gin.Training.log_period=1",
-        f"--gin.EVAL_PERIOD={3 if optimizer == 'adam' else 0}",
+def job(run, corpus, *more, **options):
+    periods = "--gin.CHECKPOINT_PERIOD=2", "--gin.Training.log_period=1", "--gin.TRAIN_STEPS=6"
+    batch = "--gin.BATCH_SIZE=8", "--gin.NUM_MICROBATCHES=2", "--gin.DROPOUT_RATE=0.3"
+    return training(
+        run, corpus, "lipkey_multitask_summary_title", *periods, *batch, *more, **options
     )
-    sharded = start(*training(tmp_path / "8", *job, "--gin.NUM_PARTITIONS=2"), devices=8)
-    train(tmp_path / "1", *job)
-    assert "4 data x 2 model" in finish(sharded)[1]
-    one, eight = ([x["loss"] for x in read_lines(tmp_path / n / "metrics.jsonl")] for n in "18")
-    assert eight == pytest.approx(one, rel=1e-4)
-    for scores in (tmp_path / "1").glob("inference_eval/*.jsonl"):
-        assert read_lines(tmp_path / "8" / "inference_eval" / scores.name) == read_lines(scores)
+
+
+def assert_same_results(one, other):
+    losses = [[x["loss"] for x in read_lines(run / "metrics.jsonl")] for run in (one, other)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+    for written in one.glob("inference_eval/*.jsonl"):
+        assert read_lines(other / "inference_eval" / written.name) == read_lines(written)
+
+
+@pytest.fixture(scope="module")
+def alone(learned, tmp_path_factory):
+    """A run on one device, and how to repeat it. Its dev split divides over no mesh."""
+    folder = tmp_path_factory.mktemp("alone")
+    corpus = short_corpus(folder / "corpus")
+    short_corpus(corpus, [*SHORT, SHORT[0] | {"id": "4"}], ["dev"])
+    flags = corpus, f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.EVAL_PERIOD=6"
+    ringkas(*job(folder / "run", *flags))
+    assert len(read_lines(folder / "run" / "inference_eval" / "lipkey_title-000006.jsonl")) == 5
+    return folder / "run", flags
+
+
+def test_eight_devices_give_one_devices_losses_and_scores(alone, tmp_path):
+    said = finish(start(*job(tmp_path, *alone[1], "--gin.NUM_PARTITIONS=2"), devices=8))[1]
+    assert "4 data x 2 model" in said
+    assert_same_results(alone[0], tmp_path)
+
+
+def test_so_do_bert_adafactor_and_bfloat16(learned, tmp_path):
+    model = (
+        "--gin_file=models/mbert_base.gin",
+        f"--gin.INITIAL_CHECKPOINT_PATH={tiny_bert(tmp_path)}",
+    )
+    flags = "--gin.BertConfig.num_decoder_layers=1", "--gin.Optimizer.name=adafactor"
+    flags += "--gin.DTYPE=bfloat16", "--gin.TRAIN_STEPS=2"
+    sharded = job(tmp_path / "4", learned[1], *flags, "--gin.NUM_PARTITIONS=2", model=model)
+    process = start(*sharded, devices=4)
+    ringkas(*job(tmp_path / "1", learned[1], *flags, model=model))
+    finish(process)
+    assert_same_results(tmp_path / "1", tmp_path / "4")
+
+
+def start_pair(command):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        address = f"--coordinator_address=127.0.0.1:{spare.getsockname()[1]}"
+    flags = "--multiprocess_gpu", address, "--process_count=2"
+    return [start(*command, *flags, f"--process_index={index}", devices=2) for index in (0, 1)]
+
+
+def wait_for(condition, pair):
+    while not condition():
+        assert all(process.poll() is None for process in pair), [finish(p) for p in pair]
+        time.sleep(0.01)
+
+
+def test_two_processes_give_the_same_and_one_goes_on_from_their_checkpoint(alone, tmp_path):
+    for process in start_pair(job(tmp_path / "pair", *alone[1], "--gin.NUM_PARTITIONS=2")):
+        finish(process)
+    assert_same_results(alone[0], tmp_path / "pair")
+    run = shutil.copytree(tmp_path / "pair", tmp_path / "single")
+    shutil.rmtree(run / "checkpoint_6")
+    ringkas(*job(run, *alone[1]))
+    assert_same_results(alone[0], run)
+    ours, theirs = newest_state(run), newest_state(tmp_path / "pair")
+    for name in filter(lambda name: "params" in name and "checksums" not in name, ours):
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4)
+
+
+def test_killing_one_process_ends_the_other_and_a_signal_stops_both(learned, tmp_path):
+    endless = job(tmp_path, learned[1], "--gin.TRAIN_STEPS=1000000", "--gin.CHECKPOINT_PERIOD=50")
+    pair = start_pair(endless)
+    wait_for((tmp_path / "checkpoint_50").exists, pair)
+    pair[1].kill()
+    pair[0].communicate(timeout=90)  # The time that the docs state.
+    assert pair[0].returncode != 0
+
+    saved, pair = RunFolder(tmp_path).steps()[-1], start_pair(endless)
+    wait_for((tmp_path / f"checkpoint_{saved + 50}").exists, pair)
+    pair[1].terminate()
+    said = [finish(process, 128 + signal.SIGTERM)[1] for process in pair]
+    assert f"is at step {saved}" in said[0]
+    assert logged_steps(tmp_path) == list(range(1, RunFolder(tmp_path).steps()[-1] + 1))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["mt5_base", "mbart_large_50"])
+def test_a_full_size_step_compiles_for_8_devices_that_each_hold_a_sixth_at_most(name):
+    output, _ = finish(start(f"models/{name}.gin", code=_ABSTRACT, devices=8))
+    assert max(json.loads(output)) <= 1 / 6

@@ -1,24 +1,15 @@
 """A run from start to finish: what it stores, and what it then writes."""
 
 import json
-import shutil
 
-import jax
-import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ringkas.checkpoints.run_folder import RunFolder
-from ringkas.models.partitioning import make_mesh
 from tests.commands import on_split, predict, ringkas, train
 from tests.made import SHORT, read_lines, short_corpus, write_lines
 
 FIELDS = ("summary", "title", "keyphrases")
-
-
-def parameters(folder):
-    run = RunFolder(folder)
-    return jax.tree.leaves(run.restore_params(run.steps()[-1], make_mesh()))
 
 
 def test_the_logs_show_a_falling_loss_up_to_the_last_step(learned):
@@ -83,18 +74,6 @@ def test_the_best_checkpoint_on_dev_outlives_later_ones(learned, tmp_path):
     assert run.steps() == [best, 16]
     articles = learned[1] / "dev.jsonl"
     assert predict(tmp_path, articles) == predict(tmp_path / f"checkpoint_{best}", articles)
-
-
-def test_a_restarted_job_ends_where_an_undisturbed_one_does(learned, tmp_path):
-    job = learned[1], "lipkey_sampled_all", "--gin.TRAIN_STEPS=6", "--gin.CHECKPOINT_PERIOD=3"
-    train(tmp_path / "whole", *job, "--gin.Training.log_period=1")
-    shutil.copytree(tmp_path / "whole", tmp_path / "cut")
-    shutil.rmtree(tmp_path / "cut" / "checkpoint_6")
-    assert "at step 3 of 6" in train(tmp_path / "cut", *job, "--gin.Training.log_period=1")
-    for pair in zip(parameters(tmp_path / "whole"), parameters(tmp_path / "cut"), strict=True):
-        np.testing.assert_array_equal(*pair)
-    steps = [line["step"] for line in read_lines(tmp_path / "cut" / "metrics.jsonl")]
-    assert steps == [1, 2, 3, 4, 5, 6]
 
 
 def test_skipped_and_truncated_articles_are_counted(tmp_path):

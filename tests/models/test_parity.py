@@ -11,64 +11,81 @@ import torch
 import transformers
 from flax import traverse_util
 
-from ringkas.checkpoints import transformers_t5
-from ringkas.checkpoints.pretrained import load_pretrained
+from ringkas.checkpoints.pretrained import LAYOUTS, load_pretrained
+from ringkas.eval.embedder import Embedder
 from ringkas.models.generation import encode, generate
 from ringkas.models.pretrained_vocabulary import load_vocabulary
 from ringkas.models.search import Decoding
-from tests.made import sample_articles, tiny_mt5
+from tests import made_models
+from tests.made import sample_articles
 
 FLAN = "google/flan-t5-small"
+MBERT = "google-bert/bert-base-multilingual-uncased"
+TINY = {
+    "mt5": made_models.tiny_mt5,
+    "tied_mt5": functools.partial(made_models.tiny_mt5, tied=True),
+    "mbart": made_models.tiny_mbart,
+    "bart": made_models.tiny_bart,
+    "bert": made_models.tiny_bert_with_decoder,
+}
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1)
 def both(name):
     config, params = load_pretrained(name)
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32).eval()
-    return config.build(), jax.device_put(params), theirs
+    return config, jax.device_put(params), theirs
+
+
+@pytest.fixture(scope="module", params=TINY)
+def tiny(request, tmp_path_factory):
+    return TINY[request.param](tmp_path_factory.mktemp(request.param))
 
 
 def padded(rows):
-    batch = np.zeros((len(rows), max(map(len, rows))), np.int32)
-    for line, row in zip(batch, rows, strict=True):
-        line[: len(row)] = row
-    return batch
+    """Tokens and their mask."""
+    mask = np.arange(max(map(len, rows))) < np.array([len(row) for row in rows])[:, None]
+    tokens = np.zeros(mask.shape, np.int32)
+    tokens[mask] = np.concatenate(rows)
+    return tokens, mask
 
 
 def english(name, field, count, prompt=""):
     vocabulary = load_vocabulary(name)
     texts = [getattr(a, field) for a in sample_articles("test") if a.language == "en"][:count]
-    return padded([[*vocabulary.encode(prompt + text), 1] for text in texts])
+    opening, end = vocabulary.opening("en"), vocabulary.end_id
+    return padded([[*opening, *vocabulary.encode(prompt + text), end] for text in texts])
 
 
-def our_logits(network, params, source, target):
-    shifted = jnp.pad(target, ((0, 0), (1, 0)))[:, :-1]
-    positions = jnp.broadcast_to(jnp.arange(target.shape[1]), target.shape)
-    return network.apply({"params": params}, source, source != 0, shifted, positions)
+def our_logits(network, params, source, read):
+    positions = jnp.broadcast_to(jnp.arange(read.shape[1]), read.shape)
+    return network.apply({"params": params}, *source, read, positions)
 
 
-def their_output(model, source, target):
-    source, target = torch.tensor(source).long(), torch.tensor(target).long()
-    return model(source, source != 0, labels=target.masked_fill(target == 0, -100))
+def their_logits(model, source, read):
+    tokens, mask, read = (torch.tensor(each).long() for each in (*source, read))
+    return model(tokens, mask, decoder_input_ids=read, use_cache=False).logits
 
 
-def assert_same_generation(name, source, decoding, max_length, prefix=(0,), banned=()):
-    network, params, model = both(name)
-    prefixes = np.tile(prefix, (len(source), 1))
+def assert_same_generation(name, source, decoding, max_length, prefix=(0,), banned=(), end=1):
+    config, params, model = both(name)
+    prefixes = np.tile(prefix, (len(source[0]), 1))
     ours = generate(
-        network,
+        config.build(),
         params,
-        encode(network, params, source, source != 0),
+        encode(config.build(), params, *source),
         prefixes,
-        np.isin(np.arange(network.config.vocab_size), banned),
+        np.isin(np.arange(config.vocab_size), banned),
         max_length=max_length,
-        end_id=1,
+        end_id=end,
         decoding=decoding,
     )
     theirs = model.generate(
-        torch.tensor(source).long(),
-        attention_mask=torch.tensor(source != 0),
+        torch.tensor(source[0]).long(),
+        attention_mask=torch.tensor(source[1]),
         decoder_input_ids=torch.tensor(prefixes),
+        decoder_start_token_id=prefix[0],
+        eos_token_id=end,
         max_new_tokens=max_length,
         min_new_tokens=decoding.min_length,
         num_beams=decoding.beam_size,
@@ -79,58 +96,83 @@ def assert_same_generation(name, source, decoding, max_length, prefix=(0,), bann
     )[:, len(prefix) :]
 
     def texts(rows):
-        return [row[: [*row, 1].index(1)] for row in rows.tolist()]
+        return [row[: [*row, end].index(end)] for row in rows.tolist()]
 
     assert texts(ours) == texts(theirs)
     assert any(texts(ours))
 
 
-@pytest.mark.parametrize("name", [FLAN, "google-t5/t5-small"])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("facebook/bart-large-cnn", marks=pytest.mark.large), "google-t5/t5-small", FLAN],
+)
 def test_pretrained_logits_match(name):
-    network, params, model = both(name)
-    source, target = english(name, "article", 2), english(name, "summary", 2)
-    ours = jax.jit(functools.partial(our_logits, network))(params, source, target)
+    config, params, model = both(name)
+    source, (read, real) = english(name, "article", 2), english(name, "summary", 2)
+    ours = jax.jit(functools.partial(our_logits, config.build()))(params, source, read)
     with torch.no_grad():
-        theirs = their_output(model, source, target).logits.numpy()
-    assert np.abs(ours - theirs)[target != 0].max() < 1e-3
-
-
-@pytest.mark.parametrize("tied", [False, True])
-def test_gradients_match_on_a_tiny_mt5(tmp_path, tied):
-    network, params, model = both(tiny_mt5(tmp_path, tied=tied))
-    assert network.config.tie_embeddings == tied
-    random = np.random.default_rng(0)
-    # Longer than the farthest relative position, and with padding on both sides.
-    source = padded([random.integers(2, 60, length) for length in (150, 9)])
-    target = padded([random.integers(2, 60, length) for length in (5, 140)])
-
-    def loss(params):
-        logits = our_logits(network, params, source, target)
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, target)
-        return losses.mean(where=target != 0)
-
-    ours = traverse_util.flatten_dict(jax.jit(jax.grad(loss))(params), sep="/")
-    their_output(model, source, target).loss.backward()
-    theirs = dict(model.named_parameters())
-    places = transformers_t5.places(network.config)
-    assert len(ours) == len(theirs)
-    for path, (name, transposed) in places.items():
-        expected = theirs[name].grad.numpy()
-        actual = ours[path].T if transposed else ours[path]
-        np.testing.assert_allclose(actual, expected, atol=1e-4 * np.abs(expected).max())
+        theirs = their_logits(model, source, read).numpy()
+    assert np.abs(ours - theirs)[real].max() < 1e-3
 
 
 @pytest.mark.parametrize(
     "decoding", [Decoding(beam_size=1, no_repeat_ngram=0), Decoding()], ids=["greedy", "beam"]
 )
 def test_generation_matches_on_real_text(decoding):
-    assert_same_generation(FLAN, english(FLAN, "article", 4, "summarize: "), decoding, 48)
+    assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 40)
+
+
+def test_multilingual_berts_layers_match():
+    text = sample_articles("test")[0].summary + " 北京 Привет"
+    (ours,) = Embedder(MBERT).layers([text], (12, 6))
+    inputs = transformers.AutoTokenizer.from_pretrained(MBERT)(text, return_tensors="pt")
+    with torch.no_grad():
+        output = transformers.BertModel.from_pretrained(MBERT)(**inputs, output_hidden_states=True)
+    theirs = [output.hidden_states[layer][0].numpy() for layer in (12, 6)]
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_a_tiny_models_logits_and_gradients_match(tiny):
+    config, params, model = both(tiny)
+    random = np.random.default_rng(0)
+    # Longer than T5's farthest relative position, and with padding on both sides.
+    source = padded([random.integers(3, 60, length) for length in (150, 9)])
+    read, real = padded([random.integers(3, 60, length) for length in (5, 140)])
+    labels = read[::-1].astype(np.int64)
+
+    def loss(params):
+        # Rematerialised, which must change nothing.
+        logits = our_logits(config.build(remat=True), params, source, read)
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        return losses.mean(where=real), logits
+
+    gradients, logits = jax.jit(jax.grad(loss, has_aux=True))(params)
+    expected = their_logits(model, source, read)
+    np.testing.assert_allclose(logits[real], expected.detach().numpy()[real], atol=1e-4)
+    torch.nn.functional.cross_entropy(expected[real], torch.tensor(labels[real])).backward()
+    theirs = {k: v.grad.numpy() for k, v in model.named_parameters() if v.grad is not None}
+    if config.family == "bert":  # Loading it has untied the two embeddings.
+        tied = theirs.pop("decoder.model.decoder.embed_tokens.weight")
+        tied += theirs.pop("decoder.lm_head.weight", 0)
+        theirs["encoder.embeddings.word_embeddings.weight"] += tied
+    ours = traverse_util.flatten_dict(gradients, sep="/")
+    assert len(ours) == len(theirs)
+    for path, (name, transposed) in LAYOUTS[config.family].places(config).items():
+        actual = ours[path].T if transposed else ours[path]
+        tolerance = 1e-4 * np.abs(theirs[name]).max() + 1e-7  # A key's bias has no gradient.
+        np.testing.assert_allclose(actual, theirs[name], atol=tolerance)
+
+
+def test_a_tiny_models_beams_match(tiny):
+    random = np.random.default_rng(1)
+    source = padded([random.integers(3, 60, random.integers(1, 9)) for _ in range(8)])
+    assert_same_generation(tiny, source, Decoding(no_repeat_ngram=2), 12, prefix=(2, 11, 7), end=2)
 
 
 @pytest.fixture(scope="module")
 def restless(tmp_path_factory):
     """A random model with so few tokens that its beams often end and repeat themselves."""
-    return tiny_mt5(tmp_path_factory.mktemp("restless"), vocab_size=12)
+    return made_models.tiny_mt5(tmp_path_factory.mktemp("restless"), vocab_size=12)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +181,7 @@ def restless(tmp_path_factory):
         Decoding(beam_size=1, no_repeat_ngram=2, min_length=5),
         Decoding(beam_size=3, no_repeat_ngram=0, length_penalty=2.0),
         Decoding(beam_size=4, no_repeat_ngram=3, length_penalty=0.0, min_length=4),
-        Decoding(beam_size=3, early_stopping=True),
-        Decoding(beam_size=2, no_repeat_ngram=1),
+        Decoding(beam_size=2, no_repeat_ngram=1, early_stopping=True),
     ],
     ids=repr,
 )

@@ -1,0 +1,40 @@
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.t5x import find_t5x, load_t5x, load_t5x_config
+from ringkas.errors import UserError
+from tests.commands import train
+from tests.made import short_corpus
+
+
+@pytest.mark.parametrize("kind", ["native", "orbax", "ocdbt"])
+def test_each_format_gives_t5xs_logits(shared, kind):
+    folder = shared / "fixtures" / "t5x"
+    index = find_t5x(folder / kind / "checkpoint_7")
+    config, params = load_t5x(index)
+    assert (find_t5x(folder / kind), load_t5x_config(index)) == (index, config)
+    expected = np.load((folder / kind if kind == "ocdbt" else folder) / "expected.npz")
+    source, read = expected["encoder_input_tokens"], expected["decoder_input_tokens"]
+    positions = np.broadcast_to(np.arange(read.shape[1]), read.shape)
+    logits = jax.jit(config.build().apply)({"params": params}, source, source > 0, read, positions)
+    assert np.abs(logits - expected["logits"])[expected["decoder_target_tokens"] > 0].max() < 1e-4
+
+
+def test_a_run_starts_from_one_with_the_model_files_vocabulary(shared, tmp_path):
+    start = shared / "fixtures" / "t5x" / "native" / "checkpoint_7"
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={start}", "--gin.LEARNING_RATE=0"
+    said = train(tmp_path / "run", short_corpus(tmp_path / "corpus"), "lipkey_title", *flags)
+    assert "embeds 128 tokens, and the vocabulary has 259" in said
+    ours, theirs = RunFolder(tmp_path / "run").host_params(2), load_t5x(find_t5x(start))[1]
+    jax.tree.map(np.testing.assert_array_equal, ours["encoder"], theirs["encoder"])
+
+
+def test_a_missing_array_is_named(shared, tmp_path):
+    skip = shutil.ignore_patterns("target.encoder.encoder_norm.scale")
+    copy = shutil.copytree(shared / "fixtures" / "t5x" / "native", tmp_path / "a copy", ignore=skip)
+    with pytest.raises(UserError, match=r"target\.encoder\.encoder_norm\.scale"):
+        load_t5x(find_t5x(copy))

@@ -1,0 +1,98 @@
+"""Each family, from a transformers folder, through training, and back to transformers."""
+
+import contextlib
+import io
+import re
+
+import jax
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.jobs.model import Model
+from tests import made_models
+from tests.commands import BY_HEART, predict, refusal, ringkas, train, training
+from tests.made import SHORT, short_corpus
+
+FAMILIES = {
+    "mt5": (made_models.tiny_mt5, "mt5_base"),
+    "mbart": (made_models.tiny_mbart, "mbart_large_50"),
+    "bart": (made_models.tiny_bart, "mbart_large_50"),
+    "bert": (made_models.tiny_bert, "indobert_base"),
+}
+
+
+def model_flags(family, folder):
+    make, file = FAMILIES[family]
+    small = "--gin.BertConfig.num_decoder_layers=1", "--gin.BertConfig.decoder_mlp_dim=96"
+    return f"--gin_file=models/{file}.gin", f"--gin.INITIAL_CHECKPOINT_PATH={make(folder)}", *small
+
+
+@pytest.fixture(scope="module", params=[*FAMILIES, "bytes"])
+def exported(request, tmp_path_factory, learned):
+    """A run that knows the short corpus by heart, its export, and the corpus."""
+    run, corpus = learned
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param in FAMILIES:
+        run, model = folder / "run", model_flags(request.param, folder)
+        train(run, corpus, "lipkey_multitask_all", *BY_HEART, model=model)
+    ringkas("export", run, folder / "exported")
+    return run, folder / "exported", corpus
+
+
+def test_predict_and_transformers_both_give_the_corpus_back(exported):
+    run, folder, corpus = exported
+    model, loading = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+        folder, output_loading_info=True
+    )
+    assert not any(loading.values())
+    tokenizer, vocabulary = (
+        transformers.AutoTokenizer.from_pretrained(folder),
+        RunFolder(run).vocabulary,
+    )
+    settings = transformers.GenerationConfig.from_pretrained(folder, "generation_keyphrases.json")
+    for article, ours in zip(SHORT, predict(run, corpus / "test.jsonl"), strict=True):
+        assert ours | {"article": article["article"]} == article
+        if languages := vocabulary.options.get("languages"):
+            tokenizer.src_lang = languages[article["language"]]
+        inputs = tokenizer(f"[ARTICLE] {article['article']}", return_tensors="pt")
+        source = [vocabulary.marker_id("[ARTICLE]"), *vocabulary.encode(article["article"])]
+        opening = vocabulary.opening(article["language"])
+        assert inputs.input_ids[0].tolist() == [*opening, *source, vocabulary.end_id]
+        prefix = [vocabulary.start_id, *vocabulary.target_prefix("keyphrases", article["language"])]
+        output = model.generate(
+            **inputs, decoder_input_ids=torch.tensor([prefix]), generation_config=settings
+        )
+        text = tokenizer.decode(output[0], skip_special_tokens=True)
+        assert [phrase.strip() for phrase in text.split("<sep>")] == ours["keyphrases"]
+
+
+def test_the_model_cards_example_runs(exported):
+    _, folder, _ = exported
+    (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code.replace("The body.", SHORT[0]["article"]))
+    assert printed.getvalue().strip() == SHORT[0]["summary"]
+
+
+def test_an_export_comes_back_with_the_same_weights_and_markers(exported):
+    run, model = RunFolder(exported[0]), Model(str(exported[1]))
+    vocabulary = model.load_vocabulary()
+    config, params = model.load_weights(vocabulary)
+    assert config == run.description.model
+    jax.tree.map(np.testing.assert_array_equal, params, run.host_params(run.best_step()))
+    assert vocabulary.first_marker_id == run.vocabulary.first_marker_id
+    assert vocabulary.encode("a <sep> [TITLE]") == run.vocabulary.encode("a <sep> [TITLE]")
+
+
+def test_export_overwrites_nothing(learned):
+    assert "is not empty" in refusal("export", learned[0], learned[1])
+
+
+def test_mbart_refuses_a_language_it_lacks_and_lengths_past_its_positions(tmp_path):
+    corpus = short_corpus(tmp_path / "corpus", [*SHORT, SHORT[0] | {"id": "9", "language": "pa"}])
+    job = training(tmp_path / "run", corpus, "lipkey_title", model=model_flags("mbart", tmp_path))
+    assert "no language id for 'pa'" in refusal(*job)
+    assert "only 160 positions" in refusal(*job, "--gin.TASK_FEATURE_LENGTHS={'inputs': 512}")
