@@ -51,6 +51,8 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "cuda": ["jax[cuda12]"],
+        "tpu": ["jax[tpu]"],
         # torch and transformers are oracles for the tests and peers for the benchmarks.
         "dev": [
             "hypothesis",

@@ -12,9 +12,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from ringkas.corpus import Article, open_corpus, read_articles
 from ringkas.extract import extract
+from ringkas.extract.embedding import EMBEDDING_MODEL
 from ringkas.extract.methods import METHODS
 from ringkas.metrics import score_articles, score_by_language
 from ringkas.report.terminal import format_table
@@ -58,7 +60,7 @@ def corpus_table(folder: Path, split: str, methods: Sequence[str]) -> str:
     rows = {}
     for method in methods:
         start = time.process_time()
-        predictions = extract(held_out, method, fit=train if METHODS[method].fit else None)
+        predictions = extract(held_out, method, **needs(method, train))
         fitting = time.process_time() - start
         scores = score_articles(predictions, held_out, convention=convention)
         rows[method] = {
@@ -66,6 +68,14 @@ def corpus_table(folder: Path, split: str, methods: Sequence[str]) -> str:
             for name in (key, "present_r@10", "absent_r@10", "ceiling")
         } | {"fit CPU s": fitting}
     return format_table(rows, f"{folder.name} {split}, {convention}")
+
+
+def needs(method: str, train: list[Article]) -> dict[str, Any]:
+    if METHODS[method].embeds:
+        from ringkas.eval import Embedder
+
+        return {"embed": Embedder(EMBEDDING_MODEL).means}
+    return {"fit": train} if METHODS[method].fit else {}
 
 
 def maked_table(folder: Path, methods: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ from ringkas.extract.methods import METHODS
 from ringkas.metrics import score_articles
 from ringkas.report.terminal import format_table
 
+WITHOUT_ENCODER = {name: method for name, method in METHODS.items() if not method.embeds}
 TURN = 60  # Articles. The two sides take turns, so that a busy spell slows both.
 
 
@@ -77,7 +78,7 @@ def by_length(folder: Path) -> dict[str, dict[str, float]]:
     text = "\n".join(article.article for article in articles)
     short, long = (replace(articles[0], article=text[:n]) for n in (100_000, 1_000_000))
     rows = {}
-    for name, method in METHODS.items():
+    for name, method in WITHOUT_ENCODER.items():
         pick = method.ready or method.fit(training)
         rows[name] = growth(partial(pick, short, method.top), partial(pick, long, method.top), 7)
     return rows
@@ -92,7 +93,7 @@ def by_articles(folder: Path) -> dict[str, dict[str, float]]:
 
     return {
         name: growth(partial(job, name, articles[::10]), partial(job, name, articles), 1)
-        for name in METHODS
+        for name in WITHOUT_ENCODER
     }
 
 

@@ -83,7 +83,9 @@ def main():
             print(f"kill {kill + 1}: checkpoints {RunFolder(disturbed).steps()}", flush=True)
         finish(start(disturbed, steps))
         np.testing.assert_equal(outcome(disturbed, steps), outcome(calm, steps))
-    print(f"{flags.kills} kills, {in_saves} in a save. All {steps} losses and the parameters agree.")
+    print(
+        f"{flags.kills} kills, {in_saves} in a save. All {steps} losses and the parameters agree."
+    )
 
 
 if __name__ == "__main__":

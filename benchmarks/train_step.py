@@ -76,7 +76,7 @@ def ours(flags):
     def run(chosen):
         nonlocal state
         for batch in chosen:
-            state, metrics = trainer.step(state, batch)
+            state, metrics = trainer.step(state, batch, 1)
         assert np.isfinite(metrics["loss"])
         return sum(map(real_tokens, chosen))
 

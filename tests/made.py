@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 import ringkas
 from ringkas.corpus import read_articles
 
@@ -40,3 +42,8 @@ def write_lines(path, records):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path
+
+
+def count_letters(texts, language):
+    """An encoder that needs no network: texts are alike if they use the same letters."""
+    return np.array([np.bincount([ord(c) % 61 for c in text], minlength=61) for text in texts])

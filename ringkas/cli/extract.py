@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from etils import epath
 
+from ringkas.cli.process import tune_process
 from ringkas.corpus import Article, check_output, open_corpus, read_articles, write_articles
 from ringkas.errors import UserError
 from ringkas.extract import extract
+from ringkas.extract.embedding import EMBEDDING_MODEL, Embed
 from ringkas.extract.methods import METHODS
 
 
@@ -25,7 +27,12 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add("--fit", metavar="FILE_OR_CORPUS", help="training articles; of a corpus, its train split")
     add("--save", metavar="DIR", help="keep the fitted tagger here; the articles are then optional")
-    add("--model", metavar="DIR", help="a saved tagger, in place of --fit")
+    add(
+        "--model",
+        metavar="DIR",
+        help=f"a saved tagger, in place of --fit; or the encoder for embedding (default: {EMBEDDING_MODEL})",
+    )
+    add("--diversity", type=float, help="for embedding, from 0 (the default) to 1")
     add("--output", metavar="FILE", help="default: standard output")
     flags = parser.parse_args(argv)
     if flags.articles is None and (flags.save is None or flags.output is not None):
@@ -34,6 +41,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         raise UserError("Only one input can be standard input. Name a file for the other.")
     check_output(flags.output, flags.articles, flags.fit)
 
+    embeds = flags.method in METHODS and METHODS[flags.method].embeds
     predictions = extract(
         () if flags.articles is None else read_articles(flags.articles, language=flags.language),
         flags.method,
@@ -41,7 +49,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         use_title=not flags.no_title,
         fit=None if flags.fit is None else _training_articles(flags.fit, flags.language),
         save=flags.save,
-        model=flags.model,
+        model=None if embeds else flags.model,
+        embed=_encoder(flags.model or EMBEDDING_MODEL) if embeds else None,
+        diversity=flags.diversity,
     )
     write_articles(predictions, flags.output)
 
@@ -50,3 +60,10 @@ def _training_articles(path: str, language: str | None) -> Iterator[Article]:
     if epath.Path(path).is_dir():
         return open_corpus(path, language=language).read("train")
     return read_articles(path, language=language)
+
+
+def _encoder(name: str) -> Embed:
+    tune_process()
+    from ringkas.eval import Embedder
+
+    return Embedder(name).means

@@ -70,6 +70,6 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 
 def _bert() -> EmbedTokens:
     tune_process()
-    from ringkas.eval.embedder import Embedder
+    from ringkas.eval import Embedder
 
     return Embedder(FOCUS_COVERAGE_MODEL).layers

@@ -1,5 +1,6 @@
-"""The predictor, and evaluation through SeqIO."""
+"""The predictor, the embedder, and evaluation through SeqIO."""
 
+from ringkas.eval.embedder import Embedder
 from ringkas.eval.predictor import Predictor
 
-__all__ = ["Predictor"]
+__all__ = ["Embedder", "Predictor"]

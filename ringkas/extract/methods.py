@@ -8,6 +8,7 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import Article
+from ringkas.extract.embedding import Embed, embedding
 from ringkas.extract.frequent import fit_frequent
 from ringkas.extract.lead import lead
 from ringkas.extract.multipartite import multipartite
@@ -24,12 +25,13 @@ Extractor = Callable[[Article, int], str | list[str]]
 
 @dataclass(frozen=True)
 class Method:
-    """An extractor is ready as it is, or is fitted, or is loaded."""
+    """An extractor is ready as it is, or is fitted, or is loaded, or is given an encoder."""
 
     ready: Extractor | None = None
     fit: Callable[[Iterable[Article]], Extractor] | None = None
     load: Callable[[epath.PathLike], Extractor] | None = None
     save: Callable[[Any, epath.PathLike], None] | None = None
+    embeds: Callable[[Embed, float, Article, int], list[str]] | None = None
     top: int = 10
     fits_on_input: bool = False  # When it is given nothing else to fit on.
     reads_summary: bool = False
@@ -43,6 +45,7 @@ METHODS = {
     "yake": Method(yake),
     "textrank": Method(textrank),
     "multipartite": Method(multipartite),
+    "embedding": Method(embeds=embedding),
     "frequent": Method(fit=fit_frequent),
     "tagger": Method(fit=fit_tagger, load=load_tagger, save=save_tagger),
 }

@@ -26,19 +26,22 @@ _worker_function: Callable[[Article], Any]
 
 
 def map_articles(
-    function: Callable[[Article], T], articles: Iterable[Article], label: str
+    function: Callable[[Article], T],
+    articles: Iterable[Article],
+    label: str,
+    workers: int | None = None,
 ) -> Iterator[T]:
     """Reads only a few batches ahead. `function` must be pure, and is sent to each worker once."""
     with tqdm(desc=label, unit=" articles", disable=None, leave=False, delay=1) as bar:
-        for results in _map_batches(function, _batches(articles)):
+        for results in _map_batches(function, _batches(articles), workers or cpu_count()):
             bar.update(len(results))
             yield from results
 
 
 def _map_batches(
-    function: Callable[[Article], T], batches: Iterator[list[Article]]
+    function: Callable[[Article], T], batches: Iterator[list[Article]], workers: int
 ) -> Iterator[list[T]]:
-    threads, workers, spent = ThreadpoolController(), cpu_count(), 0.0
+    threads, spent = ThreadpoolController(), 0.0
     for batch in batches:
         if workers > 1 and spent >= _SECONDS_ALONE:
             yield from _in_workers(function, chain([batch], batches), workers)

@@ -11,6 +11,7 @@ from etils import epath
 from ringkas.corpus import Article
 from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.extract.embedding import Embed
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
@@ -29,6 +30,8 @@ def extract(
     fit: Iterable[Article] | None = None,
     save: epath.PathLike | None = None,
     model: epath.PathLike | None = None,
+    embed: Embed | None = None,
+    diversity: float | None = None,
 ) -> Iterator[Article]:
     """Streams one prediction for each article, in order. Fitting and saving happen at the call.
 
@@ -40,14 +43,20 @@ def extract(
         fit: Training articles, for `tfidf`, `frequent` and `tagger`.
         save: A folder in which to keep the fitted tagger.
         model: The folder of a saved tagger, in place of `fit`.
+        embed: For `embedding`, such as `ringkas.eval.Embedder(name).means`.
+        diversity: For `embedding`, from 0 (the default) to 1.
     """
-    chosen = _checked_method(method, top, fit, save, model)
+    chosen = _checked_method(method, top, fit, save, model, embed, diversity)
     # Looking at the first article finds a wrong file before a long fit.
     inputs = _peeked(_prepared(articles, use_title))
     if inputs and chosen.reads_summary:
         inputs = _with_summaries(inputs, method)
     count = chosen.top if top is None else top
 
+    if embed is not None and chosen.embeds:
+        # The encoder already uses every core, or an accelerator that only one process can hold.
+        embedding = partial(chosen.embeds, embed, diversity or 0.0)
+        return _predictions(inputs or (), embedding, count, workers=1)
     if model is not None and chosen.load:
         extractor = chosen.load(model)
     elif fit is not None and chosen.fit:
@@ -70,6 +79,8 @@ def _checked_method(
     fit: Iterable[Article] | None,
     save: epath.PathLike | None,
     model: epath.PathLike | None,
+    embed: Embed | None,
+    diversity: float | None,
 ) -> Method:
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
@@ -80,13 +91,19 @@ def _checked_method(
         ("fit", fit, "fit"),
         ("save", save, "save"),
         ("model", model, "load"),
+        ("model", embed, "embeds"),
+        ("diversity", diversity, "embeds"),
     ):
         if value is not None and not getattr(method, needs):
             able = ", ".join(other for other, row in METHODS.items() if getattr(row, needs))
             raise UserError(f"{name} cannot use --{flag}. Leave it out, or choose from: {able}.")
+    if diversity is not None:
+        require_number("--diversity", diversity, float, least=0, most=1)
+    if method.embeds and embed is None:
+        raise UserError(f"{name} needs an encoder. Give embed=ringkas.eval.Embedder(name).means.")
     if model is not None and (fit is not None or save is not None):
         raise UserError("--model loads what is already fitted and saved. Drop --fit and --save.")
-    if fit is None and model is None and not (method.ready or method.fits_on_input):
+    if fit is None and model is None and method.fit and not method.fits_on_input:
         saved = ", or --model with the folder of a saved one" if method.load else ""
         raise UserError(
             f"{name} learns from articles with keyphrases. Give --fit with some{saved}."
@@ -139,9 +156,11 @@ def _fit_on_input(articles: Iterable[Article], method: Method, top: int) -> Iter
         yield from _predictions(spool, method.fit(spool), top)
 
 
-def _predictions(articles: Iterable[Article], extractor: Extractor, top: int) -> Iterator[Article]:
-    seen = set()
-    for prediction in map_articles(partial(_predict, extractor, top), articles, "Extracting"):
+def _predictions(
+    articles: Iterable[Article], extractor: Extractor, top: int, workers: int | None = None
+) -> Iterator[Article]:
+    seen, predict = set(), partial(_predict, extractor, top)
+    for prediction in map_articles(predict, articles, "Extracting", workers):
         language = prediction.language
         if isinstance(extractor, Fitted) and language not in {*extractor.by_language, *seen}:
             seen.add(language)

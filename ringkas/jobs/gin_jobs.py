@@ -12,9 +12,9 @@ from ringkas.checkpoints.paths import absolute
 from ringkas.errors import UserError
 from ringkas.jobs import gin_parsing
 from ringkas.jobs.data import Data
-from ringkas.jobs.evaluate import evaluate, infer
+from ringkas.jobs.evaluation import evaluate, infer
 from ringkas.jobs.model import Model
-from ringkas.jobs.train import train
+from ringkas.jobs.training import train
 from ringkas.models.catalogue import FAMILIES
 from ringkas.models.hardware import Hardware
 from ringkas.models.search import Decoding

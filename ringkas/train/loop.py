@@ -73,7 +73,8 @@ def train_loop(
             return state
         pending = None
         for step in range(first + 1, last + 1):
-            state, metrics = trainer.step(state, batches(step - 1, rows), request.signal_number)
+            batch = batches(step - 1, rows)
+            state, metrics = trainer.step(state, batch, step, request.signal_number)
             # Metrics are read a step late, so that the devices always have work queued.
             agreed = report(step - 1, pending) if pending else 0
             signal_number = request.signal_number if alone else agreed

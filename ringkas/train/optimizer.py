@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
+from jax.typing import ArrayLike
 
 from ringkas.errors import require_number, unknown_name
 from ringkas.models.network import Params
@@ -20,16 +22,16 @@ _DIRECTIONS: dict[str, Callable[[], optax.GradientTransformation]] = {
 }
 
 # The share of the peak rate after the warm-up, from the step (from 1), the warm-up and the total.
-_DECAYS: dict[str, Callable[[Array, int, int], Array]] = {
+_DECAYS: dict[str, Callable[[int, int, int], float]] = {
     "linear": lambda step, warmup, total: (total + 1 - step) / max(total + 1 - warmup, 1),
-    "rsqrt": lambda step, warmup, total: jnp.sqrt(warmup / step),
-    "constant": lambda step, warmup, total: jnp.ones(()),
+    "rsqrt": lambda step, warmup, total: (warmup / step) ** 0.5,
+    "constant": lambda step, warmup, total: 1.0,
 }
 
 
 class Rates(NamedTuple):
-    encoder: Array  # Also the token embeddings'.
-    decoder: Array
+    encoder: ArrayLike  # Also the token embeddings'.
+    decoder: ArrayLike
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,17 @@ class Optimizer:
         require_number("Optimizer.encoder_share", self.encoder_share, float, least=0, most=1000)
         require_number("Optimizer.encoder_warmup", self.encoder_warmup or 0, float, least=0)
 
-    def rates(self, step: Array | int, total_steps: int) -> Rates:
+    def rates(self, step: int, total_steps: int) -> Rates:
         """The learning rates of a step, counted from 1. Neither the first nor the last is 0."""
 
-        def rate(warmup: float) -> Array:
+        def rate(peak: float, warmup: float) -> np.float32:
             steps = max(1, round(warmup * total_steps if warmup < 1 else warmup))
-            decayed = _DECAYS[self.decay](jnp.asarray(step), steps, total_steps)
-            return self.learning_rate * jnp.where(step <= steps, step / steps, decayed)
+            share = step / steps if step <= steps else _DECAYS[self.decay](step, steps, total_steps)
+            return np.float32(peak * share)
 
+        peak = self.learning_rate
         encoder_warmup = self.warmup if self.encoder_warmup is None else self.encoder_warmup
-        return Rates(self.encoder_share * rate(encoder_warmup), rate(self.warmup))
+        return Rates(rate(self.encoder_share * peak, encoder_warmup), rate(peak, self.warmup))
 
     def init(self, params: Params) -> Any:
         return _DIRECTIONS[self.name]().init(params)

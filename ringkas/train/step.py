@@ -14,7 +14,7 @@ from ringkas.models.memory import device_memory, needed_memory
 from ringkas.models.network import Network, Params, init_params, param_shapes
 from ringkas.train.batches import NO_LOSS, Batch
 from ringkas.train.loss import loss_and_gradients
-from ringkas.train.optimizer import Optimizer
+from ringkas.train.optimizer import Optimizer, Rates
 from ringkas.train.settings import Training
 from ringkas.train.shapes import Shape
 
@@ -68,9 +68,9 @@ class Trainer:
         return np.flatnonzero(own)
 
     def step(
-        self, state: TrainState, batch: Batch, signal_number: int = 0
+        self, state: TrainState, batch: Batch, number: int, signal_number: int = 0
     ) -> tuple[TrainState, dict[str, Array]]:
-        """`batch` holds `own_rows`, and `state` is used up. Every host learns of a signal."""
+        """Step `number`, from 1, on `own_rows`. It uses `state` up, and tells all hosts of a signal."""
         shape = batch.source.shape[1], batch.tokens.shape[1]
         if shape not in self._programs:
             program = self.compile(shape)
@@ -86,7 +86,9 @@ class Trainer:
 
         signals = np.full(self.mesh.size, signal_number, np.int32)
         on_devices = partitioning.put(signals, partitioning.by_device(self.mesh))
-        return self._programs[shape](state, jax.tree.map(put, batch), on_devices)
+        # As inputs, so that another rate or length of run needs no new compilation.
+        rates = self.optimizer.rates(number, self.total_steps)
+        return self._programs[shape](state, jax.tree.map(put, batch), rates, on_devices)
 
     def compile(self, shape: Shape) -> jax.stages.Compiled:
         """It needs no arrays."""
@@ -97,12 +99,13 @@ class Trainer:
         batch = Batch(rows(shape[0]), rows(shape[0], bool), *[rows(shape[1])] * 4)
         by_device = partitioning.by_device(self.mesh)
         signals = jax.ShapeDtypeStruct((self.mesh.size,), np.int32, sharding=by_device)
-        results = self._shardings, partitioning.replicated(self.mesh)
-        step = jax.jit(self._step, out_shardings=results, donate_argnums=0)
-        return step.lower(self.abstract_state, batch, signals).compile()
+        whole = partitioning.replicated(self.mesh)
+        rates = Rates(*[jax.ShapeDtypeStruct((), np.float32, sharding=whole)] * 2)  # type: ignore[list-item]
+        step = jax.jit(self._step, out_shardings=(self._shardings, whole), donate_argnums=0)
+        return step.lower(self.abstract_state, batch, rates, signals).compile()
 
     def _step(
-        self, state: TrainState, microbatches: Batch, signals: Array
+        self, state: TrainState, microbatches: Batch, rates: Rates, signals: Array
     ) -> tuple[TrainState, dict[str, Array]]:
         step = state.step + 1
         loss, gradients = loss_and_gradients(
@@ -115,14 +118,14 @@ class Trainer:
             self.training.label_smoothing,
         )
         gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
-        norm, rates = optax.tree.norm(gradients), self.optimizer.rates(step, self.total_steps)
+        norm = optax.tree.norm(gradients)
         params, optimizer = self.optimizer.update(
             state.params, state.optimizer, gradients, norm, rates
         )
         metrics = {
             "loss": loss,
             "gradient_norm": norm,
-            "learning_rate": rates.decoder,
+            "learning_rate": jnp.asarray(rates.decoder),
             "tokens": microbatches.source_mask.sum() + (microbatches.groups != NO_LOSS).sum(),
             "signal": signals.max(),
         }

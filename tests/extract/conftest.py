@@ -1,15 +1,22 @@
+from functools import partial
+
 import pytest
 
 from ringkas.corpus import read_articles
 from ringkas.extract.methods import METHODS
-from tests.made import sample_articles
+from tests.made import count_letters, sample_articles
 
 
 @pytest.fixture(scope="session")
 def extractors():
     """Every method as a function of an article and a count, fitted on the sample if need be."""
     training = sample_articles("train")
-    return {name: method.ready or method.fit(training) for name, method in METHODS.items()}
+    return {
+        name: partial(method.embeds, count_letters, 0.3)
+        if method.embeds
+        else method.ready or method.fit(training)
+        for name, method in METHODS.items()
+    }
 
 
 @pytest.fixture(scope="session")

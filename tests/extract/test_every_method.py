@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ringkas.corpus import Article
-from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.text import LANGUAGES, normal_form, stop_words, word_spans, words
 from tests.made import sample_articles
@@ -95,13 +94,13 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(extractors, method):
 
 
 @pytest.mark.parametrize("method", VERBATIM)
-def test_phrases_are_whole_words_as_the_text_spells_them_in_all_languages(udhr, method):
+def test_phrases_are_whole_words_as_the_text_spells_them_in_all_languages(udhr, extractors, method):
     articles = [replace(one, title=None) for one in udhr if one.id.endswith(("-0", "-25", "-26"))]
     assert {article.language for article in articles} == set(LANGUAGES)
-    for article, prediction in zip(articles, extract(articles, method), strict=True):
-        text, language = article.article, article.language
-        assert len(prediction.keyphrases) >= 5, article.id
-        for phrase in prediction.keyphrases:
+    for article in articles:
+        text, language, phrases = article.article, article.language, extractors[method](article, 10)
+        assert len(phrases) >= 5, article.id
+        for phrase in phrases:
             spans = whole_word_spans(phrase, text, language)
             # Unicode's categories check our own tokeniser: a vowel sign belongs to its word.
             inside = "M" if language in ("zh", "ja") else "LM"

@@ -9,7 +9,7 @@ from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError
 from ringkas.extract import extract, parallel
 from ringkas.extract.methods import METHODS
-from tests.made import sample_articles
+from tests.made import count_letters, sample_articles
 
 
 @pytest.fixture
@@ -57,7 +57,12 @@ def test_a_text_past_the_limit_is_refused_before_any_fitting(method, field):
     training = iter(sample_articles("train"))
     article = Article("big", "en", summary="x", **{field: "x" * (MAX_CHARACTERS + 1)})
     with pytest.raises(UserError, match=r"'big' has 2,000,001 characters.*limit is 2,000,000"):
-        extract([article], method, fit=training if METHODS[method].fit else None)
+        extract(
+            [article],
+            method,
+            fit=training if METHODS[method].fit else None,
+            embed=count_letters if METHODS[method].embeds else None,
+        )
     assert len(list(training)) == len(sample_articles("train"))
 
 

@@ -32,7 +32,7 @@ def test_updates_are_those_of_optax_after_clipping(ours, theirs):
 
 
 def test_the_rate_rises_for_a_tenth_of_the_steps_and_then_falls_evenly():
-    rates = Optimizer(learning_rate=2.0).rates(jnp.arange(1, 101), 100).decoder
+    rates = [Optimizer(learning_rate=2.0).rates(step, 100).decoder for step in range(1, 101)]
     np.testing.assert_allclose(rates[:10], np.linspace(0.2, 2, 10), rtol=1e-6)
     np.testing.assert_allclose(rates[9:], np.linspace(2, 0, 92)[:-1], rtol=1e-6)
 
@@ -41,7 +41,7 @@ def test_the_bert_recipe_has_the_papers_two_schedules():
     gin_parsing.parse(["models/indobert_base.gin", "runs/lipkey_bert.gin"], [], [])
     optimizer = Optimizer(**gin.get_bindings(gin_jobs.Optimizer))
     steps = np.array([1, 500, 10_000, 15_000, 20_000, 200_000])
-    rates = optimizer.rates(jnp.asarray(steps), 200_000)
+    rates = Rates(*zip(*(optimizer.rates(step, 200_000) for step in steps), strict=True))
     for actual, scale, warmup in ((rates.encoder, 2e-3, 20_000), (rates.decoder, 0.1, 10_000)):
         np.testing.assert_allclose(
             actual, scale * np.minimum(steps**-0.5, steps * warmup**-1.5), 1e-5

@@ -20,7 +20,7 @@ from ringkas.extract.tagger.tag_index import TagIndex, index_tags
 from ringkas.extract.tags import count_tags, tags_of
 
 _FOLDS = 20
-_RANKER_ARTICLES = 3000
+_RANKER_ARTICLES = 1600  # They take most of the time, and more gain nothing in cross-validation.
 
 
 def fit_tagger(articles: Iterable[Article]) -> Tagger:

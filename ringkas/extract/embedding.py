@@ -1,0 +1,41 @@
+"""KeyBERT's method (Grootendorst, 2020): the phrases whose vectors lie nearest the text's."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ringkas.corpus import Article
+from ringkas.extract.candidates import group, noun_phrases, ranking, spell
+from ringkas.extract.document import read
+
+EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# From texts and their language to [texts, width].
+Embed = Callable[[Sequence[str], str], np.ndarray]
+
+_MOST_PHRASES = 500  # The commonest. Each costs a pass through the encoder.
+_CHARACTERS_READ = 20_000  # More than any encoder's positions hold.
+
+
+def embedding(embed: Embed, diversity: float, article: Article, top: int) -> list[str]:
+    document = read(article)
+    candidates = group(noun_phrases(document), document.stems)
+    commonest = ranking(candidates, candidates.counts)[:_MOST_PHRASES]
+    phrases = [spell(document, candidates, phrase) for phrase in commonest]
+    if not phrases:
+        return []
+    vectors = embed([document.text[:_CHARACTERS_READ], *phrases], article.language)
+    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return [phrases[index] for index in _diverse(vectors[1:], vectors[0], diversity, top)]
+
+
+def _diverse(phrases: np.ndarray, text: np.ndarray, diversity: float, top: int) -> list[int]:
+    """Maximal marginal relevance (Carbonell and Goldstein, 1998), on unit vectors."""
+    relevance = phrases @ text
+    chosen, redundancy = [int(relevance.argmax())], np.full(len(phrases), -1.0)
+    while len(chosen) < min(top, len(phrases)):
+        redundancy = np.maximum(redundancy, phrases @ phrases[chosen[-1]])
+        scores = (1 - diversity) * relevance - diversity * redundancy
+        scores[chosen] = -np.inf
+        chosen.append(int(scores.argmax()))
+    return chosen
