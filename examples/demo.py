@@ -1,4 +1,4 @@
-"""Fine-tunes flan-t5-small on the bundled sample, scores it beside Lead-1, and shows one article."""
+"""Fine-tunes flan-t5-small on the sample, scores it beside Lead-1, and shows one article."""
 
 import logging
 import textwrap

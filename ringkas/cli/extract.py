@@ -30,7 +30,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add(
         "--model",
         metavar="DIR",
-        help=f"a saved tagger, in place of --fit; or the encoder for embedding (default: {EMBEDDING_MODEL})",
+        help=f"a saved tagger, in place of --fit; or embedding's encoder ({EMBEDDING_MODEL})",
     )
     add("--diversity", type=float, help="for embedding, from 0 (the default) to 1")
     add("--output", metavar="FILE", help="default: standard output")

@@ -70,7 +70,7 @@ class Trainer:
     def step(
         self, state: TrainState, batch: Batch, number: int, signal_number: int = 0
     ) -> tuple[TrainState, dict[str, Array]]:
-        """Step `number`, from 1, on `own_rows`. It uses `state` up, and tells all hosts of a signal."""
+        """Step `number`, from 1, on `own_rows`. It uses `state` up. All hosts learn of a signal."""
         shape = batch.source.shape[1], batch.tokens.shape[1]
         if shape not in self._programs:
             program = self.compile(shape)
@@ -100,7 +100,7 @@ class Trainer:
         by_device = partitioning.by_device(self.mesh)
         signals = jax.ShapeDtypeStruct((self.mesh.size,), np.int32, sharding=by_device)
         whole = partitioning.replicated(self.mesh)
-        rates = Rates(*[jax.ShapeDtypeStruct((), np.float32, sharding=whole)] * 2)  # type: ignore[list-item]
+        rates = jax.tree.map(lambda x: partitioning.abstract(x, whole), self.optimizer.rates(1, 1))
         step = jax.jit(self._step, out_shardings=(self._shardings, whole), donate_argnums=0)
         return step.lower(self.abstract_state, batch, rates, signals).compile()
 
