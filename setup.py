@@ -59,6 +59,7 @@ setup(
             "import-linter",
             "mypy",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "torch==2.13.0",
             "transformers>=5",

@@ -15,6 +15,7 @@ os.environ.update(
     TPU_SKIP_MDS_QUERY="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+    OMP_WAIT_POLICY="passive",  # Spinning threads would starve the other worker.
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
