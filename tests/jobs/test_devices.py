@@ -8,7 +8,9 @@ import time
 
 import numpy as np
 import pytest
+from etils import epath
 
+from ringkas.checkpoints.paths import checkpoint_steps
 from ringkas.checkpoints.run_folder import RunFolder
 from tests.commands import finish, ringkas, start, training
 from tests.made import SHORT, read_lines, short_corpus
@@ -105,15 +107,15 @@ def test_two_processes_give_the_same_and_one_goes_on_from_their_checkpoint(alone
 
 
 def test_killing_one_process_ends_the_other_and_a_signal_stops_both(learned, tmp_path):
-    endless = job(tmp_path, learned[1], "--gin.TRAIN_STEPS=1000000", "--gin.CHECKPOINT_PERIOD=50")
+    endless = job(tmp_path, learned[1], "--gin.TRAIN_STEPS=1000000", "--gin.CHECKPOINT_PERIOD=5")
     pair = start_pair(endless)
-    wait_for((tmp_path / "checkpoint_50").exists, pair)
+    wait_for(lambda: checkpoint_steps(epath.Path(tmp_path)), pair)
     pair[1].kill()
     pair[0].communicate(timeout=90)  # The time that the docs state.
     assert pair[0].returncode != 0
 
     saved, pair = RunFolder(tmp_path).steps()[-1], start_pair(endless)
-    wait_for((tmp_path / f"checkpoint_{saved + 50}").exists, pair)
+    wait_for(lambda: checkpoint_steps(epath.Path(tmp_path))[-1] > saved, pair)
     pair[1].terminate()
     said = [finish(process, 128 + signal.SIGTERM)[1] for process in pair]
     assert f"is at step {saved}" in said[0]
