@@ -1,4 +1,5 @@
 PYTHON ?= python3
+CORPUS ?= ringkas/sample
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -14,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/pip install --quiet ctranslate2
+	$(BIN)/python benchmarks/compare.py $(CORPUS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

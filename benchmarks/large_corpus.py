@@ -2,15 +2,14 @@
 
 import argparse
 import json
-import multiprocessing
 import os
 import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from side_by_side import apart
 
 import ringkas
 
@@ -71,8 +70,7 @@ def main():
             os.environ["RINGKAS_CACHE"] = f"{scratch}/cache"
             write_corpus(folder := Path(scratch, "corpus"), count)
             for start in ("first", "second"):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                    figures = fresh.submit(start_job, folder, time.time()).result()
+                figures = apart(start_job, folder, time.time())
                 print(f"{count:,} articles, {start} start")
                 print("".join(f"  {v:>10,.2f} {k}\n" for k, v in figures.items()), flush=True)
 

@@ -5,8 +5,10 @@ import resource
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
+from typing import Any
 
 # Sets up and warms up, and returns what does a round's work and counts it, in tokens or articles.
 Contender = Callable[[], Callable[[int], float]]
@@ -20,6 +22,12 @@ class Result:
     @property
     def median(self) -> float:
         return statistics.median(self.rates)
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls it in a process of its own, so that its imports and memory burden no contender."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(function, *arguments).result()
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
@@ -60,4 +68,5 @@ def _serve(contender: Contender, pipe: Connection) -> None:
         start = time.perf_counter()
         done = work(number)
         rate = done / (time.perf_counter() - start)
-        pipe.send((rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9))
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        pipe.send((rate, max(usage.ru_maxrss for usage in usages) * 1024 / 1e9))

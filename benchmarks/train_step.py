@@ -8,6 +8,7 @@ import functools
 import os
 
 import numpy as np
+from peer_training import stepper, unpadded
 from side_by_side import race, show
 
 # Vocabulary, width, heads, feed-forward width, layers.
@@ -98,37 +99,18 @@ def theirs(flags):
         num_layers=layers,
         feed_forward_proj="gated-gelu",
         decoder_start_token_id=0,
-        use_cache=False,
     )
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     model = transformers.T5ForConditionalGeneration(config)
     model.lm_head.weight = torch.nn.Parameter(torch.randn(vocab, width) * width**-0.5)
-    model.to(device).train()
-    optimizer = torch.optim.AdamW(model.parameters(), 5e-5, weight_decay=0, fused=True)
-    batches = make_batches(flags)
+    take_steps, batches = stepper(model, flags.compile), make_batches(flags)
 
-    def run(chosen):
-        for batch in chosen:
-            # Dynamic padding: to the batch's longest, where ours pads to one of a few shapes.
-            source, target = batch.source_mask.sum(1).max(), (batch.groups > 0).sum(1).max()
-            inputs = {
-                "input_ids": batch.source[:, :source],
-                "attention_mask": batch.source_mask[:, :source],
-                "labels": np.where(batch.groups > 0, batch.labels, -100)[:, :target],
-            }
-            with torch.autocast(device, torch.bfloat16):
-                loss = model(
-                    **{k: torch.tensor(v).long().to(device) for k, v in inputs.items()}
-                ).loss
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-        assert loss.isfinite()
+    def run(steps):
+        chosen = list(map(batches, steps))
+        take_steps(map(unpadded, chosen))
         return sum(map(real_tokens, chosen))
 
-    run([batches(0), batches(1)])
-    return lambda number: run([batches(step) for step in round_steps(flags, number)])
+    run(range(2))
+    return lambda number: run(round_steps(flags, number))
 
 
 def main():
@@ -138,6 +120,7 @@ def main():
     parser.add_argument("--lengths", type=int, nargs=2, default=(512, 64), help="source, target")
     parser.add_argument("--steps", type=int, default=3, help="in a round")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--compile", action="store_true", help="give the peer torch.compile")
     flags = parser.parse_args()
     contenders = {"ringkas": ours, "transformers": theirs}
     results = race({k: functools.partial(v, flags) for k, v in contenders.items()}, flags.rounds)

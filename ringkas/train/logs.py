@@ -21,7 +21,9 @@ _EVENTS = "events.out.tfevents.{:010d}"
 
 
 class TrainingLog:
-    def __init__(self, run: RunFolder, first_step: int, total_steps: int) -> None:
+    def __init__(self, run: RunFolder, first_step: int, total_steps: int, peak: float) -> None:
+        """`peak` is the operations a second of all the devices together."""
+        self._peak = peak
         self._run, self._path, self._board = run, run.path / "metrics.jsonl", run.path / "train"
         if is_first():
             with self._failure_explained():
@@ -44,21 +46,28 @@ class TrainingLog:
     def go_on_from(self, checkpoint_step: int) -> None:
         """It also keeps evaluation and saving out of the rate."""
         self._events = self._board / _EVENTS.format(checkpoint_step)
-        self._tokens, self._since = 0, time.perf_counter()
+        self._count_afresh()
 
-    def record(self, step: int, metrics: Mapping[str, float], tokens: int, *, write: bool) -> None:
-        """`tokens` counts the step's source and target tokens, without padding."""
-        self._tokens += tokens
-        rate = self._tokens / (time.perf_counter() - self._since)
-        self._bar.set_postfix_str(f"loss {metrics['loss']:.3f}, {rate:,.0f} tokens/s", False)
+    def record(self, step: int, metrics: Mapping[str, float], *, write: bool) -> None:
+        """The step's `tokens` and `operations`, which count no padding, are logged as rates."""
+        values, seconds = dict(metrics), time.perf_counter() - self._since
+        self._tokens += values.pop("tokens")
+        self._operations += values.pop("operations")
+        rate, share = self._tokens / seconds, self._operations / seconds / self._peak
+        shown = f"loss {values['loss']:.3f}, {rate:,.0f} tokens/s, {share:.0%} utilised"
+        self._bar.set_postfix_str(shown, False)
         self._bar.update()
         if write and is_first():
+            values |= {"tokens_per_second": round(rate, 1), "utilisation": float(f"{share:.3g}")}
             with self._failure_explained():
-                self._write(step, {**metrics, "tokens_per_second": round(rate, 1)})
-            self._tokens, self._since = 0, time.perf_counter()
+                self._write(step, values)
+            self._count_afresh()
 
     def close(self) -> None:
         self._bar.close()
+
+    def _count_afresh(self) -> None:
+        self._tokens, self._operations, self._since = 0.0, 0.0, time.perf_counter()
 
     def _write(self, step: int, values: Mapping[str, float]) -> None:
         with self._path.open("a") as file:

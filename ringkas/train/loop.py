@@ -16,8 +16,10 @@ from ringkas.train.batches import Batches
 from ringkas.train.logs import TrainingLog
 from ringkas.train.step import Trainer, TrainState
 from ringkas.train.stopping import StopRequest, stop
+from ringkas.train.utilisation import product_rate
 
 _logger = logging.getLogger(__name__)
+_TRACED_STEPS = 3
 
 # From the parameters and the step to a score, of which more is better.
 Evaluate = Callable[[Params, int], float | None]
@@ -33,6 +35,7 @@ def train_loop(
     """Goes on from `state.step`. The last step is always logged, saved and evaluated."""
     training, first, last = trainer.training, int(state.step), trainer.total_steps
     alone, rows, request = jax.process_count() == 1, trainer.own_rows(), StopRequest()
+    peak = product_rate(trainer.network.dtype) * trainer.mesh.size
 
     def due(step: int, period: int | None) -> bool:
         return bool(period and (step % period == 0 or step == last))
@@ -45,10 +48,8 @@ def train_loop(
                 f"The loss or its gradient is not finite at step {step}, so training stopped; the "
                 "checkpoints before it are intact. Lower LEARNING_RATE, or set DTYPE=float32."
             )
-        tokens, signal_number = metrics.pop("tokens"), metrics.pop("signal")
-        log.record(
-            step, metrics, tokens, write=write or step == 1 or due(step, training.log_period)
-        )
+        signal_number = metrics.pop("signal")
+        log.record(step, metrics, write=write or step == 1 or due(step, training.log_period))
         return signal_number
 
     def stops_early(step: int) -> bool:
@@ -67,14 +68,22 @@ def train_loop(
     with (
         request.listening(),
         contextlib.closing(Saver(run, training.keep_checkpoints)) as saver,
-        contextlib.closing(TrainingLog(run, first, last)) as log,
+        contextlib.closing(TrainingLog(run, first, last, peak)) as log,
+        contextlib.ExitStack() as tracing,
     ):
         if first and stops_early(first):  # The job may have died between saving and evaluating.
             return state
         pending = None
         for step in range(first + 1, last + 1):
+            if step == training.profile_step:
+                jax.block_until_ready(state)
+                tracing.enter_context(jax.profiler.trace(str(run.path / "profile")))
             batch = batches(step - 1, rows)
-            state, metrics = trainer.step(state, batch, step, request.signal_number)
+            with jax.profiler.TraceAnnotation("train_step"):
+                state, metrics = trainer.step(state, batch, step, request.signal_number)
+            if training.profile_step and step == training.profile_step + _TRACED_STEPS - 1:
+                jax.block_until_ready(state)
+                tracing.close()
             # Metrics are read a step late, so that the devices always have work queued.
             agreed = report(step - 1, pending) if pending else 0
             signal_number = request.signal_number if alone else agreed

@@ -25,6 +25,7 @@ class Training:
     keep_checkpoints: int = 2  # The newest ones. The best is kept as well.
     best_metric: str | None = None
     patience: int | None = None  # Stop after this many evaluations in a row with no gain.
+    profile_step: int | None = None  # The profiler traces this step and the next two.
 
     def __post_init__(self) -> None:
         if self.steps is not None:
@@ -43,6 +44,7 @@ class Training:
         require_number("CHECKPOINT_PERIOD", self.checkpoint_period, int, least=1)
         require_number("Training.keep_checkpoints", self.keep_checkpoints, int, least=1)
         require_number("Training.patience", self.patience or 0, int, least=0)
+        require_number("Training.profile_step", self.profile_step or 0, int, least=0)
         if self.patience and not self.eval_period:
             raise UserError("Training.patience counts evaluations. Set EVAL_PERIOD as well.")
 

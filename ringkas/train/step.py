@@ -17,6 +17,7 @@ from ringkas.train.loss import loss_and_gradients
 from ringkas.train.optimizer import Optimizer, Rates
 from ringkas.train.settings import Training
 from ringkas.train.shapes import Shape
+from ringkas.train.utilisation import operations
 
 
 class TrainState(NamedTuple):
@@ -127,6 +128,7 @@ class Trainer:
             "gradient_norm": norm,
             "learning_rate": jnp.asarray(rates.decoder),
             "tokens": microbatches.source_mask.sum() + (microbatches.groups != NO_LOSS).sum(),
+            "operations": operations(self.network.config, microbatches),
             "signal": signals.max(),
         }
         return TrainState(step, params, optimizer, state.key), metrics

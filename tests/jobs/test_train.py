@@ -1,5 +1,6 @@
 """A run from start to finish: what it stores, and what it then writes."""
 
+import gzip
 import json
 
 import pytest
@@ -17,6 +18,7 @@ def test_the_logs_show_a_falling_loss_up_to_the_last_step(learned):
     lines = read_lines(run / "metrics.jsonl")
     assert [line["step"] for line in lines] == [1, *range(10, 201, 10)]
     assert lines[-1]["loss"] < lines[0]["loss"] / 100
+    assert all(line["tokens_per_second"] > 0 and line["utilisation"] > 0 for line in lines)
     events = EventAccumulator(str(run / "train")).Reload().Scalars("loss")
     assert [event.step for event in events] == [line["step"] for line in lines]
 
@@ -88,3 +90,12 @@ def test_epochs_count_whole_passes_over_the_corpus(learned, tmp_path):
     epochs = "--gin.TRAIN_STEPS=None", "--gin.TRAIN_EPOCHS=3"
     train(tmp_path, learned[1], "lipkey_sampled_all", *epochs)
     assert RunFolder(tmp_path).steps() == [3 * 3 * len(SHORT) // 4]
+
+
+@pytest.mark.parametrize("first, traced", [(2, 3), (5, 2)])
+def test_the_profiler_traces_three_steps_or_up_to_the_last(learned, tmp_path, first, traced):
+    steps = "--gin.TRAIN_STEPS=6", f"--gin.Training.profile_step={first}"
+    train(tmp_path, learned[1], "lipkey_title", *steps)
+    (trace,) = tmp_path.glob("profile/**/*.trace.json.gz")
+    events = json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
+    assert sum(event.get("name") == "train_step" for event in events) == traced
