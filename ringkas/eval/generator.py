@@ -1,13 +1,11 @@
 """Sources to targets, as token ids, in padded batches on a mesh."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
-from tqdm import tqdm
 
 from ringkas.checkpoints.description import OTHER, RunDescription
 from ringkas.models import partitioning
@@ -16,6 +14,7 @@ from ringkas.models.hardware import Hardware
 from ringkas.models.memory import memory_explained
 from ringkas.models.network import Memory, Params
 from ringkas.models.vocabulary import ARTICLE, Vocabulary
+from ringkas.progress import progress
 
 _SOURCE_MULTIPLE = 128  # Each padded length costs a compilation.
 
@@ -49,10 +48,7 @@ class Generator:
         order.sort(key=lambda i: -len(requests[i].source))
         data_devices = self._mesh.shape["data"]
         rows = min(self._batch_size, -(-len(order) // data_devices) * data_devices)
-        interval = 0.5 if sys.stderr.isatty() else 30
-        with tqdm(
-            total=len(order), unit=" articles", delay=2, leave=False, mininterval=interval
-        ) as bar:
+        with progress(total=len(order), unit=" articles", delay=2, leave=False) as bar:
             for start in range(0, len(order), self._batch_size):
                 members = order[start : start + rows]
                 # Copies of the shortest fill the last batch, and end when it does.

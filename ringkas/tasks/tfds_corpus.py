@@ -13,9 +13,9 @@ import filelock
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from etils import epath
-from tqdm import tqdm
 
 from ringkas.corpus import TARGET_FIELDS, Article, Corpus
+from ringkas.progress import progress
 from ringkas.tasks.cache_folder import CACHE_VERSION, cache_folder, cache_key
 from ringkas.tasks.catalogue import EVERY_LANGUAGE, LINKED
 from ringkas.tasks.linking import with_counterpart_keyphrases
@@ -71,7 +71,7 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         languages: collections.Counter[str] = collections.Counter()
         fields: collections.Counter[str] = collections.Counter()
         for number, article in enumerate(
-            tqdm(articles, f"reading {split}", unit=" articles", delay=3)
+            progress(articles, f"reading {split}", unit=" articles", delay=3)
         ):
             present = [field for field in FIELDS if has_field(article, field)]
             languages[article.language] += 1

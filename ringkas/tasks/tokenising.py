@@ -9,10 +9,10 @@ from typing import Any
 
 import filelock
 import seqio
-from tqdm import tqdm
 
 from ringkas.errors import UserError
 from ringkas.models.vocabulary import Vocabulary
+from ringkas.progress import progress
 from ringkas.tasks.cache_folder import cache_folder, cache_key
 from ringkas.tasks.seqio_task import ArticleTask
 from ringkas.tasks.tally import Tally
@@ -64,7 +64,7 @@ def _write(
 ) -> TokenCache:
     dataset = task.get_dataset(lengths, "train", shuffle=False, seed=0, try_in_mem_cache=False)
     total = task.num_input_examples("train")
-    examples = tqdm(dataset.as_numpy_iterator(), task.name, total, unit=" articles", delay=3)
+    examples = progress(dataset.as_numpy_iterator(), task.name, total, unit=" articles", delay=3)
     tally = Tally(vocabulary.unknown_id)
     write_token_cache(folder, tallied(examples, lengths, tally), tally)
     if cache := read_token_cache(folder):

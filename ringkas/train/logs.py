@@ -2,18 +2,17 @@
 
 import contextlib
 import json
-import sys
 import time
 from collections.abc import Iterator, Mapping
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
-from tqdm import tqdm
 
 from ringkas.checkpoints.hosts import is_first
 from ringkas.checkpoints.paths import rewind_log
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.checkpoints.saving import cannot_write
+from ringkas.progress import progress
 
 # TensorBoard gets a file for the steps after each checkpoint, so that a restart can drop those
 # that it will write again.
@@ -32,13 +31,12 @@ class TrainingLog:
                 for file in self._board.glob("events.out.tfevents.*"):
                     if file.name >= _EVENTS.format(first_step):
                         file.unlink()
-        self._bar = tqdm(
+        self._bar = progress(
             initial=first_step,
             total=total_steps,
             desc="train",
             unit="step",
             dynamic_ncols=True,
-            mininterval=0.5 if sys.stderr.isatty() else 30,
             disable=not is_first(),
         )
         self.go_on_from(first_step)
