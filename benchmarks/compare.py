@@ -6,6 +6,7 @@ from pathlib import Path
 
 import decoding
 import fine_tuning
+from side_by_side import dtype_for_all
 
 PARTS = {
     "training": functools.partial(fine_tuning.steady_state, task="lipkey_summary", unit="tokens"),
@@ -30,7 +31,10 @@ def main():
     ways = ["sdpa", "eager", "sdpa+compile", "eager+compile"]
     add("--peer-training", nargs="+", choices=ways, default=ways[:1])
     add("--peer-batch", type=int, default=16, help="articles that a peer decodes at once")
+    add("--dtype", default="auto", help="for ringkas and transformers, as the macro DTYPE")
     flags = parser.parse_args()
+    flags.dtype = dtype_for_all(flags.dtype)
+    print(f"Ringkas and transformers multiply in {flags.dtype}.")
     flags.work.mkdir(parents=True, exist_ok=True)
     for part in flags.only:
         PARTS[part](flags)

@@ -11,9 +11,9 @@ from side_by_side import apart, race, show
 
 ROUNDS = 3  # Each takes a third of the test split.
 _PEER_SCRIPT = """
-import sys, torch
+import sys
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-model = AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1], dtype=torch.bfloat16)
+model = AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1], dtype=sys.argv[3])
 tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
 source = tokenizer("[ARTICLE] " + open(sys.argv[2]).read(), truncation=True, return_tensors="pt")
 print(tokenizer.decode(model.generate(**source)[0], skip_special_tokens=True))
@@ -123,8 +123,8 @@ def beam_search(flags):
     apart(export, flags)
     apart(convert, flags)
     sides = {
-        "ringkas": (ours, "bfloat16"),
-        "transformers": (by_transformers, "bfloat16"),
+        "ringkas": (ours, flags.dtype),
+        "transformers": (by_transformers, flags.dtype),
         "CTranslate2, float32": (by_ctranslate2, "float32"),
         "CTranslate2, int8": (by_ctranslate2, "int8"),
     }
@@ -151,8 +151,16 @@ def one_article(flags):
     first, file = test_articles(flags)[0], flags.work / "article.txt"
     file.write_text(first.article)
     commands = {
-        "ringkas predict": ("-m", "ringkas", "predict", flags.work / "run", file),
-        "a transformers script": ("-c", _PEER_SCRIPT, flags.work / "export", file),
+        "ringkas predict": (
+            "-m",
+            "ringkas",
+            "predict",
+            flags.work / "run",
+            file,
+            "--dtype",
+            flags.dtype,
+        ),
+        "a transformers script": ("-c", _PEER_SCRIPT, flags.work / "export", file, flags.dtype),
     }
     results = race({k: functools.partial(process, *v) for k, v in commands.items()}, flags.rounds)
     show("One article, a whole process", "runs", results)

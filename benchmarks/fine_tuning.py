@@ -21,7 +21,7 @@ def plan_of(flags, task):
 
     job = Model(flags.model), Data(task, str(flags.corpus)), Training(JOB_STEPS, eval_period=0)
     plan = TrainingPlan(
-        absolute(flags.work / "unused"), *job, Optimizer(), {}, Hardware("bfloat16")
+        absolute(flags.work / "unused"), *job, Optimizer(), {}, Hardware(flags.dtype)
     )
     plan.prepare()
     return plan
@@ -64,7 +64,7 @@ def theirs(flags, steps, amounts, size, attention="sdpa", compiled=False):
     from transformers import AutoModelForSeq2SeqLM
 
     model = AutoModelForSeq2SeqLM.from_pretrained(flags.model, attn_implementation=attention)
-    run = stepper(model, compiled)
+    run = stepper(model, flags.dtype, compiled)
     run(steps[:3])
     return in_rounds(lambda chosen: run(steps[step] for step in chosen), amounts, size)
 
@@ -94,7 +94,7 @@ def train_command(flags, folder, steps):
         "MODEL_DIR": folder,
         "TRAIN_STEPS": steps,
         "EVAL_PERIOD": 0,
-        "DTYPE": "bfloat16",
+        "DTYPE": flags.dtype,
     }
     files = "--gin_file=models/flan_t5_small.gin", "--gin_file=runs/finetune.gin"
     arguments = *files, *(f"--gin.{name}={value}" for name, value in settings.items())

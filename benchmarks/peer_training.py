@@ -1,4 +1,4 @@
-"""Training in transformers at its best: bfloat16 autocast, fused AdamW and dynamic padding."""
+"""Training in transformers at its best: autocast, fused AdamW and dynamic padding."""
 
 import collections
 
@@ -16,7 +16,7 @@ def unpadded(batch, split_targets=False):
     return list(passes.values())
 
 
-def stepper(model, compiled=False):
+def stepper(model, dtype, compiled=False):
     """Returns what takes optimizer steps, each given as its passes, and waits for the last."""
     import torch
     from torch.nn.utils.rnn import pad_sequence
@@ -34,7 +34,7 @@ def stepper(model, compiled=False):
             for pairs in passes:
                 sources, targets = zip(*pairs, strict=True)
                 source, labels = padded(sources, 0), padded(targets, -100)
-                with torch.autocast(device, torch.bfloat16):
+                with torch.autocast(device, torch.bfloat16, enabled=dtype == "bfloat16"):
                     loss = forward(source, source != 0, labels=labels, use_cache=False).loss
                 loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

@@ -30,6 +30,17 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return fresh.submit(function, *arguments).result()
 
 
+def dtype_for_all(name: str) -> str:
+    """Emulated bfloat16 would slow each side by its own amount, so `auto` is as in training."""
+    return apart(_resolve_dtype, name)
+
+
+def _resolve_dtype(name: str) -> str:
+    from ringkas.models.precision import resolve_dtype
+
+    return resolve_dtype(name)
+
+
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
     context = multiprocessing.get_context("spawn")
     pipes, results = {}, {name: Result() for name in contenders}

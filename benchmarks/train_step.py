@@ -9,7 +9,7 @@ import os
 
 import numpy as np
 from peer_training import stepper, unpadded
-from side_by_side import race, show
+from side_by_side import dtype_for_all, race, show
 
 # Vocabulary, width, heads, feed-forward width, layers.
 MODELS = {
@@ -66,7 +66,7 @@ def ours(flags):
     )
     batches, total = make_batches(flags), flags.rounds * flags.steps
     trainer = Trainer(
-        config.build("bfloat16"),
+        config.build(flags.dtype),
         Optimizer(),
         Training(total, batch_size=flags.batch_size),
         1000,
@@ -102,7 +102,7 @@ def theirs(flags):
     )
     model = transformers.T5ForConditionalGeneration(config)
     model.lm_head.weight = torch.nn.Parameter(torch.randn(vocab, width) * width**-0.5)
-    take_steps, batches = stepper(model, flags.compile), make_batches(flags)
+    take_steps, batches = stepper(model, flags.dtype, flags.compile), make_batches(flags)
 
     def run(steps):
         chosen = list(map(batches, steps))
@@ -121,10 +121,12 @@ def main():
     parser.add_argument("--steps", type=int, default=3, help="in a round")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--compile", action="store_true", help="give the peer torch.compile")
+    parser.add_argument("--dtype", default="auto", help="for both sides, as the macro DTYPE")
     flags = parser.parse_args()
+    flags.dtype = dtype_for_all(flags.dtype)
     contenders = {"ringkas": ours, "transformers": theirs}
     results = race({k: functools.partial(v, flags) for k, v in contenders.items()}, flags.rounds)
-    show(f"Training {flags.model} in bfloat16, batch {flags.batch_size}", "tokens", results)
+    show(f"Training {flags.model} in {flags.dtype}, batch {flags.batch_size}", "tokens", results)
 
 
 if __name__ == "__main__":
