@@ -44,6 +44,11 @@ def finish(job):
         sys.exit(said)
 
 
+def logged(run):
+    log = run / "metrics.jsonl"
+    return log.read_text().count("\n") if log.exists() else 0
+
+
 def outcome(run, steps):
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     losses = [(line["step"], line["loss"]) for line in lines]
@@ -55,7 +60,7 @@ def main():
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
-    chance, steps, in_saves = random.Random(flags.seed), 100 * flags.kills, 0
+    chance, steps, in_saves = random.Random(flags.seed), 100 * (flags.kills + 1), 0
     with tempfile.TemporaryDirectory() as scratch:
         calm, disturbed = Path(scratch, "calm"), Path(scratch, "disturbed")
         began = time.monotonic()
@@ -64,17 +69,17 @@ def main():
             time.sleep(0.01)
         running = time.monotonic()
         finish(job)
-        # Each kill comes after up to this much training, so that all of them fall within the run.
-        share = (time.monotonic() - running) / flags.kills
-        log = disturbed / "metrics.jsonl"
+        step_time = (time.monotonic() - running) / steps
         for kill in range(flags.kills):
-            job, launched = start(disturbed, steps), time.time()
+            job = start(disturbed, steps)
             if kill % 10 == 9:  # While it starts and restores.
-                time.sleep(chance.uniform(0, running - began) / 2)
+                time.sleep(chance.uniform(0, running - began))
             else:
-                while job.poll() is None and not (log.exists() and log.stat().st_mtime > launched):
+                # Past all that was logged before, so that this job has trained.
+                target = max(100 * kill + chance.randrange(50), logged(disturbed) + 1)
+                while job.poll() is None and logged(disturbed) < target:
                     time.sleep(0.01)
-                time.sleep(chance.uniform(0, 1.5 * share))
+                time.sleep(chance.uniform(0, 25 * step_time))
             job.kill()
             said = job.communicate()[1]
             if job.returncode != -signal.SIGKILL:
