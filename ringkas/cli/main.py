@@ -18,6 +18,9 @@ COMMANDS = {
     "extract": "Pick sentences or keyphrases from articles, without a generator.",
     "score": "Score predictions against references.",
     "export": "Write a checkpoint as a folder that transformers loads.",
+    "experiment": "Train and score the rows of a table, and report them with intervals.",
+    "compare": "Score several prediction files, and test which differences are real.",
+    "corpus": "Convert, split, describe or build a corpus.",
 }
 
 
@@ -48,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _usage() -> str:
-    rows = "\n".join(f"  {name:<9}{purpose}" for name, purpose in COMMANDS.items())
+    rows = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
     return (
         "usage: ringkas COMMAND ...\n\n"
         "Train, evaluate and run models that write summaries, titles and keyphrases.\n\n"
