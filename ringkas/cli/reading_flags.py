@@ -1,0 +1,40 @@
+"""The flags of every command that reads articles."""
+
+import argparse
+from typing import Any
+
+from ringkas.errors import UserError
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading articles").add_argument
+    add(
+        "--column",
+        action="append",
+        default=[],
+        metavar="FIELD=NAME",
+        help="the column that holds a field, as in article=isi; FIELD= leaves it out (repeatable)",
+    )
+    add("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
+    add(
+        "--keyphrase-separator",
+        metavar="TEXT",
+        help="what joins the keyphrases in one cell (default: the file's one of ; , |)",
+    )
+
+
+def reading_options(flags: argparse.Namespace) -> dict[str, Any]:
+    """The flags that were given, as keyword arguments of `read_articles` and `open_corpus`."""
+    columns: dict[str, str] = {}
+    for pair in flags.column:
+        field, equals, name = pair.partition("=")
+        if not equals:
+            raise UserError(f"--column takes FIELD=NAME, such as article=isi, not {pair!r}.")
+        if columns.setdefault(field.strip().lower(), name) != name:
+            raise UserError(f"--column names two columns for {field!r}. Keep one.")
+    options = {
+        "columns": columns,
+        "encoding": flags.encoding,
+        "keyphrase_separator": flags.keyphrase_separator,
+    }
+    return {name: value for name, value in options.items() if value}
