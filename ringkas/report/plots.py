@@ -1,0 +1,120 @@
+"""Plots as inline SVG. Their labels stay text, which the browser shapes in any script."""
+
+import contextlib
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ringkas.report.escaping import one_line
+from ringkas.report.page import Figure
+
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ringkas",  # The same plot is the same bytes.
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_DASHES = ("-", "--", ":", "-.")  # For when the ten colours run out.
+_LONGEST_LABEL = 60
+
+
+def line_plot(
+    caption: str, series: Mapping[str, Mapping[Any, float]], x_label: str = "", y_label: str = ""
+) -> Figure:
+    """A line for each series, which maps a whole number, such as a step or a year, to a value."""
+    with _axes(4.4, 2.5) as axes:
+        lines = []
+        for index, points in enumerate(series.values()):
+            xs, marker = sorted(points), "." if len(points) < 20 else ""
+            dashes = _DASHES[index // 10 % len(_DASHES)]
+            lines += axes.plot(xs, [points[x] for x in xs], marker=marker, linestyle=dashes)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.ticklabel_format(useOffset=False)
+        axes.set(xlabel=_label(x_label), ylabel=_label(y_label))
+        if lines:
+            names = [_label(name) for name in series]
+            axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        return _drawn(axes, caption)
+
+
+def bar_plot(
+    caption: str,
+    values: Mapping[str, float],
+    x_label: str = "",
+    intervals: Mapping[str, Sequence[float]] | None = None,
+) -> Figure:
+    """A level bar for each name, from the top down, with a whisker where it has an interval."""
+    with _axes(3.4, 0.3 + 0.27 * len(values)) as axes:
+        axes.barh(range(len(values)), list(values.values()), height=0.65, color="#8ab8e6")
+        for place, name in enumerate(values):
+            if intervals and name in intervals:
+                axes.plot(intervals[name], [place, place], color="#1c2430", marker="|", linewidth=1)
+        axes.set_yticks(range(len(values)), [_label(name) for name in values])
+        axes.set(xlabel=_label(x_label), ylim=(len(values) - 0.4, -0.6))
+        return _drawn(axes, caption)
+
+
+def heat_map(
+    caption: str,
+    rows: Mapping[str, Mapping[str, float]],
+    *,
+    columns: Sequence[str] | None = None,
+    digits: int = 1,
+    limits: tuple[float, float] | None = None,
+) -> Figure:
+    """Each cell shows its value, and a missing one is blank. `limits` below 0 give two hues."""
+    names = list(columns or dict.fromkeys(name for row in rows.values() for name in row))
+    grid = np.array([[row.get(name, math.nan) for name in names] for row in rows.values()], float)
+    low, high = limits or (0.0, float(np.nanmax(grid, initial=0)) or 1.0)
+    with _axes(0.2 + 0.5 * len(names), 0.2 + 0.25 * len(rows)) as axes:
+        if grid.size:
+            colours = "RdBu" if low < 0 else "Blues"
+            mesh = axes.pcolormesh(grid, cmap=colours, vmin=low, vmax=high, edgecolors="white")
+            dark = np.asarray(mesh.to_rgba(grid))[..., :3] @ (0.3, 0.59, 0.11) < 0.5
+            for y, x in np.argwhere(np.isfinite(grid)):
+                text, ink = f"{grid[y, x]:.{digits}f}", "white" if dark[y, x] else "black"
+                axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=ink)
+        slanted: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
+        slanted = slanted if max(map(len, names), default=0) > 5 else {}
+        axes.xaxis.tick_top()
+        axes.set_xticks(np.arange(len(names)) + 0.5, [_label(name) for name in names], **slanted)
+        axes.set_yticks(np.arange(len(rows)) + 0.5, [_label(name) for name in rows])
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.set_frame_on(False)
+        return _drawn(axes, caption)
+
+
+@contextlib.contextmanager
+def _axes(width: float, height: float) -> Iterator[Axes]:
+    """The size is in inches, without the labels. The user's matplotlibrc has no say."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Matplotlib's font only measures the text.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield matplotlib.figure.Figure(figsize=(width, height)).add_axes((0, 0, 1, 1))
+
+
+def _label(text: str) -> str:
+    """A long one loses its middle, as files' names differ at either end."""
+    line, half = one_line(text), _LONGEST_LABEL // 2
+    return line if len(line) <= _LONGEST_LABEL else f"{line[:half]}…{line[-half:]}"
+
+
+def _drawn(axes: Axes, caption: str) -> Figure:
+    figure, file = axes.get_figure(root=True), io.StringIO()
+    assert figure
+    unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(file, format="svg", bbox_inches="tight", metadata=unsigned)
+    svg = file.getvalue()
+    return Figure(Markup(svg[svg.index("<svg") :]), caption)

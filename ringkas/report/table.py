@@ -1,0 +1,83 @@
+"""A table of text, and its forms for a terminal, Markdown and LaTeX. `page.py` has its HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from ringkas.report.escaping import latex, markdown, one_line
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""  # Follows in smaller type, as an interval does.
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """All of it is plain text, which each form escapes."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    caption: str = ""
+    note: str = ""
+    labels: int = 1  # This many columns name the row, and are set left. The others are set right.
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(x) if isinstance(x, str) else x for x in row] for row in self.rows]
+
+    def terminal(self) -> str:
+        texts = [self.columns, *([f"{x.text} {x.detail}" for x in row] for row in self.cells)]
+        lines = [[one_line(text) for text in line] for line in texts]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+        def padded(index: int, text: str) -> str:
+            gap = " " * (widths[index] - cell_len(text))
+            return text + gap if index < self.labels else gap + text
+
+        grid = ["  ".join(padded(*cell) for cell in enumerate(line)).rstrip() for line in lines]
+        return "\n".join(filter(None, [one_line(self.caption), *grid, one_line(self.note)]))
+
+    def markdown(self) -> str:
+        def shown(cell: Cell) -> str:
+            text = f"**{markdown(cell.text)}**" if cell.strong else markdown(cell.text)
+            return f"{text} {markdown(cell.detail)}".strip()
+
+        lines = [
+            [markdown(name) for name in self.columns],
+            ["---" if index < self.labels else "---:" for index in range(len(self.columns))],
+            *([shown(cell) for cell in row] for row in self.cells),
+        ]
+        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        caption = self.caption and f"**{markdown(self.caption)}**"
+        return "\n\n".join(filter(None, [caption, grid, markdown(self.note)]))
+
+    def latex(self) -> str:
+        """Needs the packages booktabs and adjustbox."""
+
+        def shown(cell: Cell) -> str:
+            text = rf"\textbf{{{latex(cell.text)}}}" if cell.strong else latex(cell.text)
+            return rf"{text} {{\scriptsize {latex(cell.detail)}}}" if cell.detail else text
+
+        alignment = "l" * self.labels + "r" * (len(self.columns) - self.labels)
+        caption = ". ".join(filter(None, [self.caption, self.note]))
+        return "\n".join(
+            [
+                r"\begin{table*}",
+                r"\centering",
+                r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+                rf"\begin{{tabular}}{{{alignment}}}",
+                r"\toprule",
+                " & ".join(map(latex, self.columns)) + r" \\",
+                r"\midrule",
+                *(" & ".join(map(shown, row)) + r" \\" for row in self.cells),
+                r"\bottomrule",
+                r"\end{tabular}",
+                r"\end{adjustbox}",
+                rf"\caption{{{latex(caption)}}}",
+                r"\end{table*}",
+            ]
+        )
