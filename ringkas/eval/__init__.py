@@ -1,6 +1,19 @@
-"""The predictor, the embedder, and evaluation through SeqIO."""
+"""The predictor, the embedder, comparisons of systems, and evaluation through SeqIO."""
 
-from ringkas.eval.embedder import Embedder
-from ringkas.eval.predictor import Predictor
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Embedder", "Predictor"]
+if TYPE_CHECKING:
+    from ringkas.eval.comparison.job import compare
+    from ringkas.eval.embedder import Embedder
+    from ringkas.eval.predictor import Predictor
+
+__all__ = ["Embedder", "Predictor", "compare"]
+# Each is imported on first use, as `compare` needs no JAX.
+_MODULES = {"Embedder": "embedder", "Predictor": "predictor", "compare": "comparison.job"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

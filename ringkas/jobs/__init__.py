@@ -1,13 +1,18 @@
-"""The train, evaluate and infer jobs, as plain functions and as gin configures them."""
+"""The jobs, as plain functions and as gin configures them."""
 
-from ringkas.checkpoints.export import export
-from ringkas.jobs.data import Data
-from ringkas.jobs.evaluation import evaluate, infer
-from ringkas.jobs.model import Model
-from ringkas.jobs.training import train
-from ringkas.models.hardware import Hardware
-from ringkas.train.optimizer import Optimizer
-from ringkas.train.settings import Training
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ringkas.checkpoints.export import export
+    from ringkas.jobs.data import Data
+    from ringkas.jobs.evaluation import evaluate, infer
+    from ringkas.jobs.experiments.job import experiment, experiment_commands
+    from ringkas.jobs.model import Model
+    from ringkas.jobs.training import train
+    from ringkas.models.hardware import Hardware
+    from ringkas.train.optimizer import Optimizer
+    from ringkas.train.settings import Training
 
 __all__ = [
     "Data",
@@ -16,7 +21,29 @@ __all__ = [
     "Optimizer",
     "Training",
     "evaluate",
+    "experiment",
+    "experiment_commands",
     "export",
     "infer",
     "train",
 ]
+# Each is imported on first use, as these load JAX and the corpus jobs need none.
+_MODULES = {
+    "Data": "jobs.data",
+    "Hardware": "models.hardware",
+    "Model": "jobs.model",
+    "Optimizer": "train.optimizer",
+    "Training": "train.settings",
+    "evaluate": "jobs.evaluation",
+    "experiment": "jobs.experiments.job",
+    "experiment_commands": "jobs.experiments.job",
+    "export": "checkpoints.export",
+    "infer": "jobs.evaluation",
+    "train": "jobs.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"ringkas.{_MODULES[name]}"), name)
