@@ -2,11 +2,12 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-
-from etils import epath
+from typing import Any
 
 from ringkas.cli.process import tune_process
+from ringkas.cli.reading_flags import add_reading_flags, reading_options
 from ringkas.corpus import Article, check_output, open_corpus, read_articles, write_articles
+from ringkas.corpus.folder import is_corpus
 from ringkas.errors import UserError
 from ringkas.extract import extract
 from ringkas.extract.embedding import EMBEDDING_MODEL, Embed
@@ -15,7 +16,7 @@ from ringkas.extract.methods import METHODS
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add = parser.add_argument
-    add("articles", nargs="?", help="JSON Lines, a .txt file, a MAKED folder, or - for stdin")
+    add("articles", nargs="?", help="a file or folder of articles, or - for standard input")
     add("--method", required=True, help=", ".join(METHODS))
     add(
         "--top",
@@ -34,6 +35,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     add("--diversity", type=float, help="for embedding, from 0 (the default) to 1")
     add("--output", metavar="FILE", help="default: standard output")
+    add_reading_flags(parser)
     flags = parser.parse_args(argv)
     if flags.articles is None and (flags.save is None or flags.output is not None):
         raise UserError("No articles were named. Give a file, or - for standard input.")
@@ -41,13 +43,14 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         raise UserError("Only one input can be standard input. Name a file for the other.")
     check_output(flags.output, flags.articles, flags.fit)
 
+    reading = {"language": flags.language, **reading_options(flags)}
     embeds = flags.method in METHODS and METHODS[flags.method].embeds
     predictions = extract(
-        () if flags.articles is None else read_articles(flags.articles, language=flags.language),
+        () if flags.articles is None else read_articles(flags.articles, **reading),
         flags.method,
         top=flags.top,
         use_title=not flags.no_title,
-        fit=None if flags.fit is None else _training_articles(flags.fit, flags.language),
+        fit=None if flags.fit is None else _training_articles(flags.fit, reading),
         save=flags.save,
         model=None if embeds else flags.model,
         embed=_encoder(flags.model or EMBEDDING_MODEL) if embeds else None,
@@ -56,10 +59,10 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     write_articles(predictions, flags.output)
 
 
-def _training_articles(path: str, language: str | None) -> Iterator[Article]:
-    if epath.Path(path).is_dir():
-        return open_corpus(path, language=language).read("train")
-    return read_articles(path, language=language)
+def _training_articles(path: str, reading: dict[str, Any]) -> Iterator[Article]:
+    if is_corpus(path):
+        return open_corpus(path, **reading).read("train")
+    return read_articles(path, **reading)
 
 
 def _encoder(name: str) -> Embed:

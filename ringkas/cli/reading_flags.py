@@ -6,8 +6,8 @@ from typing import Any
 from ringkas.errors import UserError
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading articles").add_argument
+def add_reading_flags(parser: argparse.ArgumentParser, title: str = "reading articles") -> None:
+    add = parser.add_argument_group(title).add_argument
     add(
         "--column",
         action="append",

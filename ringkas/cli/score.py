@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 
 from ringkas.cli.process import tune_process
+from ringkas.cli.reading_flags import add_reading_flags, reading_options
 from ringkas.corpus import read_articles
 from ringkas.errors import UserError
 from ringkas.metrics import CONVENTIONS, signature
@@ -23,7 +24,7 @@ _LANGUAGE_COLUMNS = (
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-    parser.add_argument("predictions", help="a JSON Lines file, or - for standard input")
+    parser.add_argument("predictions", help="a file of predictions, or - for standard input")
     parser.add_argument(
         "--references", required=True, metavar="FILE", help="the articles with the gold fields"
     )
@@ -41,6 +42,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     parser.add_argument(
         "--language", metavar="CODE", help="for references that name none (default: detect it)"
     )
+    add_reading_flags(parser, "reading the references")
     flags = parser.parse_args(argv)
     if flags.predictions == flags.references == "-":
         raise UserError("Only one input can be standard input. Name a file for the other.")
@@ -49,7 +51,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     rows = score_each(
         # A prediction's language is never used, so any default serves to skip detecting it.
         read_articles(flags.predictions, language="en", require_body=False),
-        read_articles(flags.references, language=flags.language, require_body=False),
+        read_articles(
+            flags.references, language=flags.language, require_body=False, **reading_options(flags)
+        ),
         embed=_bert() if flags.focus_coverage else None,
         **options,
     )

@@ -1,6 +1,8 @@
 """Articles, and the files and folders that hold them."""
 
 from ringkas.corpus.article import TARGET_FIELDS, Article
+from ringkas.corpus.converting import convert_corpus
+from ringkas.corpus.dividing import split_corpus
 from ringkas.corpus.folder import Corpus, open_corpus
 from ringkas.corpus.reading import read_articles
 from ringkas.corpus.records import from_record, to_record
@@ -12,10 +14,12 @@ __all__ = [
     "Article",
     "Corpus",
     "check_output",
+    "convert_corpus",
     "from_record",
     "link_key",
     "open_corpus",
     "read_articles",
+    "split_corpus",
     "to_record",
     "write_articles",
 ]

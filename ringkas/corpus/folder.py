@@ -1,23 +1,25 @@
-"""A corpus folder: a file for each split, or a MAKED tree that is split as it is read."""
+"""A corpus folder: files for each split, or a MAKED tree that is split as it is read."""
 
+import dataclasses
 import hashlib
-import itertools
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from etils import epath
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import FORMATS, maked
-from ringkas.corpus.reading import read_records, to_articles
+from ringkas.corpus.formats import maked
+from ringkas.corpus.layout import SPELLINGS, SPLITS, article_files, split_sources
+from ringkas.corpus.options import Options, checked_options
+from ringkas.corpus.reading import Reader
+from ringkas.corpus.sources import maked_sources, sources_in
 from ringkas.corpus.splitting import split_of
 from ringkas.errors import UserError, unknown_name
 from ringkas.text import language_code
 
-_SPLITS = ("train", "dev", "test")
-_SPELLINGS = {split: split for split in _SPLITS} | dict.fromkeys(
-    ("val", "valid", "validation"), "dev"
-)
+# Stored runs hold fingerprints that leave out such a file's name, and options at their defaults.
+_PLAIN_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", ".zip", "")
 
 
 @dataclass(frozen=True)
@@ -25,53 +27,52 @@ class Corpus:
     """What `open_corpus` found in a folder. Nothing is read before `read` or `fingerprint`."""
 
     folder: epath.Path
-    _files: tuple[tuple[str, epath.Path], ...] = ()
+    _options: Options
+    _parts: tuple[tuple[str, epath.Path], ...] = ()
     _maked: tuple[epath.Path, ...] = ()
-    _language: str | None = None
 
     @property
     def splits(self) -> tuple[str, ...]:
         """Those of `train`, `dev` and `test` that are present."""
-        return _SPLITS if self._maked else tuple(split for split, _ in self._files)
+        return SPLITS if self._maked else tuple(dict(self._parts))
 
     def read(self, split: str, *, only_language: str | None = None) -> Iterator[Article]:
         """Streams a split, or `all`. With `only_language`, MAKED's other folders stay unread."""
         split = self._checked(split)
         code = language_code(only_language) if only_language else None
         if self._maked:
-            sources = [
+            sources = maked_sources(
                 s for s in self._maked if not code or maked.source_language(s) in (code, None)
-            ]
-            records = [maked.read(source) for source in sources]
+            )
         else:
-            records = [read_records(path) for name, path in self._files if split in (name, "all")]
-        articles = to_articles(
-            itertools.chain.from_iterable(records), language=self._language, require_body=True
-        )
+            sources = sources_in(path for name, path in self._parts if split in (name, "all"))
+        articles = Reader(self._options).articles(sources)
         if self._maked and split != "all":
             articles = (article for article in articles if split_of(article) == split)
         return (article for article in articles if code in (None, article.language))
 
     def fingerprint(self) -> str:
-        """A hash of the files' content, which is the same wherever the folder lies."""
-        whole = hashlib.sha256(repr(self._language).encode())
-        for split, path in self._files:
-            part = hashlib.sha256()
-            with path.open("rb") as stream:
-                while block := stream.read(2**20):
-                    assert isinstance(block, bytes)
-                    part.update(block)
-            whole.update(split.encode() + part.digest())
+        """A hash of the files' content and how they are read, wherever the folder lies."""
+        whole = hashlib.sha256(repr(self._options.language).encode())
+        if self._options != checked_options(language=self._options.language):
+            whole.update(ascii(dataclasses.astuple(self._options)).encode())
+        for split, part in self._parts:
+            for path in article_files(part):
+                name = epath.Path(os.fspath(path.relative_to(self.folder)).lower())
+                if name.suffix not in _PLAIN_SUFFIXES or str(name.with_suffix("")) not in SPELLINGS:
+                    # A name can give the format, the language or an id.
+                    whole.update(ascii(os.fspath(path.relative_to(self.folder))).encode())
+                whole.update(split.encode() + _digest(path))
         for source in self._maked:
             whole.update(repr(maked.source_language(source)).encode())
-            for _, name, data in maked.files(source):
-                whole.update(ascii(name).encode() + hashlib.sha256(data).digest())
+            for _, file_name, data in maked.files(source):
+                whole.update(ascii(file_name).encode() + hashlib.sha256(data).digest())
         return whole.hexdigest()
 
     def _checked(self, name: str) -> str:
-        split = (_SPELLINGS | {"all": "all"}).get(name.lower())
+        split = (SPELLINGS | {"all": "all"}).get(name.lower())
         if split is None:
-            raise unknown_name("split", name, (*_SPLITS, "all"))
+            raise unknown_name("split", name, (*SPLITS, "all"))
         if split not in (*self.splits, "all"):
             raise UserError(
                 f"{self.folder} has no {split} split. Add {split}.jsonl, or choose from: "
@@ -80,37 +81,47 @@ class Corpus:
         return split
 
 
-def open_corpus(data_dir: epath.PathLike, *, language: str | None = None) -> Corpus:
-    """The corpus in a folder. A record that names no language gets `language`, if given."""
+def open_corpus(
+    data_dir: epath.PathLike,
+    *,
+    language: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    keyphrase_separator: str | None = None,
+) -> Corpus:
+    """The corpus in a folder. The options are those of `read_articles`."""
     folder = epath.Path(data_dir)
     if not folder.is_dir():
         raise UserError(
             f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}. "
-            "Name a corpus folder, with train.jsonl, dev.jsonl and test.jsonl."
+            "Name a folder with train, dev and test files, as `ringkas corpus split` makes."
         )
-    code = language_code(language) if language else None
-    named = split_files(folder)
-    if files := tuple((split, _choose(named[split])) for split in _SPLITS if named[split]):
-        return Corpus(folder, _files=files, _language=code)
+    options = checked_options(
+        language=language,
+        columns=columns,
+        encoding=encoding,
+        keyphrase_separator=keyphrase_separator,
+    )
+    if splits := split_sources(folder):
+        parts = tuple((split, path) for split, paths in splits.items() for path in paths)
+        return Corpus(folder, options, _parts=parts)
     if sources := maked.find_sources(folder):
-        return Corpus(folder, _maked=tuple(sources), _language=code)
+        return Corpus(folder, options, _maked=tuple(sources))
     raise UserError(
-        f"{folder} is no corpus. It needs train.jsonl, dev.jsonl or test.jsonl, or MAKED's "
-        "<language>/articles folders."
+        f"{folder} is no corpus. It needs files named train, dev or test, such as train.csv, or "
+        "MAKED's <language>/articles folders. `ringkas corpus split` makes such files."
     )
 
 
-def split_files(folder: epath.Path) -> dict[str, list[epath.Path]]:
-    """For each split, the files that bear its name, whatever their format."""
-    files = sorted(path for path in folder.iterdir() if not path.is_dir())
-    return {
-        split: [path for path in files if _SPELLINGS.get(path.stem.lower()) == split]
-        for split in _SPLITS
-    }
+def is_corpus(path: epath.PathLike) -> bool:
+    folder = epath.Path(path)
+    return folder.is_dir() and bool(split_sources(folder) or maked.find_sources(folder))
 
 
-def _choose(files: list[epath.Path]) -> epath.Path:
-    readable = [path for path in files if path.suffix.lower() in FORMATS]
-    if len(readable) > 1:
-        raise UserError(f"{readable[0]} and {readable[1]} are the same split. Keep only one there.")
-    return (readable or files)[0]  # Reading an unknown format says what is wrong with it.
+def _digest(path: epath.Path) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(2**20):
+            assert isinstance(block, bytes)
+            digest.update(block)
+    return digest.digest()

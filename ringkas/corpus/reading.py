@@ -1,54 +1,151 @@
 """The one reader behind every command."""
 
+import collections
+import contextlib
 import itertools
+import logging
 import os
-import sys
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from etils import epath
 
+from ringkas.corpus import native
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import FORMATS, maked, plain_text
+from ringkas.corpus.cells import Separators, split
+from ringkas.corpus.columns import PROSE, Row, candidates, fields_named, fold, no_such_column
 from ringkas.corpus.formats.decoding import Records
-from ringkas.corpus.records import from_record
+from ringkas.corpus.options import Options, checked_options
+from ringkas.corpus.records import Cells, joined_keyphrases, pick, to_article
+from ringkas.corpus.sources import Source, find_sources
+from ringkas.corpus.spool import spooled
+from ringkas.corpus.values import is_null
 from ringkas.errors import UserError
-from ringkas.text import language_code
+
+_Picked = Iterator[tuple[str, Cells, str | None]]  # A place, its fields and an implied language.
+_MOST_NAMES = 1000
+_logger = logging.getLogger(__name__)
 
 
 def read_articles(
-    path: epath.PathLike, *, language: str | None = None, require_body: bool = True
+    path: epath.PathLike,
+    *,
+    language: str | None = None,
+    require_body: bool = True,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    keyphrase_separator: str | None = None,
 ) -> Iterator[Article]:
-    """Streams the articles of a file, a MAKED folder or, for `-`, standard input.
+    """Streams the articles of a file, a folder or, for `-`, standard input.
 
-    A record that names no language gets `language`, or else the detected one.
+    A record that names no language gets `language`, or else the detected one. `columns` names the
+    column of a field, as in `{"article": "isi"}`.
     """
-    default = language_code(language) if language else None
-    return to_articles(read_records(path), language=default, require_body=require_body)
+    options = checked_options(
+        language=language,
+        require_body=require_body,
+        columns=columns,
+        encoding=encoding,
+        keyphrase_separator=keyphrase_separator,
+    )
+    return Reader(options).articles(find_sources(path))
 
 
-def read_records(name: epath.PathLike) -> Records:
-    """Checks the path at once, and reads it lazily."""
-    if os.fspath(name) == "-":
-        return plain_text.read_stream(sys.stdin.buffer, "standard input")
-    path = epath.Path(name)
-    if not path.exists():
-        raise UserError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        if sources := maked.find_sources(path):
-            return itertools.chain.from_iterable(map(maked.read, sources))
-        raise UserError(f"{path} is a folder, and not in MAKED's layout. Name a file in it.")
-    suffix = path.suffix.lower() or ".txt"  # A pipe, such as /dev/fd/63, has none.
-    if suffix not in FORMATS:
-        raise UserError(
-            f"{path}: Cannot read {suffix} files. Convert it to JSON Lines, or give it the suffix "
-            f"of its format: {', '.join(FORMATS)}."
-        )
-    return FORMATS[suffix](path)
+class Reader:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._names: dict[str, None] = {}
+        self.unused: collections.Counter[str] = collections.Counter()  # Records, by column.
+
+    def articles(self, sources: Iterable[Source]) -> Iterator[Article]:
+        """Records without an id are numbered as if the sources were one file."""
+        number = 0
+        for source in sources:
+            before = number
+            for place, cells, implied in self._with_lists(self._picked(source), source.name):
+                number += 1
+                with _at(place):
+                    article = to_article(cells, number, self._options.language or implied)
+                yield article
+            if number == before:
+                _logger.warning("%s holds no articles.", source.name)
+        seen = set(map(fold, self._names))
+        for field, name in self._options.columns:
+            if number and name and fold(name) not in seen:
+                raise no_such_column(field, self._options, self._names)
+
+    def _picked(self, source: Source) -> _Picked:
+        file_name = os.path.basename(source.name)
+        for place, record in self._unwrapped(source.records(self._options)):
+            with _at(place):
+                implied = native.flatten(record, file_name)
+                cells = pick(record, self._options)
+            self._take_note(record, cells, place)
+            yield place, cells, implied
+
+    def _unwrapped(self, records: Records) -> Records:
+        """An API or a database export may wrap its articles, as in `{"data": [...]}`."""
+        for place, record in records:
+            inner = [key for key, value in record.items() if self._are_articles(value)]
+            texts = (key for key, value in record.items() if isinstance(value, str))
+            if not inner or "article" in fields_named(texts, self._options):
+                yield place, record
+                continue
+            for key in inner:
+                for number, each in enumerate(record[key], 1):
+                    yield f"{place}, item {number} of {key[:40]!r}", each
+
+    def _are_articles(self, value: Any) -> bool:
+        if not (isinstance(value, list) and value and all(type(v) is dict for v in value)):
+            return False
+        return "article" in fields_named(value[0], self._options) and self._options.require_body
+
+    def _take_note(self, record: dict[str, Any], cells: Cells, place: str) -> None:
+        if len(self._names) < _MOST_NAMES:
+            self._names.update(dict.fromkeys(record))
+        used = {key for key, _ in cells.values()}
+        for key, value in record.items():
+            if key in used or is_null(value) or value in ("", []):
+                continue
+            if key not in self.unused:
+                if len(self.unused) >= _MOST_NAMES:
+                    continue
+                found = candidates(tuple(record), self._options, isinstance(record, Row))
+                for field in (f for f in PROSE if key in found[f][1:]):
+                    _logger.warning(
+                        "%s: %r is not read, as there is %r too. To choose it: --column %s=%r",
+                        *(place, key, found[field][0], field, key),
+                    )
+            self.unused[key] += 1
+
+    def _with_lists(self, picked: _Picked, name: str) -> _Picked:
+        """From the first joined cell on, a file's records wait on disk until all have been seen."""
+        for first in picked:
+            if joined_keyphrases(first[1]):
+                break
+            yield first
+        else:
+            return
+        rest: Iterable[Any] = itertools.chain([first], picked)
+        with contextlib.ExitStack() as stack:
+            if given := self._options.keyphrase_separator:
+                separator = re.compile(re.escape(given))
+            else:
+                separators, spool = Separators(), stack.enter_context(spooled(()))
+                for each in rest:
+                    separators.add(joined_keyphrases(each[1]))
+                    spool.append(each)
+                separator, rest = separators.choose(name), spool
+            for place, cells, implied in rest:
+                if joined := joined_keyphrases(cells):
+                    cells["keyphrases"] = cells["keyphrases"][0], split(joined, separator)
+                yield place, cells, implied
 
 
-def to_articles(records: Records, *, language: str | None, require_body: bool) -> Iterator[Article]:
-    for number, (place, record) in enumerate(records, 1):
-        try:
-            yield from_record(record, number=number, language=language, require_body=require_body)
-        except UserError as error:
-            raise UserError(f"{place}: {error}") from None
+@contextlib.contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None

@@ -1,42 +1,41 @@
-"""Writes articles as JSON Lines."""
+"""Writes articles, in the format that the file's name asks for."""
 
-import json
+import contextlib
+import gzip
 import os
-import re
 import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from etils import epath
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.folder import split_files
-from ringkas.corpus.records import to_record
+from ringkas.corpus.formats import WRITERS, json_lines, name_parts
+from ringkas.corpus.layout import article_files, read_parts
 from ringkas.errors import UserError
-
-# JSON allows these raw, but terminals obey some, and other readers take some for line ends.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def write_articles(articles: Iterable[Article], output: epath.PathLike | None = None) -> int:
-    """Streams UTF-8 to a file, or to standard output, and returns the number of articles.
+    """Streams to a file, or to standard output, and returns the number of articles.
 
-    A file appears only once it is whole, so a failed run leaves an earlier one as it was.
+    The format is JSON Lines, unless the suffix names another. A file appears only once it is
+    whole, so a failed run leaves an earlier one as it was.
     """
     if output is None or os.fspath(output) == "-":
         sys.stdout.flush()
-        return _write(articles, sys.stdout.buffer)
+        return _write(articles, sys.stdout.buffer, "")
     check_output(output)
+    name = os.path.basename(output)
     if os.path.exists(output) and not os.path.isfile(output):
         with open(output, "wb") as device:  # A rename would replace a pipe or /dev/null.
-            return _write(articles, device)
+            return _write(articles, device, name)
     path = epath.Path(os.path.realpath(output) if os.path.islink(output) else output)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         with partial.open("wb") as stream:
-            count = _write(articles, stream)
+            count = _write(articles, stream, name)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -44,8 +43,13 @@ def write_articles(articles: Iterable[Article], output: epath.PathLike | None = 
 
 
 def check_output(output: epath.PathLike | None, *inputs: epath.PathLike | None) -> None:
-    """Refuses an output that is a folder, one of the inputs, or a split of a corpus among them."""
-    if output is None or os.fspath(output) == "-" or not (path := epath.Path(output)).exists():
+    """Refuses an output that is a folder, a workbook, or a file that the inputs are read from."""
+    if output is None or os.fspath(output) == "-":
+        return
+    path = epath.Path(output)
+    if name_parts(path.name)[1] in (".xlsx", ".xls"):
+        raise UserError(f"Cannot write {path.name}. Write a .csv file, which spreadsheets open.")
+    if not path.exists():
         return
     if path.is_dir():
         raise UserError(
@@ -53,8 +57,8 @@ def check_output(output: epath.PathLike | None, *inputs: epath.PathLike | None) 
         )
     for name in filter(None, inputs):
         source = epath.Path("/dev/stdin" if os.fspath(name) == "-" else name)
-        groups = split_files(source).values() if source.is_dir() else [[source]]
-        if any(_same_file(path, file) for group in groups for file in group):
+        parts = read_parts(source)
+        if any(_same_file(path, file) for part in parts for file in article_files(part)):
             raise UserError(f"The output {path} is also an input. Write to another file.")
 
 
@@ -64,11 +68,20 @@ def _same_file(one: epath.Path, other: epath.Path) -> bool:
     return one == other  # In a bucket.
 
 
-def _write(articles: Iterable[Article], stream: IO[Any]) -> int:
+def _write(articles: Iterable[Article], stream: IO[Any], name: str) -> int:
+    _, suffix, is_gzipped = name_parts(name)
     count = 0
-    for article in articles:
-        line = json.dumps(to_record(article), ensure_ascii=False)
-        stream.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line).encode() + b"\n")
-        count += 1
+
+    def counted() -> Iterator[Article]:
+        nonlocal count
+        for count, article in enumerate(articles, 1):  # noqa: B007
+            yield article
+
+    with contextlib.ExitStack() as stack:
+        # With no name and no time in it, the same articles give the same bytes.
+        target: Any = stream
+        if is_gzipped:
+            target = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        WRITERS.get(suffix, json_lines.write)(counted(), target)
     stream.flush()
     return count

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ringkas.corpus import open_corpus
+from ringkas.corpus import Corpus, open_corpus
 from ringkas.errors import UserError, require_number
 from ringkas.eval.embedder import Embedder
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
@@ -29,6 +29,9 @@ class Data:
     temperature: float = DEFAULT_TEMPERATURE  # Of the `maked_*` mixtures.
     tfds_data_dir: str | None = None
     focus_coverage: bool = False  # Our tasks also score these two.
+    columns: Mapping[str, str] = field(default_factory=dict)  # These three: see `read_articles`.
+    encoding: str | None = None
+    keyphrase_separator: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
@@ -48,10 +51,21 @@ class Data:
             )
         require_number("Data.temperature", self.temperature, float, least=0.1)
 
+    def corpus(self) -> Corpus:
+        if self.data_dir is None:
+            raise UserError("No corpus was named. Name its folder, as in --gin.DATA_DIR=corpus.")
+        return open_corpus(
+            self.data_dir,
+            language=self.language,
+            columns=self.columns,
+            encoding=self.encoding,
+            keyphrase_separator=self.keyphrase_separator,
+        )
+
     def check_split(self, split: str) -> None:
         """Finds a missing folder or split before the seconds that TensorFlow takes to load."""
         if self.data_dir is not None:
-            corpus = open_corpus(self.data_dir, language=self.language)
+            corpus = self.corpus()
             if not self.extra_tasks:
                 corpus.read(split)
 
@@ -65,9 +79,8 @@ class Data:
         shared = SeqioVocabulary(vocabulary)
         if self.data_dir is not None:
             registration.register(
-                self.data_dir,
+                self.corpus(),
                 shared,
-                language=self.language,
                 tfds_data_dir=self.tfds_data_dir,
                 temperature=self.temperature,
                 embed=Embedder(FOCUS_COVERAGE_MODEL).layers if self.focus_coverage else None,

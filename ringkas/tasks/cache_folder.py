@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 
 # Raise it with any change to what a file is read as, or to how an article is tokenised.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 def cache_folder(name: str) -> Path:

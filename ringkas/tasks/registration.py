@@ -7,7 +7,7 @@ from typing import Any
 import seqio
 from etils import epath
 
-from ringkas.corpus import open_corpus
+from ringkas.corpus import Corpus
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.metrics.focus_coverage import EmbedTokens
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE, mixture_members, task_specs
@@ -17,15 +17,14 @@ from ringkas.tasks.tfds_corpus import PreparedCorpus
 
 
 def register(
-    data_dir: epath.PathLike,
+    corpus: Corpus,
     vocabulary: Any,
     *,
-    language: str | None = None,
     tfds_data_dir: epath.PathLike | None = None,
     temperature: float = DEFAULT_TEMPERATURE,
     embed: EmbedTokens | None = None,
 ) -> None:
-    prepared = PreparedCorpus(open_corpus(data_dir, language=language), tfds_data_dir)
+    prepared = PreparedCorpus(corpus, tfds_data_dir)
     shared = as_seqio(vocabulary)
     for name, spec in task_specs(prepared.languages).items():
         seqio.TaskRegistry.remove(name)

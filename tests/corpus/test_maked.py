@@ -112,6 +112,7 @@ def test_link_keys_ignore_how_a_page_is_reached_but_not_which_it_is():
 )
 def test_a_bad_article_is_named(tmp_path, content, cause):
     save(tmp_path, "hindi", "bad")
+    save(tmp_path, "hindi", "good")
     (tmp_path / "hindi/articles/bad.json").write_text(content)
     with pytest.raises(UserError, match=rf"bad\.json: .*{cause}"):
         list(read_articles(tmp_path))
@@ -121,7 +122,7 @@ def test_a_cut_zip_or_one_that_unpacks_to_too_much_is_refused(tmp_path):
     archive = tmp_path / "hi_articles.zip"
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("a.json", b" " * 40 * 2**20)
-    with pytest.raises(UserError, match="32 MiB"):
+    with pytest.raises(UserError, match="250 times its size"):
         list(read_articles(archive))
     archive.write_bytes(archive.read_bytes()[:100])
     with pytest.raises(UserError, match="Cannot unpack"):

@@ -1,16 +1,34 @@
-"""File formats. Each turns a path into records, each with its place for error messages."""
+"""File formats. Each turns a stream into records, each with its place for error messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import IO, Any
 
-from etils import epath
-
-from ringkas.corpus.formats import json_lines, maked, plain_text
+from ringkas.corpus.article import Article
+from ringkas.corpus.formats import delimited, json_lines, parquet, plain_text, xlsx
 from ringkas.corpus.formats.decoding import Records
+from ringkas.corpus.options import Options
 
-FORMATS: dict[str, Callable[[epath.Path], Records]] = {
+READERS: dict[str, Callable[[IO[Any], str, Options], Records]] = {
     ".jsonl": json_lines.read,
     ".ndjson": json_lines.read,
     ".json": json_lines.read,
+    ".csv": delimited.read,
+    ".tsv": partial(delimited.read, likeliest="\t"),
+    ".parquet": parquet.read,
+    ".xlsx": xlsx.read,
     ".txt": plain_text.read,
-    ".zip": maked.read,
 }
+WRITERS: dict[str, Callable[[Iterable[Article], IO[Any]], None]] = {
+    ".jsonl": json_lines.write,
+    ".csv": delimited.write,
+    ".tsv": partial(delimited.write, mark="\t"),
+    ".parquet": parquet.write,
+}
+
+
+def name_parts(name: str) -> tuple[str, str, bool]:
+    """A file's stem, its format's suffix in lower case, and whether it is gzipped."""
+    is_gzipped = name.lower().endswith(".gz")
+    stem, dot, suffix = name[: -3 if is_gzipped else None].rpartition(".")
+    return (stem, dot + suffix.lower(), is_gzipped) if stem else (dot + suffix, "", is_gzipped)

@@ -1,18 +1,29 @@
 """MAKED's layout: `<language>/articles/<hash>.json`, or `<language>/<code>_articles.zip`."""
 
+import io
+import itertools
 import posixpath
+import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from etils import epath
 
-from ringkas.corpus.formats.decoding import MAX_RECORD_BYTES, Records, decode, parse_object
+from ringkas.corpus.formats.compression import DAMAGE, check_unpacked
+from ringkas.corpus.formats.decoding import (
+    MAX_RECORD_BYTES,
+    Records,
+    parse_object,
+    pieces,
+    too_long,
+)
+from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 from ringkas.text import LANGUAGES, language_code
 
 _ZIP_ENDING = "_articles.zip"
+_KEYS = re.compile(rb'"0"\s*:\s*\{|"keyword"\s*:\s*\[')
 
 
 def find_sources(folder: epath.Path) -> list[epath.Path]:
@@ -45,14 +56,23 @@ def source_language(source: epath.Path) -> str | None:
     return None
 
 
-def read(source: epath.Path) -> Records:
+def is_maked(sources: list[epath.Path]) -> bool:
+    """Anyone may keep JSON files in a folder named `articles`."""
+    firsts = (itertools.islice(files(source), 5) for source in sources)
+    return any(_KEYS.search(data) for first in firsts for _, _, data in first)
+
+
+def read(source: epath.Path, options: Options) -> Records:
     language = source_language(source)
     for place, name, data in files(source):
-        native = parse_object(decode(data, place), place)
-        yield (
-            place,
-            {"id": name.removesuffix(".json"), "language": language} | _flatten(native, place),
-        )
+        if len(data) > MAX_RECORD_BYTES:
+            raise too_long(place)
+        text = "".join(piece for _, piece in pieces(io.BytesIO(data), place, options))
+        native = parse_object(text, place)
+        try:
+            yield place, flatten(native) | {"id": name.removesuffix(".json"), "language": language}
+        except UserError as error:
+            raise UserError(f"{place}: {error}") from None
 
 
 def files(source: epath.Path) -> Iterator[tuple[str, str, bytes]]:
@@ -75,19 +95,21 @@ def _zipped_files(path: epath.Path) -> Iterator[tuple[str, str, bytes]]:
             members = sorted(pair for pair in named if _is_article_file(pair[0]))
             if not members:
                 raise UserError(f"{path} holds none of MAKED's .json files. Unpack it first.")
+            sizes = (archive.getinfo(member).file_size for _, member in members)
+            check_unpacked(sum(sizes), path.stat().length, str(path))
             for name, member in members:
                 with archive.open(member) as file:
                     yield f"{path}, {member!r}", name, file.read(MAX_RECORD_BYTES + 1)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except DAMAGE as error:
         raise UserError(f"{path}: Cannot unpack it ({error}). Fetch the file again.") from None
 
 
-def _flatten(native: dict[str, Any], place: str) -> dict[str, Any]:
+def flatten(native: dict[str, Any]) -> dict[str, Any]:
     # Files list their sections in any order.
     numbers = sorted(filter(str.isdecimal, native), key=lambda number: (len(number), number))
     if not numbers and "keyword" not in native:
         raise UserError(
-            f"{place}: Not one of MAKED's articles, which have 'keyword' and sections '0', '1'. "
+            "Not one of MAKED's articles, which have 'keyword' and sections '0', '1'. "
             "Move the file elsewhere, or give your articles as JSON Lines."
         )
     lines: list[Any] = []
@@ -101,13 +123,13 @@ def _flatten(native: dict[str, Any], place: str) -> dict[str, Any]:
         body = "\n".join(line.strip() for line in lines if line and line.strip())
     except (AttributeError, TypeError):
         raise UserError(
-            f"{place}: A section is malformed. Each must be an object whose 'para' is a list of "
+            "A section is malformed. Each must be an object whose 'para' is a list of "
             "strings and whose 'images' is a list."
         ) from None
     keywords = native.get("keyword")
     if isinstance(keywords, list) and all(isinstance(keyword, str) for keyword in keywords):
         keywords = list(dict.fromkeys(keywords))
-    kept = {key: native.get(key) for key in ("title", "summary", "url", "date", "english_url")}
+    kept = {k: v for k, v in native.items() if not k.isdecimal() and k != "keyword"}
     return kept | {"article": body, "keyphrases": keywords, "images": images}
 
 

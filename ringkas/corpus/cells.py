@@ -1,0 +1,113 @@
+"""Lists that were saved as one text: in brackets, or joined by a separator."""
+
+import ast
+import collections
+import csv
+import json
+import logging
+import re
+import warnings
+from typing import Any
+
+from ringkas.errors import UserError
+
+# Each with its forms in Chinese, Japanese and the Arabic script.
+_MARKS = {";": ";；؛", "|": "|｜", "\n": "\n", ",": ",，、،"}
+_PATTERNS = {name: re.compile(f"[{marks}]") for name, marks in _MARKS.items()}
+_COMMA_OUTSIDE_NUMBERS = re.compile(r"[，、،]|(?<!\d),|,(?!\d)")
+_TIGHT_COMMA = re.compile(r"(?<!\d),\S|,[^\s\d]")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# NumPy prints no commas, and Python would read its strings as one.
+_PYTHON_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED}|None|nan|[\d.]++)[\s,]*+)*+[\])}}]")
+_PYTHON_ITEM = re.compile(rf"{_QUOTED}|[\d.]+")
+_STRAY = 10  # A separator that is this many times rarer than another is part of a phrase.
+
+
+def as_list(cell: str) -> list[Any] | str:
+    """The items of a JSON, Python or PostgreSQL list; any other cell stays a text."""
+    text = cell.strip()
+    if not text.startswith(("[", "{", "('", '("')):
+        return text or []
+    try:
+        if isinstance(items := json.loads(text), list):
+            return items
+    except (ValueError, RecursionError):
+        pass
+    try:
+        if _PYTHON_LIST.fullmatch(text):
+            with warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
+                return [
+                    ast.literal_eval(item) if item[0] in "'\"" else item
+                    for item in _PYTHON_ITEM.findall(text)
+                ]
+        if re.fullmatch(r"\{[^{}:]*\}", text):
+            return next(csv.reader([text[1:-1]], skipinitialspace=True, escapechar="\\"))
+    except (ValueError, SyntaxError, csv.Error):
+        pass
+    if re.match(r"""[\[{]\s*['"\[{]""", text):
+        raise UserError(
+            f"The list {text[:40]!r} is cut short or malformed. Write it as "
+            '["one", "two"], or as one; two.'
+        )
+    return text[1:-1] if re.fullmatch(r"\[[^\[\]]*\]", text) else text
+
+
+class Separators:
+    """Looks at each joined cell of a file, and then says what joins them."""
+
+    def __init__(self) -> None:
+        self._cells: collections.Counter[frozenset[str]] = collections.Counter()
+        self._examples: dict[frozenset[str], str] = {}
+        self._lone_commas = 0
+        self._tight_commas = False
+
+    def add(self, cell: str) -> None:
+        marks = frozenset(name for name, pattern in _PATTERNS.items() if pattern.search(cell))
+        self._cells[marks] += 1
+        self._examples.setdefault(marks, cell[:60])
+        if marks == {","}:
+            self._lone_commas += len(_PATTERNS[","].findall(cell))
+        self._tight_commas = self._tight_commas or bool(_TIGHT_COMMA.search(cell))
+
+    def choose(self, source: str) -> re.Pattern[str]:
+        """Phrases often hold commas and seldom the other marks, so a comma needs more cells."""
+        best, rival, *_ = sorted(";|\n", key=lambda mark: -self._count(mark, without=""))
+        cells = self._count(best, without="")
+        if "\n" in (best, rival) and cells == self._count(rival, without=""):
+            rival = ""  # A line break after the separator is layout.
+        if self._count(",", without=best) >= _STRAY * cells:
+            best, rival = ",", best
+        elif self._lone_commas > cells:
+            raise self._ambiguous(source, best, ",")
+        elif rival and (
+            self._count(rival, without="") == cells
+            or _STRAY * self._count(rival, without=best) > cells
+        ):
+            raise self._ambiguous(source, best, rival)
+        if unsplit := [marks for marks in self._cells if marks and best not in marks]:
+            logging.getLogger(__name__).warning(
+                "%s: Keyphrases are split at %r, so a cell such as %r is one keyphrase (%d in "
+                "all). --keyphrase-separator chooses another.",
+                *(source, best, self._examples[unsplit[0]], sum(self._cells[m] for m in unsplit)),
+            )
+        # Where a space follows every other comma, `1,5 juta` is a number.
+        spaced = best == "," and not self._tight_commas
+        return _COMMA_OUTSIDE_NUMBERS if spaced else _PATTERNS[best]
+
+    def _count(self, mark: str, without: str) -> int:
+        return sum(n for marks, n in self._cells.items() if mark in marks and without not in marks)
+
+    def _ambiguous(self, source: str, one: str, other: str) -> UserError:
+        examples = dict.fromkeys(
+            repr(self._examples[min((m for m in self._examples if mark in m), key=len)])
+            for mark in (one, other)
+        )
+        return UserError(
+            f"{source}: The keyphrases could be joined by {one!r} or by {other!r}, as in "
+            f"{' and '.join(examples)}. Choose with --keyphrase-separator (in gin, "
+            "KEYPHRASE_SEPARATOR)."
+        )
+
+
+def split(cell: str, separator: re.Pattern[str]) -> list[str]:
+    return [phrase.strip() for phrase in separator.split(cell)]

@@ -1,0 +1,118 @@
+"""From articles in any format to one file, with an account of all that was left out."""
+
+import collections
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from etils import epath
+
+from ringkas.corpus.article import Article
+from ringkas.corpus.cleaning import FILTERS, failed_filters, without_baca_juga, without_dateline
+from ringkas.corpus.columns import listed
+from ringkas.corpus.options import Options, checked_options
+from ringkas.corpus.reading import Reader
+from ringkas.corpus.sources import find_sources
+from ringkas.corpus.writing import check_output, write_articles
+from ringkas.errors import UserError
+from ringkas.progress import progress
+
+Inputs = epath.PathLike | Sequence[epath.PathLike]
+_logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Conversion:
+    """Numbers of articles. One that fails several filters counts under each."""
+
+    read: int = 0
+    written: int = 0
+    cleaned: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    unused_columns: dict[str, int] = field(default_factory=dict)
+
+
+def convert_corpus(
+    inputs: Inputs,
+    output: epath.PathLike | None = None,
+    *,
+    remove_datelines: bool = False,
+    remove_baca_juga: bool = False,
+    lipkey_filters: bool = False,
+    language: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    keyphrase_separator: str | None = None,
+) -> Conversion:
+    """Writes the inputs' articles in their order, in the format that `output`'s suffix names."""
+    options = checked_options(
+        language=language,
+        columns=columns,
+        encoding=encoding,
+        keyphrase_separator=keyphrase_separator,
+    )
+    check_output(output, *as_paths(inputs))
+    cleaners = {"datelines": without_dateline} if remove_datelines else {}
+    cleaners |= {"Baca Juga blocks": without_baca_juga} if remove_baca_juga else {}
+    counts = Conversion(
+        cleaned=dict.fromkeys(cleaners, 0), dropped=dict.fromkeys(FILTERS * lipkey_filters, 0)
+    )
+
+    def kept(articles: Iterable[Article]) -> Iterator[Article]:
+        for article in articles:
+            counts.read += 1
+            for name, clean in cleaners.items():
+                if (body := clean(article.article)) != article.article:
+                    counts.cleaned[name] += 1
+                    article = dataclasses.replace(article, article=body)
+            reasons = failed_filters(article) if lipkey_filters else []
+            for reason in reasons:
+                counts.dropped[reason] += 1
+            if not reasons:
+                yield article
+
+    counts.written = write_articles(
+        kept(read_with_account(inputs, options, counts.unused_columns)), output
+    )
+    return counts
+
+
+def as_paths(inputs: Inputs) -> list[str]:
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    names = [os.fspath(path) for path in paths]
+    if len(set(names)) < len(names):
+        raise UserError("An input is named twice. Name each once.")
+    return names
+
+
+def read_with_account(
+    inputs: Inputs, options: Options, unused: dict[str, int]
+) -> Iterator[Article]:
+    """Reads for a copy of the articles, and so says at the end what the copy will lack."""
+    reader = Reader(options)
+    sources = [source for path in as_paths(inputs) for source in find_sources(path)]
+
+    def articles() -> Iterator[Article]:
+        ids: collections.Counter[str] = collections.Counter()
+        empty = 0
+        for article in progress(reader.articles(sources), "reading", unit=" articles", delay=3):
+            ids[article.id] += 1
+            empty += not article.article.strip()
+            yield article
+        unused.update(reader.unused)
+        if unused:
+            _logger.warning(
+                "Columns not used: %s. --column FIELD=NAME reads one as a field.", listed(unused)
+            )
+        if empty:
+            _logger.warning("Articles with an empty body: %d.", empty)
+        if repeated := [each for each, count in ids.items() if count > 1]:
+            _logger.warning(
+                "Ids that several articles share, which `score` refuses: %d, such as %s. "
+                "`--column id=` numbers the articles instead.",
+                *(len(repeated), listed(repeated[:1])),
+            )
+
+    return articles()

@@ -1,0 +1,73 @@
+"""The calendar days of a file's dates, however they are spelt. Time zones are ignored."""
+
+import datetime
+import functools
+import re
+from collections.abc import Sequence
+
+from ringkas.errors import UserError, unknown_name
+
+DATE_ORDERS = ("day-first", "month-first")
+
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)(?!\d)")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T.*|\d{6})?")
+_YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
+_UNIX = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
+_WEEKDAY = re.compile(r"^[^\d,]{2,20},\s*")
+_CLOCK = re.compile(r"(?<=\d{4})\W.*\d[:.]\d\d.*")
+
+
+def calendar_days(
+    dates: Sequence[tuple[str, str, str]], order: str | None
+) -> list[datetime.date | None]:
+    """For each id, date and language. Whether 01/02 is in January is decided for all at once."""
+    if order not in (None, *DATE_ORDERS):
+        raise unknown_name("date order", str(order), DATE_ORDERS)
+    order = order or _order([date for _, date, _ in dates])
+    days = []
+    for article_id, date, language in dates:
+        try:
+            days.append(_day(date.strip()[:100], language, order) if date.strip() else None)
+        except (ValueError, OverflowError):
+            raise UserError(
+                f"Article {article_id[:60]!r} has the date {date[:60]!r}, which cannot be read. "
+                "Write it as 2024-01-31."
+            ) from None
+    return days
+
+
+def _order(dates: Sequence[str]) -> str:
+    found = [m for date in dates if not _YEAR_FIRST.search(date) and (m := _YEAR_LAST.search(date))]
+    day_first, month_first = (any(int(m[part]) > 12 for m in found) for part in (1, 2))
+    doubtful = next((m[0] for m in found if int(m[1]) != int(m[2])), None)
+    if doubtful and day_first == month_first:
+        raise UserError(
+            f"In dates such as {doubtful}, either the day or the month could come first. Add "
+            "--date-order day-first or --date-order month-first."
+        )
+    return "month-first" if month_first else "day-first"
+
+
+def _day(date: str, language: str, order: str) -> datetime.date:
+    if found := _YEAR_FIRST.search(date) or _COMPACT.fullmatch(date):
+        return datetime.date(*map(int, found.groups()))
+    if found := _YEAR_LAST.search(date):
+        one, other, year = map(int, found.groups())
+        if len(found[3]) == 2:
+            year = datetime.datetime.strptime(f"{year:02}", "%y").year
+        return datetime.date(year, *((other, one) if order == "day-first" else (one, other)))
+    if found := _UNIX.fullmatch(date):
+        return datetime.datetime.fromtimestamp(int(found[1]), datetime.UTC).date()
+    return _named_month(_CLOCK.sub("", _WEEKDAY.sub("", date)), language)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _named_month(date: str, language: str) -> datetime.date:
+    import dateparser
+    from dateparser.data.languages_info import language_order
+
+    languages = [code for code in ("en", language) if code in language_order]
+    settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
+    if moment := dateparser.parse(date, languages=languages, settings=settings):
+        return moment.date()
+    raise ValueError(date)

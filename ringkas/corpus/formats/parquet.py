@@ -1,0 +1,108 @@
+"""Parquet. Only the columns that may hold a field are unpacked."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from ringkas.corpus.article import Article
+from ringkas.corpus.columns import Row, candidates
+from ringkas.corpus.formats.compression import check_unpacked
+from ringkas.corpus.formats.decoding import MAX_RECORD_BYTES, MAX_VALUES, Records, too_long
+from ringkas.corpus.options import FIELDS, Options
+from ringkas.corpus.records import to_record
+from ringkas.errors import UserError
+
+_BATCH_BYTES = 2**27
+_GROUP_CHARACTERS = 2**23
+
+
+def read(stream: IO[Any], name: str, options: Options) -> Records:
+    import pyarrow as pa
+
+    try:
+        yield from _records(stream, name, options)
+    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
+        raise UserError(
+            f"{name}: Not a Parquet file that can be read ({str(error)[:100]!r}). Fetch or export "
+            "it again."
+        ) from None
+
+
+def _records(stream: IO[Any], name: str, options: Options) -> Records:
+    import pyarrow.parquet as pq
+
+    packed = stream.seek(0, 2)
+    file = pq.ParquetFile(
+        stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+    )
+    names = tuple(file.schema_arrow.names)
+    try:
+        used = {key for keys in candidates(names, options, True).values() for key in keys}
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    leaves = [i for i, path in enumerate(file.reader.column_paths) if path[0] in used]
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    chunks = [[group.column(leaf) for leaf in leaves] for group in groups]
+    # Runs of equal values take no room in the file, and each value takes some in memory.
+    sizes = [sum(c.total_uncompressed_size + c.num_values for c in each) for each in chunks]
+    check_unpacked(sum(sizes), packed, name)
+
+    number, unpacked = 0, 0
+    for index, (group, size) in enumerate(zip(groups, sizes, strict=True)):
+        values = sum(chunk.num_values for chunk in chunks[index])
+        if size > group.num_rows * MAX_RECORD_BYTES or values > group.num_rows * MAX_VALUES:
+            if not group.num_rows:
+                continue
+            raise too_long(f"{name}, row {number + 1}")
+        size += sum(_repeated_texts(stream, file, index, leaves))
+        check_unpacked(size, packed, name)
+        # At worst, each row repeats all the text of its group.
+        rows = min(max(_BATCH_BYTES // (size + 1), 1), 512)
+        for batch in file.iter_batches(rows, [index], sorted(used), use_threads=False):
+            check_unpacked(unpacked := unpacked + batch.nbytes, packed, name)
+            if batch.nbytes > batch.num_rows * MAX_RECORD_BYTES:
+                raise too_long(f"{name}, row {number + 1}")
+            for record in batch.to_pylist():
+                number += 1
+                # A column that was not unpacked counts as filled.
+                yield f"{name}, row {number}", Row({key: record.get(key, ...) for key in names})
+
+
+def _repeated_texts(stream: IO[Any], file: Any, group: int, leaves: list[int]) -> Iterator[int]:
+    """The bytes of each column of lists whose texts are stored once, found without copying them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    for leaf in leaves:
+        chunk = file.metadata.row_group(group).column(leaf)
+        is_list = file.schema.column(leaf).max_repetition_level
+        if is_list and chunk.has_dictionary_page and chunk.physical_type == "BYTE_ARRAY":
+            coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=[leaf])
+            for array in coded.reader.read_row_group(group, [leaf], False).column(0).chunks:
+                while pa.types.is_nested(array.type):
+                    array = array.field(0) if pa.types.is_struct(array.type) else array.values
+                if pa.types.is_dictionary(array.type):
+                    lengths = pc.binary_length(array.dictionary).take(array.indices)
+                    yield pc.sum(lengths).as_py() or 0
+
+
+def write(articles: Iterable[Article], stream: IO[Any]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    image = pa.struct({"file": pa.string(), "caption": pa.string()})
+    lists = {"keyphrases": pa.list_(pa.string()), "images": pa.list_(image)}
+    schema = pa.schema({field: lists.get(field, pa.string()) for field in FIELDS})
+    # With no dictionary, Snappy stays far below the ratio that the reader refuses.
+    options = {"compression": "snappy", "use_dictionary": False, "write_page_checksum": True}
+    written = 0
+
+    def group_of(article: Article) -> int:
+        nonlocal written
+        written += len(article.article) + len(article.summary or "") + 500
+        return written // _GROUP_CHARACTERS
+
+    with pq.ParquetWriter(stream, schema, **options) as writer:
+        for _, group in itertools.groupby(articles, group_of):
+            writer.write_table(pa.Table.from_pylist(list(map(to_record, group)), schema))

@@ -1,0 +1,110 @@
+"""What CSV files and worksheets share: a header somewhere near the top, and cells of text."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ringkas.corpus.columns import Row, candidates, fields_named, fold, no_body, no_such_column
+from ringkas.corpus.formats.decoding import Records
+from ringkas.corpus.options import Options
+from ringkas.errors import UserError
+
+HEADER_WITHIN = 30  # Rows that are not empty.
+_MAX_COLUMNS = 16_384
+
+# How databases, pandas, R and spreadsheets write a missing value.
+_NULL = r"NULL|null|\\N|NaN|nan|None|<NA>|NA|N/A|n/a|#N/A"
+_IS_NULL = re.compile(_NULL)
+_FLOAT_ID = re.compile(r"\d+\.0")
+# What a spreadsheet would run, or we would read as something else, goes behind an apostrophe.
+_GUARDED = re.compile(rf"'*+(\s*+[-=+@＝＋－＠]|[\t\r]|(\s++|{_NULL}|\d++\.0)\Z)")
+_logger = logging.getLogger(__name__)
+
+
+def guard(text: str) -> str:
+    return "'" + text if _GUARDED.match(text) else text
+
+
+def find_header(rows: Sequence[Sequence[Any]], options: Options) -> tuple[int, int]:
+    """The row that names the most fields, and how many; 0 fields if no row is a header."""
+    best, widest = (0, 0), 1
+    for index, row in enumerate(rows):
+        names = [str(cell) for cell in row[:_MAX_COLUMNS] if is_filled(cell)]
+        fields = len(fields_named(names, options))
+        # One known name under a row as wide is a value, such as `text` in a column of types.
+        if fields > best[1] and (fields > 1 or widest == 1 or len(names) > widest):
+            best = (index, fields)
+        widest = max(widest, len(names))
+    return best
+
+
+def no_header(rows: Sequence[Sequence[Any]], options: Options, name: str) -> UserError:
+    filled = ([str(cell) for cell in row[:_MAX_COLUMNS] if is_filled(cell)] for row in rows)
+    names = max(filled, key=len)
+    is_named = dict(options.columns).get("article")
+    error = no_such_column("article", options, names) if is_named else no_body(names, True)
+    return UserError(f"{name}: {error} A header row must name the columns.")
+
+
+def records(
+    rows: Iterable[tuple[str, Sequence[Any]]], options: Options, *, crlf: bool, is_grid: bool
+) -> Records:
+    """`rows` start with the header. In a grid no cell can slip into another's column."""
+    rows = iter(rows)
+    place, header = next(rows)
+    try:
+        names = _names(header, options)
+        ids = candidates(names, options, True)["id"]
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+    nulls: dict[str, str] = {}
+    for place, row in rows:
+        if not any(map(is_filled, row)) or _repeats(row, header):
+            continue
+        record = Row.fromkeys(names)
+        for index, cell in enumerate(row):
+            if not is_filled(cell):
+                continue
+            if index >= len(names) and not is_grid:
+                raise UserError(
+                    f"{place}: The row has {len(row):,} cells, and the header {len(names)}. Put "
+                    "a cell that holds the separator in double quotes."
+                )
+            column = names[index] if index < len(names) else f"column {index + 1}"
+            if isinstance(cell, str):
+                if _IS_NULL.fullmatch(cell):
+                    nulls.setdefault(cell, place)
+                    continue
+                if column in ids and _FLOAT_ID.fullmatch(cell):
+                    cell = cell.removesuffix(".0")
+                elif cell[0] == "'" and _GUARDED.match(cell):
+                    cell = cell[1:]
+                cell = cell.replace("\r\n", "\n") if crlf else cell
+            record[column] = cell
+        yield place, Row(record)
+    for word, place in nulls.items():
+        _logger.warning("%s: Here and below, a cell that says %r is read as empty.", place, word)
+
+
+def is_filled(cell: object) -> bool:
+    return cell is not None and not (isinstance(cell, str) and (not cell or cell.isspace()))
+
+
+def _names(header: Sequence[Any], options: Options) -> tuple[str, ...]:
+    if len(header) > _MAX_COLUMNS:
+        raise UserError(f"The header is over the limit of {_MAX_COLUMNS:,} columns. Remove some.")
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = str(cell).strip() if is_filled(cell) else f"column {number}"
+        if name in names and fields_named([name], options):
+            raise UserError(f"Two columns are named {name[:60]!r}. Rename or remove one.")
+        names[f"{name} (column {number})" if name in names else name] = None
+    return tuple(names)
+
+
+def _repeats(row: Sequence[Any], header: Sequence[Any]) -> bool:
+    """Files that were joined end to end repeat their header."""
+    return len(row) == len(header) > 1 and all(
+        fold(str(one)) == fold(str(other)) for one, other in zip(row, header, strict=True)
+    )

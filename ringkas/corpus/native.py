@@ -1,0 +1,70 @@
+"""What published corpora hold in place of plain texts and lists."""
+
+import re
+from typing import Any
+
+from ringkas.corpus.formats import maked
+from ringkas.errors import UserError
+from ringkas.text import LANGUAGES, language_code
+
+_XLSUM_KEYS = {"id", "url", "title", "summary", "text"}
+_XLSUM_FILE = re.compile(r"([a-z]{4,})(_[a-z]+)?_(train|val|test)\.jsonl(\.gz)?")
+_KPTIMES_ID = re.compile(r"(ny|jp)\d{7}")
+VARIANTS = "keyword (variants after the first)"
+
+
+def flatten(record: dict[str, Any], file_name: str) -> str | None:
+    """Makes a native record's values plain, in place, and returns the language that it implies."""
+    if "paragraphs" in record or "clean_article" in record:
+        return _join_tokens(record)
+    if "keyword" in record:
+        if isinstance(record.get("0"), dict):
+            flat = maked.flatten(record)
+            record.clear()
+            record.update(flat)
+        elif "abstract" in record:
+            _first_variants(record)
+    elif record.keys() == _XLSUM_KEYS and "bbc." in str(record["url"]):
+        return _xlsum_language(file_name)
+    return None
+
+
+def _join_tokens(record: dict[str, Any]) -> str | None:
+    """IndoSum and Liputan6. A line for each sentence keeps the corpus's own sentence breaks."""
+    for key in ("paragraphs", "clean_article"):
+        if isinstance(record.get(key), list):
+            record[key] = _joined(record[key], ("\n\n", "\n", " "))
+    for key in ("summary", "clean_summary"):
+        if isinstance(record.get(key), list):
+            record[key] = _joined(record[key], (" ", " "))
+    return "id" if "gold_labels" in record or "clean_article" in record else None
+
+
+def _joined(parts: Any, gaps: tuple[str, ...]) -> Any:
+    """Lists within lists as one text. Anything else is left for the caller to refuse."""
+    if not isinstance(parts, list) or not gaps:
+        return parts
+    has_tokens = all(isinstance(part, str) and " " not in part.strip() for part in parts)
+    texts = [_joined(part, gaps[1:]) for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        return parts
+    return (" " if has_tokens else gaps[0]).join(texts)
+
+
+def _first_variants(record: dict[str, Any]) -> None:
+    """KPTimes gives each keyphrase with its other spellings."""
+    groups = record["keyword"]
+    if isinstance(groups, str) and _KPTIMES_ID.fullmatch(str(record.get("id"))):
+        groups = [[phrase.strip() for phrase in group.split(",")] for group in groups.split(";")]
+    if isinstance(groups, list) and all(isinstance(group, list) for group in groups):
+        record["keyword"] = [group[0] for group in groups if group]
+        record[VARIANTS] = [variant for group in groups for variant in group[1:]]
+
+
+def _xlsum_language(file_name: str) -> str | None:
+    if named := _XLSUM_FILE.fullmatch(file_name):
+        try:
+            return code if (code := language_code(named[1])) in LANGUAGES else None
+        except UserError:
+            pass
+    return None
