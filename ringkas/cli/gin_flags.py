@@ -1,4 +1,4 @@
-"""T5X's flags, which `train`, `eval` and `infer` share."""
+"""T5X's flags, which `train`, `eval`, `infer` and `experiment` share."""
 
 import argparse
 from collections.abc import Sequence
@@ -12,13 +12,18 @@ _PREFIX = "--gin."
 
 
 def parse_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
-    parser.epilog = "--gin.NAME=VALUE sets a macro or a binding, as in --gin.MODEL_DIR=run."
+    """For a job that may run on several hosts."""
+    hosts.add_flags(parser)
+    return parse_gin_flags(parser, argv)
+
+
+def parse_gin_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
+    parser.epilog = "--gin.NAME=VALUE sets a macro or a binding, as in --gin.TRAIN_STEPS=300."
     add = parser.add_argument
     add("--gin_file", action="append", default=[], help="repeatable; later files win")
     add("--gin_bindings", action="append", default=[], help="a line of gin; repeatable")
     add("--gin_search_paths", action="append", default=[], help="folders, joined by commas")
     add("--tfds_data_dir", help="where prepared corpora go (default: the cache folder)")
-    hosts.add_flags(parser)
     overrides = [each.removeprefix(_PREFIX) for each in argv if each.startswith(_PREFIX)]
     for override in overrides:
         if "=" not in override:
@@ -27,6 +32,7 @@ def parse_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argpars
     flags.gin_bindings += overrides
     if flags.tfds_data_dir:
         flags.gin_bindings.append(f"Data.tfds_data_dir = {flags.tfds_data_dir!r}")
+    flags.gin_search_paths = [x for paths in flags.gin_search_paths for x in paths.split(",") if x]
     return flags
 
 
@@ -36,7 +42,6 @@ def run_gin_job(job: str, flags: argparse.Namespace, **options: Any) -> Any:
     with hosts.joined(flags) as is_first:
         from ringkas.jobs import gin_jobs, gin_parsing
 
-        folders = [path for paths in flags.gin_search_paths for path in paths.split(",") if path]
-        gin_parsing.parse(flags.gin_file, flags.gin_bindings, folders)
+        gin_parsing.parse(flags.gin_file, flags.gin_bindings, flags.gin_search_paths)
         result = gin_jobs.run_job(job, **options)
     return result if is_first else None

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from ringkas.checkpoints.export import export
     from ringkas.jobs.data import Data
     from ringkas.jobs.evaluation import evaluate, infer
-    from ringkas.jobs.experiments.job import experiment, experiment_commands
+    from ringkas.jobs.experiments.calls import experiment, experiment_commands
     from ringkas.jobs.model import Model
     from ringkas.jobs.training import train
     from ringkas.models.hardware import Hardware
@@ -35,8 +35,8 @@ _MODULES = {
     "Optimizer": "train.optimizer",
     "Training": "train.settings",
     "evaluate": "jobs.evaluation",
-    "experiment": "jobs.experiments.job",
-    "experiment_commands": "jobs.experiments.job",
+    "experiment": "jobs.experiments.calls",
+    "experiment_commands": "jobs.experiments.calls",
     "export": "checkpoints.export",
     "infer": "jobs.evaluation",
     "train": "jobs.training",

@@ -55,7 +55,7 @@ def run_job(name: str, **options: Any) -> Any:
     unset = gin_parsing.drop_unset()
 
     parameters = inspect.signature(job).parameters
-    with _without_gin_trace():
+    with without_gin_trace():
         arguments = gin.get_bindings(job)
         for parameter in _JOBS[name][2]:
             if not arguments.get(parameter) and parameter != "split":
@@ -69,12 +69,12 @@ def run_job(name: str, **options: Any) -> Any:
     }
     if "config_text" in parameters:
         arguments["config_text"] = config_text
-    with _without_gin_trace():
+    with without_gin_trace():
         return job(**arguments, **options)
 
 
 @contextlib.contextmanager
-def _without_gin_trace() -> Iterator[None]:
+def without_gin_trace() -> Iterator[None]:
     """Gin appends the calls that an error passed through, which would bury the message."""
     try:
         yield

@@ -49,10 +49,14 @@ def check_macros() -> None:
     """A macro that is set and never used is most likely misspelt."""
     used = _used_macros(gin.config._CONFIG)
     packaged = set(re.findall(r"%([A-Z_]+)", "".join(map(Path.read_text, CONFIGS.glob("*/*.gin")))))
-    for name in sorted(_set_macros() - used):
+    for name in sorted(unused_macros()):
         if name not in packaged:
             raise unknown_name("macro", name, used | packaged)
         _logger.warning("%s has no effect: no gin file of this job uses it.", name)
+
+
+def unused_macros() -> set[str]:
+    return _set_macros() - _used_macros(gin.config._CONFIG)
 
 
 def drop_unset() -> dict[str, str]:

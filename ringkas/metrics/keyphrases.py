@@ -1,6 +1,6 @@
 """One article's keyphrase scores, from 0 to 1, under a named convention."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -68,6 +68,17 @@ def keyphrase_scores(
     return scores
 
 
+def presence(parts: Sequence[list[str]]) -> Callable[[list[str]], bool]:
+    """Tells whether a phrase's tokens stand in a row in one of these texts' tokens."""
+    running_text = "\n".join(f" {' '.join(part)} " for part in parts)
+    return lambda phrase: bool(phrase) and f" {' '.join(phrase)} " in running_text
+
+
+def match_key(form: str, language: str, convention: Convention) -> str:
+    """Two phrases in normal form match if this is equal."""
+    return _stemmed(form, language) if convention.stemmed else form
+
+
 def _by_presence(
     wanted: dict[str, str],
     ranked: dict[str, str],
@@ -79,12 +90,8 @@ def _by_presence(
         return rouge_tokens(text, language, stem=convention.stemmed)
 
     parts = [tokens(text) for text in source]
-    running_text = "\n".join(f" {' '.join(part)} " for part in parts)
-    present = {
-        key
-        for key, form in (ranked | wanted).items()
-        if (phrase := tokens(form)) and f" {' '.join(phrase)} " in running_text
-    }
+    is_present = presence(parts)
+    present = {key for key, form in (ranked | wanted).items() if is_present(tokens(form))}
     scores: dict[str, float | Match] = {}
     for name, side in (("present", True), ("absent", False)):
         gold, predicted = ([k for k in keys if (k in present) == side] for keys in (wanted, ranked))
@@ -111,7 +118,7 @@ def _distinct(forms: Iterable[str]) -> list[str]:
 
 def _keyed(forms: list[str], language: str, convention: Convention) -> dict[str, str]:
     """From the key by which phrases match to a phrase that has it, in order of rank."""
-    return {_stemmed(form, language) if convention.stemmed else form: form for form in forms}
+    return {match_key(form, language, convention): form for form in forms}
 
 
 def _stemmed(phrase: str, language: str) -> str:

@@ -23,12 +23,12 @@ class Scorable(Protocol):
     def keyphrases(self) -> Sequence[str] | None: ...
 
 
-def index_by_id(predictions: Iterable[Scorable]) -> dict[str, Scorable]:
+def index_by_id(articles: Iterable[Scorable], side: str = "predictions") -> dict[str, Scorable]:
     by_id: dict[str, Scorable] = {}
-    for prediction in predictions:
-        if prediction.id in by_id:
-            raise _repeated("predictions", prediction.id)
-        by_id[prediction.id] = prediction
+    for article in articles:
+        if article.id in by_id:
+            raise _repeated(side, article.id)
+        by_id[article.id] = article
     return by_id
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from statistics import fmean
@@ -84,6 +84,7 @@ def score_each(
     convention: str = "lipkey",
     stem_rouge: bool = False,
     embed: EmbedTokens | None = None,
+    notify: Callable[[str], None] = _logger.warning,
 ) -> list[ArticleScores]:
     """The scores of each article that has a gold value, in the references' order."""
     rules = _convention(convention)
@@ -122,9 +123,9 @@ def score_each(
         for (values, field, _), scores in zip(to_embed, embedded, strict=True):
             values |= {f"{field}/{name}": value for name, value in scores.items()}
     for field, count in no_gold.items():
-        _logger.warning("%d of %d references have no %s: left out.", count, len(by_id), field)
+        notify(f"{count} of {len(by_id)} references have no {field}: left out.")
     for field, count in (+no_prediction).items():
-        _logger.warning("%d of %d predictions have no %s: scored 0.", count, len(by_id), field)
+        notify(f"{count} of {len(by_id)} predictions have no {field}: scored 0.")
     return rows
 
 
@@ -150,6 +151,15 @@ def average_by_language(
         language: average((row for row in rows if row.language == language), convention)
         for language in sorted({row.language for row in rows})
     }
+
+
+def score_keys() -> list[str]:
+    """Every key that a system can get, found by scoring one that gets them all."""
+    rules = CONVENTIONS["lipkey"]
+    texts = [f"{field}/rouge{kind}" for field in ("summary", "title") for kind in "12L"]
+    phrases = keyphrase_scores(["present", "absent"], [], ["present"], "en", rules)
+    embedded = [f"{f}/{name}" for f in ("summary", "keyphrases") for name in ("focus", "coverage")]
+    return [*texts, *(f"keyphrases/{name}" for name in phrases), *embedded]
 
 
 def _convention(name: str) -> Convention:

@@ -1,5 +1,6 @@
 """A table of text, and its forms for a terminal, Markdown and LaTeX. `page.py` has its HTML."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,7 +30,8 @@ class Table:
     def cells(self) -> list[list[Cell]]:
         return [[Cell(x) if isinstance(x, str) else x for x in row] for row in self.rows]
 
-    def terminal(self) -> str:
+    def terminal(self, width: int = sys.maxsize) -> str:
+        """Columns beyond `width` go on below, with the rows' names again."""
         texts = [self.columns, *([f"{x.text} {x.detail}" for x in row] for row in self.cells)]
         lines = [[one_line(text) for text in line] for line in texts]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
@@ -38,8 +40,17 @@ class Table:
             gap = " " * (widths[index] - cell_len(text))
             return text + gap if index < self.labels else gap + text
 
-        grid = ["  ".join(padded(*cell) for cell in enumerate(line)).rstrip() for line in lines]
-        return "\n".join(filter(None, [one_line(self.caption), *grid, one_line(self.note)]))
+        names = list(range(min(self.labels, len(widths))))
+        parts = [names]
+        for index in range(len(names), len(widths)):
+            if parts[-1] != names and sum(widths[i] + 2 for i in parts[-1]) + widths[index] > width:
+                parts.append(names)
+            parts[-1] = [*parts[-1], index]
+        grid = "\n\n".join(
+            "\n".join("  ".join(padded(i, line[i]) for i in part).rstrip() for line in lines)
+            for part in parts
+        )
+        return "\n".join(filter(None, [one_line(self.caption), grid, one_line(self.note)]))
 
     def markdown(self) -> str:
         def shown(cell: Cell) -> str:

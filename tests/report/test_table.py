@@ -39,3 +39,9 @@ def test_a_terminal_gets_aligned_columns_and_no_control_characters():
         "東京    1.0 (0, 2)",
         "[2Ja b           3",
     ]
+
+
+def test_a_table_that_is_too_wide_for_the_terminal_goes_on_below():
+    table = Table(["n", "aa", "bb", "cc"], [["x", "1", "2", "3"]])
+    assert table.terminal(9) == "n  aa  bb\nx   1   2\n\nn  cc\nx   3"
+    assert table.terminal(1).count("x") == 3

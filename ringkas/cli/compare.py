@@ -1,0 +1,78 @@
+"""`ringkas compare`: several prediction files, with intervals and tests."""
+
+import argparse
+import json
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from ringkas.cli.process import tune_process
+from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.corpus import read_articles
+from ringkas.errors import UserError
+from ringkas.eval.comparison.job import compared
+from ringkas.eval.comparison.results import Results
+from ringkas.eval.comparison.scoreboard import Scoring
+from ringkas.eval.comparison.tables import correlation_tables, language_tables, score_tables
+from ringkas.metrics import CONVENTIONS
+from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("predictions", nargs="+", help="JSON Lines files; each is tested against the first")
+    add("--references", required=True, metavar="FILE", help="the articles with the gold fields")
+    add("--output", metavar="DIR", help="write results.json, the tables and report.html here")
+    add("--json", action="store_true", help="print results.json, not tables")
+    add("--scores", default="", metavar="KEYS", help="those to show, as in summary/rouge1,...")
+    add("--by-language", action="store_true", help="add rows and tests for each language")
+    add("--resamples", type=int, default=Scoring.resamples, help="default: %(default)s")
+    add("--seed", type=int, default=0, help="of the resampling (default: %(default)s)")
+    add(
+        "--convention",
+        default="lipkey",
+        metavar="NAME",
+        help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
+    )
+    add("--stem-rouge", action="store_true", help="stem the words for ROUGE")
+    add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
+    add("--language", metavar="CODE", help="for references that name none (default: detect it)")
+    add_reading_flags(parser)
+    flags = parser.parse_intermixed_args(argv)
+    if [*flags.predictions, flags.references].count("-") > 1:
+        raise UserError("Only one input can be standard input. Name a file for the others.")
+
+    keys = flags.scores.replace(",", " ").split()
+    how = flags.convention, flags.stem_rouge, flags.by_language, flags.resamples, flags.seed
+    scoring = Scoring(keys, *how)
+    # A prediction's language is never used, so any default serves to skip detecting it.
+    files = [read_articles(x, language="en", require_body=False) for x in flags.predictions]
+    references = read_articles(
+        flags.references, language=flags.language, require_body=False, **reading_options(flags)
+    )
+    systems = dict(zip(_names(flags.predictions), files, strict=True))
+    embed = None
+    if flags.focus_coverage:
+        tune_process()
+        from ringkas.eval import Embedder
+
+        embed = Embedder(FOCUS_COVERAGE_MODEL).layers
+    results = compared(systems, references, scoring, embed, flags.output)
+    print(json.dumps(results.to_json()) if flags.json else in_terminal(results))
+
+
+def in_terminal(results: Results) -> str:
+    tables = [*score_tables(results), *language_tables(results), *correlation_tables(results)]
+    width = shutil.get_terminal_size((120, 0)).columns
+    return "\n\n".join([*(x.terminal(width) for x in tables), f"signature: {results.signature}"])
+
+
+def _names(paths: Sequence[str]) -> list[str]:
+    """The files' stems; their paths, where those are alike; and numbers for a file given twice."""
+    stems = [PurePath(path).stem for path in paths]
+    alike = Counter(stems)
+    names = [stem if alike[stem] == 1 else path for stem, path in zip(stems, paths, strict=True)]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{number}: {name}" for number, name in enumerate(names, 1)]

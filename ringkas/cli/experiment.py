@@ -1,0 +1,60 @@
+"""`ringkas experiment`: a whole table from one gin file."""
+
+import argparse
+import json
+import logging
+import shlex
+from collections.abc import Sequence
+
+from ringkas.cli.compare import in_terminal
+from ringkas.cli.gin_flags import parse_gin_flags
+from ringkas.cli.process import tune_process
+from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.errors import UserError
+from ringkas.jobs.experiments import STEP_FLAG, packaged_names
+
+_logger = logging.getLogger(__name__)
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    if argv and argv[0] == STEP_FLAG:
+        _step(argv[1])
+        return
+    add = parser.add_argument
+    add("name", help=f"a gin file, or one of: {', '.join(packaged_names())}")
+    add("--data", required=True, metavar="CORPUS", help="a corpus folder")
+    add("--output", required=True, metavar="DIR", help="experiments that share it share their runs")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--print-commands", action="store_true", help="print the training that is left, and stop")
+    mode("--collect", action="store_true", help="train nothing; report the runs that are finished")
+    add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
+    add_reading_flags(parser)
+    flags = parse_gin_flags(parser, argv)
+    reading = reading_options(flags) | ({"language": flags.language} if flags.language else {})
+    bindings = [*flags.gin_bindings, *(f"Data.{k} = {value!r}" for k, value in reading.items())]
+
+    from ringkas.jobs.experiments.configuration import Configuration
+    from ringkas.jobs.experiments.job import ExperimentJob
+
+    gin = flags.gin_file, bindings, flags.gin_search_paths
+    job = ExperimentJob(Configuration(flags.name, flags.data, *gin), flags.output)
+    if flags.print_commands:
+        for command in job.commands():
+            print(shlex.join(command), flush=True)
+    else:
+        print(in_terminal(job.run(train=not flags.collect)))
+        _logger.info("The report is %s.", job.report_folder / "report.html")
+    if job.failed:
+        cure = "Mend the cause" if not flags.collect else "Once that is done or mended, go on"
+        raise UserError(
+            f"{len(job.failed)} of {len(job.rows)} rows failed, for the reasons above: "
+            f"{', '.join(map(repr, job.failed))}. {cure}: the same command keeps what is finished."
+        )
+
+
+def _step(request: str) -> None:
+    """The process that an experiment starts to run a network."""
+    tune_process()
+    from ringkas.jobs.experiments.steps import run_step
+
+    run_step(**json.loads(request))
