@@ -38,7 +38,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--stem-rouge", action="store_true", help="stem the words for ROUGE")
     add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
     add("--language", metavar="CODE", help="for references that name none (default: detect it)")
-    add_reading_flags(parser)
+    add_reading_flags(parser, "reading the references")
     flags = parser.parse_intermixed_args(argv)
     if [*flags.predictions, flags.references].count("-") > 1:
         raise UserError("Only one input can be standard input. Name a file for the others.")

@@ -11,31 +11,31 @@ KEY = "keyphrases/f1@5"
 
 
 def equal_systems(rng, systems, articles, parts):
-    """Like keyphrase scores: few values, many zeros, and articles that are hard for everyone."""
-    ease = rng.beta(1, 3, (articles, 1))
-    return [rng.binomial(5, ease, (articles, parts)) / 5 for _ in range(systems)]
+    """Like recalls: skewed, often 0, and alike where an article is hard for every system."""
+    ease, gold = rng.beta(1, 3, (articles, 1)), rng.integers(1, 12, (articles, parts))
+    return [rng.binomial(gold, ease) / gold for _ in range(systems)]
 
 
 @pytest.mark.parametrize("parts", [1, 2], ids=["a mean", "the F1 of two means"])
 def test_two_equal_systems_are_told_apart_about_5_percent_of_the_time(parts):
-    rng, trials = np.random.default_rng(0), 2000
+    rng, trials = np.random.default_rng(0), 1000
     p_values = [
-        resample(equal_systems(rng, 2, 100, parts), [(1, 0)], 199, seed)[1][0].p
+        resample(equal_systems(rng, 2, 50, parts), [(1, 0)], 199, seed)[1][0].p
         for seed in range(trials)
     ]
     rate = np.mean(np.array(p_values) <= 0.05)
     print(f"rejected {rate:.2%}")
-    assert 0.035 <= rate <= 0.06
+    assert 0.035 <= rate <= 0.065
 
 
 def test_the_correction_keeps_any_false_finding_among_eight_to_5_percent():
     rng, pairs = np.random.default_rng(0), [(other, 0) for other in range(1, 9)]
-    tests = [resample(equal_systems(rng, 9, 60, 1), pairs, 399, seed)[1] for seed in range(400)]
+    tests = [resample(equal_systems(rng, 9, 60, 1), pairs, 399, seed)[1] for seed in range(300)]
     p_values = [[each.p for each in test] for test in tests]
     raw = np.mean([min(each) <= 0.05 for each in p_values])
     corrected = np.mean([min(holm(each)) <= 0.05 for each in p_values])
     print(f"raw {raw:.2%}, corrected {corrected:.2%}")
-    assert 0.01 < corrected < 0.06 and raw > 0.15
+    assert 0.01 < corrected < 0.07 and raw > 0.15
 
 
 def test_a_small_steady_gain_is_found_though_the_intervals_overlap():

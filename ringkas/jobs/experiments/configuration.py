@@ -23,7 +23,7 @@ from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 
 gin.register(Experiment, module="ringkas")
-READING_OPTIONS = ("language", "columns", "encoding", "keyphrase_separator")
+_READING_OPTIONS = ("language", "columns", "encoding", "keyphrase_separator")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Configuration:
         if system.bindings or system.gin_files:
             gin_parsing.check_macros()
         data_dir = str(own_corpus or absolute(str(gin.query_parameter("%DATA_DIR"))))
-        for name in READING_OPTIONS if own_corpus else ():
+        for name in _READING_OPTIONS if own_corpus else ():
             gin.config._CONFIG["", "ringkas.Data"].pop(name, None)
         sources = {name: self._source(name) for name in identity.SOURCES}
         text = _training_text()

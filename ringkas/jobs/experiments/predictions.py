@@ -8,13 +8,13 @@ from importlib import metadata
 
 from etils import epath
 
-from ringkas.corpus import Article, Corpus, open_corpus, read_articles, write_articles
+from ringkas.corpus import Article, Corpus, read_articles, write_articles
 from ringkas.errors import UserError
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.data import Data
 from ringkas.jobs.experiments import steps
-from ringkas.jobs.experiments.configuration import READING_OPTIONS, Configuration
+from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import System
 from ringkas.jobs.experiments.folder import ExperimentFolder
 from ringkas.jobs.experiments.identity import key_of, key_of_articles, key_of_source
@@ -26,9 +26,9 @@ _logger = logging.getLogger(__name__)
 class Predictions:
     def __init__(self, configuration: Configuration, folder: ExperimentFolder) -> None:
         self._configuration, self._folder = configuration, folder
-        self.corpus = _corpus(configuration.data)
+        self.corpus = configuration.data.corpus()
         self.articles = cache(lambda split: list(self.corpus.read(split)))
-        self._fingerprints: dict[str, str] = {}
+        self._fingerprints: dict[Corpus, str] = {}
         self._failures: dict[epath.Path, UserError] = {}
 
     def of(
@@ -68,7 +68,7 @@ class Predictions:
         recipe = self._configuration.recipe(system, own_corpus)
         fingerprint = self._fingerprint(recipe.data)
         path = self._folder.run(system.task, key_of(recipe.settings, recipe.sources, fingerprint))
-        return Run(path, recipe, fingerprint, "dev" in _corpus(recipe.data).splits)
+        return Run(path, recipe, fingerprint, "dev" in recipe.data.corpus().splits)
 
     def _inputs(self, system: System, split: str, train: bool) -> list[Article]:
         articles = self.articles(split)
@@ -108,12 +108,6 @@ class Predictions:
         return path
 
     def _fingerprint(self, data: Data) -> str:
-        place = repr([getattr(data, name, None) for name in ("data_dir", *READING_OPTIONS)])
-        if place not in self._fingerprints:
-            self._fingerprints[place] = _corpus(data).fingerprint()
-        return self._fingerprints[place]
-
-
-def _corpus(data: Data) -> Corpus:
-    options = {name: getattr(data, name) for name in READING_OPTIONS if hasattr(data, name)}
-    return open_corpus(str(data.data_dir), **options)
+        if (corpus := data.corpus()) not in self._fingerprints:
+            self._fingerprints[corpus] = corpus.fingerprint()
+        return self._fingerprints[corpus]

@@ -1,0 +1,87 @@
+"""The report of a comparison, as a browser and as LaTeX read it."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from ringkas.corpus import Article
+from ringkas.eval import compare
+
+MARKUP = '</dd><script>document.title="ran"</script><img src=x> \\input{x} 100% $a_b$'
+URDU = "BBC کراچی میں بارش سے سڑکیں بند"
+# The page is put in a frame, as it allows no script of its own.
+_FRAME = """<iframe width="1200" srcdoc="%s" onload="
+const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
+const box = node => node.getBoundingClientRect();
+document.body.textContent = JSON.stringify({
+  title: page.title,
+  text: page.body.innerText,
+  active: all('script, img, link, iframe, object, image').length,
+  plots: all('svg').map(each => box(each).width),
+  labels: all('svg text').map(each => each.textContent),
+  marked: all('mark').map(each => each.textContent),
+  phrases: all('.listed bdi').map(each => [each.textContent, each.className]),
+  fromTheRight: all('.listed').filter(each => each.children.length > 1).map(
+    each => [each.lang, box(each.children[0]).left > box(each.children[1]).left]),
+  directions: all('dd').map(each => [each.textContent, getComputedStyle(each).direction]),
+})"></iframe>"""
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    references = [
+        Article(MARKUP, "en", f"Rain fell. {MARKUP}", keyphrases=("rain", "weather")),
+        Article("2", "ur", URDU, keyphrases=("بارش", "موسم")),
+    ]
+    written = [
+        Article(MARKUP, "en", keyphrases=("Rain", "fell", "sun")),
+        Article("2", "ur", keyphrases=("کراچی", "موسم")),
+    ]
+    systems = {"gold": references, MARKUP: written}
+    compare(systems, references, output=folder, scores=["keyphrases/f1@m"], resamples=100)
+    return folder
+
+
+def test_chromium_shows_plots_marks_and_right_to_left_text_and_runs_nothing(report, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    frame = tmp_path / "frame.html"
+    page = html.escape((report / "report.html").read_text(encoding="utf-8"))
+    frame.write_text('<meta charset="utf-8">' + _FRAME % page, encoding="utf-8")
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--dump-dom",
+    ] + ["--no-sandbox"] * (os.geteuid() == 0)
+    command = [chromium, *flags, f"--user-data-dir={tmp_path / 'profile'}", frame.as_uri()]
+    dom = subprocess.run(command, capture_output=True, check=True, timeout=300).stdout.decode()
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+    assert seen["title"] == "Comparison" and seen["active"] == 0
+    assert f"Rain fell. {MARKUP}" in seen["text"]
+    assert len(seen["plots"]) == 2 and min(seen["plots"]) > 50
+    assert {"en", "ur", "gold"} <= set(seen["labels"])
+    assert seen["marked"] == ["Rain", "بارش"]
+    phrases = dict(seen["phrases"])
+    assert [phrases[x] for x in ("Rain", "fell", "sun")] == ["present strong", "present", "absent"]
+    assert phrases["موسم"] == "absent strong"
+    assert set(map(tuple, seen["fromTheRight"])) == {("en", False), ("ur", True)}
+    assert dict(seen["directions"])[URDU] == "rtl"
+
+
+@pytest.mark.parametrize("name", ["results.tex", "examples.tex"])
+def test_latex_gets_an_article_and_a_system_s_name_as_text(report, name):
+    source = (report / name).read_text(encoding="utf-8")
+    assert r"\textbackslash{}input\{x\} 100\% \$a\_b\$" in source
+    assert r"\input" not in source and "<script>" not in source
