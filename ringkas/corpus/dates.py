@@ -13,6 +13,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)(?!\d)")
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T.*|\d{6})?")
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
 _UNIX = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
+_SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?")  # A spreadsheet's count of days.
 _WEEKDAY = re.compile(r"^[^\d,]{2,20},\s*")
 _CLOCK = re.compile(r"(?<=\d{4})\W.*\d[:.]\d\d.*")
 
@@ -58,6 +59,8 @@ def _day(date: str, language: str, order: str) -> datetime.date:
         return datetime.date(year, *((other, one) if order == "day-first" else (one, other)))
     if found := _UNIX.fullmatch(date):
         return datetime.datetime.fromtimestamp(int(found[1]), datetime.UTC).date()
+    if found := _SERIAL.fullmatch(date):
+        return datetime.date(1899, 12, 30) + datetime.timedelta(int(found[1]))
     return _named_month(_CLOCK.sub("", _WEEKDAY.sub("", date)), language)
 
 

@@ -29,6 +29,7 @@ def split_corpus(
     ratios: Sequence[float] | None = None,
     seed: int = 0,
     keep: epath.PathLike | None = None,
+    near_duplicates: bool = False,
     by_date: bool = False,
     dev_from: datetime.date | None = None,
     test_from: datetime.date | None = None,
@@ -60,11 +61,13 @@ def split_corpus(
     groups, own_marks, languages, dates = Groups(), [], [], []
     with spooled(read_with_account(inputs, options, {})) as articles:
         for article in articles:
-            own_marks.append(groups.add(article))
+            own_marks.append(groups.join(marks(article)))
             languages.append(article.language)
             dates += [(article.id, article.date or "", article.language)] if by_date else []
         if not own_marks:
             raise UserError("There are no articles to split. Check the input.")
+        if near_duplicates:
+            groups.join_similar(articles, own_marks)
         owners = [groups.group_of(mark) for mark in own_marks]
         members = collections.defaultdict(list)
         for group, code in zip(owners, languages, strict=True):

@@ -1,13 +1,14 @@
 """Articles that have to stay on one side of a split."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 
 import regex
 
 from ringkas.corpus.article import Article
 from ringkas.corpus.cleaning import without_baca_juga, without_dateline
 from ringkas.corpus.splitting import link_key
-from ringkas.text import normal_form
+from ringkas.text import normal_form, words
 
 _NOT_IN_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
@@ -29,12 +30,28 @@ class Groups:
     def __init__(self) -> None:
         self._parents: dict[bytes, bytes] = {}
 
-    def add(self, article: Article) -> bytes:
-        own = marks(article)
+    def join(self, own: Sequence[bytes]) -> bytes:
+        """Returns one of the marks."""
         roots = [self.group_of(mark) for mark in own]
         for root in roots:  # The least mark is the name, whatever the articles' order.
             self._parents[root] = min(roots)
         return own[0]
+
+    def join_similar(self, articles: Iterable[Article], own_marks: Sequence[bytes]) -> None:
+        """Joins those that the audit calls near-duplicates. Each article comes with a mark."""
+        import numpy as np
+
+        from ringkas.corpus.stats.copies import first_similar
+        from ringkas.corpus.stats.fingerprints import MIN_HASHES, min_hashes
+
+        sketches, sketched = bytearray(), []
+        for article, mark in zip(articles, own_marks, strict=True):
+            if body := words(normal_form(article.article), article.language):
+                sketches += min_hashes(body)
+                sketched.append(mark)
+        table = np.frombuffer(sketches, np.uint16).reshape(-1, MIN_HASHES)
+        for mark, first in zip(sketched, first_similar(table, np.arange(len(table))), strict=True):
+            self.join([mark, sketched[first]])
 
     def group_of(self, mark: bytes) -> bytes:
         parents = self._parents

@@ -1,6 +1,7 @@
 """Which files of a folder hold articles, and to which split each belongs."""
 
 import logging
+import os
 import re
 
 from etils import epath
@@ -43,8 +44,11 @@ def split_sources(folder: epath.Path) -> dict[str, list[epath.Path]]:
 
 def read_parts(source: epath.Path) -> list[epath.Path]:
     """Of a corpus folder, only its splits are read: other files there mostly repeat them."""
-    splits = split_sources(source).values() if source.is_dir() else ()
-    return [part for parts in splits for part in parts] or [source]
+    splits = split_sources(source) if source.is_dir() else {}
+    parts = [part for each in splits.values() for part in each]
+    is_sure = any(_stem(part) in SPELLINGS and _suffix(part) not in (".txt", "") for part in parts)
+    # Alone, `covid-test.csv` or `train.txt` may be just one file of an archive.
+    return parts if is_sure or len(splits) > 1 else [source]
 
 
 def all_files(source: epath.Path) -> list[epath.Path]:
@@ -56,7 +60,7 @@ def all_files(source: epath.Path) -> list[epath.Path]:
         path = waiting.pop()
         if not path.is_dir():
             files.append(path)
-        elif (real := path.resolve()) not in seen:  # A link may lead back up.
+        elif (real := os.path.realpath(path)) not in seen:  # A link may lead back up.
             seen.add(real)
             waiting += reversed(_children(path))
     return files

@@ -1,16 +1,42 @@
-"""What published corpora hold in place of plain texts and lists."""
+"""What published corpora and exports hold in place of plain texts and lists."""
 
 import re
 from typing import Any
 
+from ringkas.corpus.columns import fields_named
 from ringkas.corpus.formats import maked
+from ringkas.corpus.formats.decoding import Records
+from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 from ringkas.text import LANGUAGES, language_code
 
 _XLSUM_KEYS = {"id", "url", "title", "summary", "text"}
 _XLSUM_FILE = re.compile(r"([a-z]{4,})(_[a-z]+)?_(train|val|test)\.jsonl(\.gz)?")
 _KPTIMES_ID = re.compile(r"(ny|jp)\d{7}")
-VARIANTS = "keyword (variants after the first)"
+# What goes between the parts at each depth.
+_GAPS = {
+    "paragraphs": ("\n\n", "\n", " "),
+    "clean_article": ("\n", " "),
+    "summary": (" ", " "),
+    "clean_summary": (" ", " "),
+}
+_WRAPPERS = ("articles", "data", "items", "posts", "records", "results", "rows")
+_VARIANTS = "keyword (variants after the first)"
+
+
+def unwrapped(records: Records, options: Options) -> Records:
+    """An API or a database export may wrap its articles, as in `{"data": [...]}`."""
+    for place, record in records:
+        lists = [key for key, value in record.items() if _is_list_of_objects(value)]
+        # Under other names, such a list may be an article's comments or paragraphs.
+        is_wrapper = len(lists) == 1 and (len(record) == 1 or lists[0].lower() in _WRAPPERS)
+        if is_wrapper and fields_named(record, options).isdisjoint(
+            ("article", "images", "keyphrases")
+        ):
+            for number, each in enumerate(record[lists[0]], 1):
+                yield f"{place}, item {number} of {lists[0][:40]!r}", each
+        else:
+            yield place, record
 
 
 def flatten(record: dict[str, Any], file_name: str) -> str | None:
@@ -29,14 +55,14 @@ def flatten(record: dict[str, Any], file_name: str) -> str | None:
     return None
 
 
+def _is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(item) is dict for item in value)
+
+
 def _join_tokens(record: dict[str, Any]) -> str | None:
     """IndoSum and Liputan6. A line for each sentence keeps the corpus's own sentence breaks."""
-    for key in ("paragraphs", "clean_article"):
-        if isinstance(record.get(key), list):
-            record[key] = _joined(record[key], ("\n\n", "\n", " "))
-    for key in ("summary", "clean_summary"):
-        if isinstance(record.get(key), list):
-            record[key] = _joined(record[key], (" ", " "))
+    for key in _GAPS.keys() & record.keys():
+        record[key] = _joined(record[key], _GAPS[key])
     return "id" if "gold_labels" in record or "clean_article" in record else None
 
 
@@ -44,11 +70,10 @@ def _joined(parts: Any, gaps: tuple[str, ...]) -> Any:
     """Lists within lists as one text. Anything else is left for the caller to refuse."""
     if not isinstance(parts, list) or not gaps:
         return parts
-    has_tokens = all(isinstance(part, str) and " " not in part.strip() for part in parts)
     texts = [_joined(part, gaps[1:]) for part in parts]
     if not all(isinstance(text, str) for text in texts):
         return parts
-    return (" " if has_tokens else gaps[0]).join(texts)
+    return gaps[0].join(texts)
 
 
 def _first_variants(record: dict[str, Any]) -> None:
@@ -58,7 +83,7 @@ def _first_variants(record: dict[str, Any]) -> None:
         groups = [[phrase.strip() for phrase in group.split(",")] for group in groups.split(";")]
     if isinstance(groups, list) and all(isinstance(group, list) for group in groups):
         record["keyword"] = [group[0] for group in groups if group]
-        record[VARIANTS] = [variant for group in groups for variant in group[1:]]
+        record[_VARIANTS] = [variant for group in groups for variant in group[1:]]
 
 
 def _xlsum_language(file_name: str) -> str | None:

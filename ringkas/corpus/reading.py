@@ -14,8 +14,7 @@ from etils import epath
 from ringkas.corpus import native
 from ringkas.corpus.article import Article
 from ringkas.corpus.cells import Separators, split
-from ringkas.corpus.columns import PROSE, Row, candidates, fields_named, fold, no_such_column
-from ringkas.corpus.formats.decoding import Records
+from ringkas.corpus.columns import PROSE, Row, candidates, fold, no_such_column
 from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.records import Cells, joined_keyphrases, pick, to_article
 from ringkas.corpus.sources import Source, find_sources
@@ -77,29 +76,12 @@ class Reader:
 
     def _picked(self, source: Source) -> _Picked:
         file_name = os.path.basename(source.name)
-        for place, record in self._unwrapped(source.records(self._options)):
+        for place, record in native.unwrapped(source.records(self._options), self._options):
             with _at(place):
                 implied = native.flatten(record, file_name)
                 cells = pick(record, self._options)
             self._take_note(record, cells, place)
             yield place, cells, implied
-
-    def _unwrapped(self, records: Records) -> Records:
-        """An API or a database export may wrap its articles, as in `{"data": [...]}`."""
-        for place, record in records:
-            inner = [key for key, value in record.items() if self._are_articles(value)]
-            texts = (key for key, value in record.items() if isinstance(value, str))
-            if not inner or "article" in fields_named(texts, self._options):
-                yield place, record
-                continue
-            for key in inner:
-                for number, each in enumerate(record[key], 1):
-                    yield f"{place}, item {number} of {key[:40]!r}", each
-
-    def _are_articles(self, value: Any) -> bool:
-        if not (isinstance(value, list) and value and all(type(v) is dict for v in value)):
-            return False
-        return "article" in fields_named(value[0], self._options) and self._options.require_body
 
     def _take_note(self, record: dict[str, Any], cells: Cells, place: str) -> None:
         if len(self._names) < _MOST_NAMES:

@@ -67,7 +67,7 @@ def pick(record: Mapping[str, Any], options: Options) -> Cells:
                 continue
             if key == field or (field, key) in options.columns or _fits(field, key, value):
                 is_list = field in ("keyphrases", "images") and isinstance(value, str)
-                cells[field] = key, as_list(value) if is_list else value
+                cells[field] = key, as_list(text_of(key, value) or "") if is_list else value
                 body_key = key if field == "article" else body_key
                 break
     return cells

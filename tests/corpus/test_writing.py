@@ -1,6 +1,9 @@
+import csv
 import io
 import json
 import os
+import unicodedata
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,23 +15,58 @@ from ringkas.errors import UserError
 from ringkas.text import LANGUAGES
 
 PREDICTION = Article("1", "hi", summary="", keyphrases=("भारत",))
-OPTIONAL_TEXT = st.none() | st.text()
+# Whatever a format gives a meaning to, beside any other text.
+AWKWARD = [
+    "'",
+    '"',
+    "=",
+    "-1",
+    "\r",
+    "\n",
+    "\r\n",
+    "\t",
+    " ",
+    ",",
+    ";",
+    "[",
+    "NULL",
+    "7.0",
+    "\0",
+    "\\",
+]
+TEXT = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), max_size=4).map(
+    lambda parts: unicodedata.normalize("NFC", "".join(parts))
+)
+OPTIONAL_FIELDS = ("title", "summary", "url", "date", "english_url")
 ARTICLES = st.builds(
     Article,
-    id=st.text().map(str.strip).filter(bool),
+    id=TEXT.map(str.strip).filter(bool),
     language=st.sampled_from(LANGUAGES),
-    article=st.text(),
-    keyphrases=st.none() | st.lists(st.text().filter(str.strip)).map(tuple),
-    images=st.lists(st.builds(Image, st.text(), st.text())).map(tuple),
-    **dict.fromkeys(["title", "summary", "url", "date", "english_url"], OPTIONAL_TEXT),
+    article=TEXT,
+    keyphrases=st.none() | st.lists(TEXT.filter(str.strip), max_size=3).map(tuple),
+    images=st.lists(st.builds(Image, TEXT, TEXT), max_size=2).map(tuple),
+    **dict.fromkeys(OPTIONAL_FIELDS, st.none() | TEXT),
 )
 
 
+@pytest.mark.parametrize("suffix", [".jsonl", ".jsonl.gz", ".csv", ".tsv", ".parquet"])
 @given(st.lists(ARTICLES, max_size=3))
-def test_any_articles_survive_writing_and_reading(tmp_path_factory, articles):
-    path = tmp_path_factory.getbasetemp() / "new folder" / "round trip.jsonl"
+def test_any_articles_survive_writing_and_reading(tmp_path_factory, suffix, articles):
+    path = tmp_path_factory.getbasetemp() / "new folder" / f"round trip{suffix}"
     assert write_articles(iter(articles), path) == len(articles)
+    if suffix in (".csv", ".tsv"):  # An empty cell is an absent field.
+        articles = [
+            replace(each, **{field: getattr(each, field) or None for field in OPTIONAL_FIELDS})
+            for each in articles
+        ]
     assert list(read_articles(path, require_body=False)) == articles
+
+
+def test_no_cell_is_a_formula_to_a_spreadsheet(tmp_path):
+    titles = ["=1+1", "+1", "-1", "@A1", " =1", "\t=1"]
+    write_articles([Article("1", "en", title=title) for title in titles], tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["title"] for row in csv.DictReader(file)] == [f"'{title}" for title in titles]
 
 
 def test_standard_output_gets_utf8_and_only_the_fields_held(monkeypatch):

@@ -20,6 +20,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--ratios", type=_ratios, help="of train, dev and test in a language (default: 80,10,10)")
     add("--seed", type=int, default=0, help="another number gives another split")
     add("--keep", metavar="CORPUS", help="an earlier split, whose articles keep their sides")
+    add("--near-duplicates", action="store_true", help="also keep similar bodies on one side")
     add("--by-date", action="store_true", help="the newest articles fill test, and the next dev")
     add("--dev-from", type=_day, metavar="YYYY-MM-DD", help="dev's first day, in place of ratios")
     add("--test-from", type=_day, metavar="YYYY-MM-DD", help="test's first day, likewise")
@@ -33,6 +34,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         ratios=flags.ratios,
         seed=flags.seed,
         keep=flags.keep,
+        near_duplicates=flags.near_duplicates,
         by_date=flags.by_date,
         dev_from=flags.dev_from,
         test_from=flags.test_from,

@@ -44,8 +44,8 @@ def parse(numbered: Lines, name: str, options: Options, likeliest: str = ",") ->
     rows = {mark: [cells(head[i][1], mark) for i in filled] for mark in likeliest + ",;\t|"}
     headers = {mark: table.find_header(rows[mark], options) for mark in rows}
     mark = max(headers, key=lambda mark: headers[mark][1])
-    index, fields = headers[mark]
-    if not fields:
+    index, score = headers[mark]
+    if not score:
         mark = max(rows, key=lambda mark: min(map(len, rows[mark][-2:])) + len(rows[mark][0]))
         raise table.no_header(rows[mark][:5], options, name)
     body = head[filled[index] :]

@@ -44,7 +44,7 @@ def _records(stream: IO[Any], name: str, options: Options) -> Records:
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     chunks = [[group.column(leaf) for leaf in leaves] for group in groups]
     # Runs of equal values take no room in the file, and each value takes some in memory.
-    sizes = [sum(c.total_uncompressed_size + c.num_values for c in each) for each in chunks]
+    sizes = [sum(c.total_uncompressed_size + 16 * c.num_values for c in each) for each in chunks]
     check_unpacked(sum(sizes), packed, name)
 
     number, unpacked = 0, 0

@@ -22,7 +22,7 @@ def read(stream: IO[Any], name: str, options: Options) -> Records:
     parts = itertools.chain([(number, first)], parts)
     if _JSON_START.match(first):
         yield from json_lines.parse(parts, name, options)
-    elif any(_is_header(delimited.cells(first, mark), options) for mark in ",;\t|"):
+    elif any(_is_header(first, mark, options) for mark in ",;\t|"):
         yield from delimited.parse(lines(parts, name), name, options)
     else:
         body, length = io.StringIO(newline=None), 0
@@ -39,9 +39,10 @@ def read(stream: IO[Any], name: str, options: Options) -> Records:
         yield name, {"article": body.getvalue().strip()}
 
 
-def _is_header(names: list[str], options: Options) -> bool:
+def _is_header(line: str, mark: str, options: Options) -> bool:
     """A sentence may list `title, date` too, but has longer parts beside them."""
+    names = delimited.cells(line, mark)
     if len(names) < 2 or any(len(name.split()) > 3 for name in names):
         return False
     fields = fields_named(names, options)
-    return len(fields) > 1 or not fields.isdisjoint(("id", *dict(options.columns)))
+    return len(fields) > 1 or (bool(fields) and f"{mark} " not in line)

@@ -27,14 +27,15 @@ def guard(text: str) -> str:
 
 
 def find_header(rows: Sequence[Sequence[Any]], options: Options) -> tuple[int, int]:
-    """The row that names the most fields, and how many; 0 fields if no row is a header."""
+    """The row that names the most fields, and its score, which is 0 if no row is a header."""
     best, widest = (0, 0), 1
     for index, row in enumerate(rows):
         names = [str(cell) for cell in row[:_MAX_COLUMNS] if is_filled(cell)]
-        fields = len(fields_named(names, options))
+        fields = fields_named(names, options)
+        score = len(fields) + ("article" in fields)
         # One known name under a row as wide is a value, such as `text` in a column of types.
-        if fields > best[1] and (fields > 1 or widest == 1 or len(names) > widest):
-            best = (index, fields)
+        if score > best[1] and (len(fields) > 1 or widest == 1 or len(names) > widest):
+            best = (index, score)
         widest = max(widest, len(names))
     return best
 

@@ -16,6 +16,7 @@ from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
 _MAX_UNPACKED = 2**30  # A workbook's texts are all held in memory.
+_CELL_BYTES = 64
 _MAX_ROWS = 2**20  # Excel's own limit.
 
 
@@ -46,9 +47,9 @@ def _records(stream: IO[Any], name: str, options: Options) -> Records:
         if not head:
             continue
         cells = [row for _, row in head]
-        index, fields = table.find_header(cells, options)
+        index, score = table.find_header(cells, options)
         has_body = "article" in fields_named(map(str, cells[index]), options)
-        if sheet.sheet_state == "visible" and fields and (has_body or not options.require_body):
+        if sheet.sheet_state == "visible" and score and (has_body or not options.require_body):
             tables.append(itertools.chain(head[index:], rows))
         else:
             others.append(sheet.title)
@@ -91,8 +92,8 @@ def _rows(
                 own if new.value is None and new.data_type != "str" else new.value
                 for own, new in zip(row, saved, strict=True)
             ]
-        # Any number of cells can point to one long text.
-        size += sum(len(value) if isinstance(value, str) else 1 for value in row)
+        # Any number of cells can point to one long text, and a far cell implies all before it.
+        size += sum(len(value) if isinstance(value, str) else _CELL_BYTES for value in row)
         check_unpacked(size, packed, name)
         if any(map(table.is_filled, row)):
             yield (
