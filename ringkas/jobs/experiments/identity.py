@@ -72,7 +72,7 @@ def bound_settings() -> dict[str, Any]:
 def imported_code() -> dict[str, Any]:
     """The user's own modules, which may register tasks."""
     names = {statement.module for statement in gin.config._IMPORTS}
-    files = {name: getattr(sys.modules[name], "__file__", None) for name in names}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in names}
     return {name: key_of_source(file) for name, file in files.items()}
 
 

@@ -18,6 +18,12 @@ from tests.runs import logged_steps
 
 _GENERATOR = {"task": "lipkey_keyphrases"}
 _ROWS = [_GENERATOR, {"task": "lipkey_summary_given_keyphrases", "keyphrases_from": _GENERATOR}]
+# On an accelerator, devices that the experiment claimed would be lost to its runs.
+_WITHOUT_DEVICES = """
+from ringkas.cli.main import main
+from jax._src.xla_bridge import backends_are_initialized
+sys.exit(main() or backends_are_initialized())
+"""
 
 
 @pytest.fixture
@@ -117,7 +123,7 @@ def test_with_real_processes_a_stopped_experiment_goes_on(tmp_path, number):
     process.send_signal(number)
     finish(process, 143 if number == signal.SIGTERM else -number)
     finished, halfway = sorted(tmp_path.glob("runs/*"))
-    _, errors = finish(start(*arguments))
+    _, errors = finish(start(*arguments, code=_WITHOUT_DEVICES))
     assert f"Training in {finished}" not in errors and f"{halfway} is at step " in errors
     assert logged_steps(halfway)[-1] == 100 and len(results(tmp_path)["rows"]) == 2
 
