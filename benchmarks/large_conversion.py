@@ -1,4 +1,4 @@
-"""Measures `corpus convert` and `corpus split` on generated articles: time and peak memory."""
+"""Measures `corpus convert` on generated articles: time and peak memory."""
 
 import argparse
 import csv
@@ -43,14 +43,14 @@ def write_inputs(folder, count):
             rows.writerow((record | {"keyphrases": "; ".join(record["keyphrases"])}).values())
 
 
-def measure(folder, action, source, output):
-    command = [sys.executable, "-m", "ringkas", "corpus", action, source, "--output", output]
+def measure(folder, source, output):
+    command = [sys.executable, "-m", "ringkas", "corpus", "convert", source, "--output", output]
     process = subprocess.Popen(command, cwd=folder)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{action} failed")
+        raise SystemExit(f"Converting {source} failed.")
     print(
-        f"{action} {source} ({(folder / source).stat().st_size / 1e9:.2f} GB) to {output}: "
+        f"{source} ({(folder / source).stat().st_size / 1e9:.2f} GB) to {output}: "
         f"{usage.ru_utime + usage.ru_stime:.0f} CPU seconds, {usage.ru_maxrss * 1024 / 1e6:.0f} MB",
         flush=True,
     )
@@ -61,9 +61,8 @@ def main():
     parser.add_argument("--articles", type=int, default=500_000)
     with tempfile.TemporaryDirectory() as scratch:
         write_inputs(folder := Path(scratch), parser.parse_args().articles)
-        measure(folder, "convert", "in.jsonl", "out.parquet")
-        measure(folder, "convert", "in.csv", "out.jsonl")
-        measure(folder, "split", "in.jsonl", "corpus")
+        measure(folder, "in.jsonl", "out.parquet")
+        measure(folder, "in.csv", "out.jsonl")
 
 
 if __name__ == "__main__":

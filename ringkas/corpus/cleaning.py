@@ -22,11 +22,11 @@ _DATELINE = regex.compile(
 )
 _BACA_JUGA = regex.compile(
     rf"""
-    # On a line of its own, above up to five headlines.
+    # On a line of its own, above up to five headlines. A line with a full stop is none.
     ^{_GAP}*+(?i:baca{_GAP}juga){_GAP}*+:?{_GAP}*+\n\s*+
-    (?:[^\n]{{1,160}}(?<![.\s]){_GAP}*+(?:\n|\Z)){{1,5}}
+    (?:[^\n]{{1,160}}(?<![^.]\.|\s){_GAP}*+(?:\n|\Z)){{1,5}}
     # Before one headline, which ends with the line.
-  | (?:^{_GAP}*+|(?<=[.!?"”]{_GAP}?)) (?i:baca{_GAP}juga){_GAP}*+:[^\n]{{1,160}}(?<![.\s]){_GAP}*+$
+  | (?:^{_GAP}*+|(?<=[.!?"”]{_GAP}?)) (?i:baca{_GAP}juga){_GAP}*+:[^\n]{{1,160}}(?<![^.]\.|\s){_GAP}*+$
     """,
     regex.VERBOSE | regex.MULTILINE,
 )
@@ -41,7 +41,7 @@ def without_dateline(body: str) -> str:
 
 def without_baca_juga(body: str) -> str:
     """A link in the middle of a line stays, as nothing marks where its headline ends."""
-    return _BACA_JUGA.sub("", body)
+    return _BACA_JUGA.sub("", body) if "juga" in body.lower() else body
 
 
 def failed_filters(article: Article) -> list[str]:

@@ -98,7 +98,7 @@ def test_other_text_stays(body):
     "block",
     [
         "\nBaca juga: Apa Itu?\n",
-        "\n\nBaca Juga\n\nSatu\nDua\n\n\n",
+        "\n\nBaca Juga\n\nSatu...\nDua\n\n\n",
         "\nBACA JUGA:\nSatu\n",
         "Baca juga: A\n",
     ],

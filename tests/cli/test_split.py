@@ -36,8 +36,12 @@ def test_each_language_gets_the_ratios_whatever_the_order_or_the_others(split):
     records = news(100) + news(10, "en")
     sides = split(records, "--ratios=70,10,20", "--format=csv")
     assert Counter((key[:2], side) for key, side in sides.items()) == {
-        ("id", "train"): 70, ("id", "dev"): 10, ("id", "test"): 20,
-        ("en", "train"): 7, ("en", "dev"): 1, ("en", "test"): 2,
+        ("id", "train"): 70,
+        ("id", "dev"): 10,
+        ("id", "test"): 20,
+        ("en", "train"): 7,
+        ("en", "dev"): 1,
+        ("en", "test"): 2,
     }
     assert split(records[99::-1], "--ratios=.7,.1,.2").items() <= sides.items()
     assert split(records, "--ratios=70,10,20", "--seed=1") != sides
