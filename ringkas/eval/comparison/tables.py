@@ -16,11 +16,14 @@ def score_tables(results: Results) -> list[Table]:
     """Each system's scores, their differences from the baselines, and the rows that failed."""
     rows, keys, tables = results.overall, results.shown, []
     if rows:
-        lines = [[row.name, *(_score(row, key) for key in keys)] for row in rows]
+        lines = [[Cell(row.name), *(_score(row, key) for key in keys)] for row in rows]
         caption = f"{results.title}: scores on {max(row.articles for row in rows):,} articles"
         tables.append(Table(["System", *headings(keys)], lines, caption, _note(rows)))
     if tested := [row for row in rows if row.differences.keys() & keys]:
-        lines = [[r.name, str(r.baseline), *(_difference(r, key) for key in keys)] for r in tested]
+        lines = [
+            [Cell(r.name), Cell(str(r.baseline)), *(_difference(r, key) for key in keys)]
+            for r in tested
+        ]
         note = (
             "With 95% intervals, which are not corrected, and p from a paired randomisation test "
             "after Holm's correction for the comparisons in its column."
@@ -40,8 +43,8 @@ def language_tables(results: Results) -> list[Table]:
         names = [row.name for row in results.overall if key in row.scores]
         counts = {language: row.articles for (language, _), row in rows.items()}
         lines = [
-            [language, f"{count:,}", *(_score(rows.get((language, x)), key) for x in names)]
-            for language, count in counts.items()
+            [Cell(code), Cell(f"{count:,}"), *(_score(rows.get((code, x)), key) for x in names)]
+            for code, count in counts.items()
         ]
         if lines:
             note = _note(list(rows.values()))
@@ -58,7 +61,7 @@ def correlation_tables(results: Results) -> list[Table]:
             for place, x in found.items()
         }
         lines = [
-            [name, *(cells.get((name, feature), MISSING) for feature in FEATURES)]
+            [Cell(name), *(cells.get((name, feature), MISSING) for feature in FEATURES)]
             for name in dict.fromkeys(name for name, _ in found)
         ]
         count = max(each.languages for each in found.values())
@@ -87,7 +90,7 @@ def _difference(row: Estimate, key: str) -> Cell:
         return MISSING
     found, p = row.differences[key], row.corrected_p[key]
     shown = "p<0.001" if p < 0.001 else f"p={p:.3f}"
-    detail = "({:+.1f}, {:+.1f}) {}".format(*found.interval, shown)
+    detail = f"({found.interval[0]:+.1f}, {found.interval[1]:+.1f}) {shown}"
     return Cell(f"{found.value:+.1f}", detail, strong=p < _LEVEL)
 
 

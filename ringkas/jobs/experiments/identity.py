@@ -79,7 +79,7 @@ def imported_code() -> dict[str, Any]:
 def _content(path: epath.Path) -> Any:
     if path.is_dir():
         return {x.name: _content(x) for x in path.iterdir() if not x.name.startswith(".")}
-    digest = hashlib.sha256()
+    digest = hashlib.sha256()  # `file_digest` needs `readinto`, which a bucket's files may lack.
     with path.open("rb") as stream:
         while block := stream.read(2**20):
             assert isinstance(block, bytes)

@@ -60,9 +60,7 @@ class Predictions:
         """It trains only what the run's corpus comes from."""
         own_corpus = None
         if system.retrain:
-            splits = [
-                split for split in ("train", "dev") if split in ("train", *self.corpus.splits)
-            ]
+            splits = ["train", "dev"] if "dev" in self.corpus.splits else ["train"]
             inputs = {split: self._inputs(system, split, train) for split in splits}
             own_corpus = self._folder.store_corpus(inputs)
         recipe = self._configuration.recipe(system, own_corpus)
