@@ -16,10 +16,11 @@ from jax import Array
 class Dropout:
     seed: Array | None = None  # [2] uint32
     rate: float = struct.field(pytree_node=False, default=0.0)
+    part: Array | int = 0  # Of a batch that is cut into equal runs of rows.
 
     @classmethod
-    def from_key(cls, key: Array, rate: float) -> "Dropout":
-        return cls(jax.random.bits(key, (2,), jnp.uint32), rate)
+    def from_key(cls, key: Array, rate: float, part: Array | int = 0) -> "Dropout":
+        return cls(jax.random.bits(key, (2,), jnp.uint32), rate, part)
 
     def __call__(self, x: Array, *site: str) -> Array:
         """Drops elements of `x`. Each `site` gets a mask of its own."""
@@ -29,6 +30,7 @@ class Dropout:
         index = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
         # The seed enters twice, or two sites' masks would be shifted copies of one sequence.
         first, second = _mix(self.seed ^ salt)
+        first += jnp.uint32(self.part) * np.uint32(x.size % 2**32)
         bits = _mix(_mix(index + first) ^ second)
         return jnp.where(bits >= np.uint32(self.rate * 2**32), x / (1 - self.rate), 0)
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ringkas.models.dropout import Dropout
-from ringkas.models.precision import STORED, product
+from ringkas.models.precision import product, row_major
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -21,18 +21,21 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 # Finite, so that a row of padding attends evenly and does not become NaN.
 _HIDDEN = -1e9
+# For decoding, a matrix may also be kept under this name: rounded, and as [out, in].
+TURNED = "turned"
+_FEW_ROWS, _FEW_QUERIES = 96, 16
 
 
 class KeysValues(NamedTuple):
-    keys: Array  # [batch, heads, length, head_dim]
-    values: Array
+    # Both are laid out as their products read them, or each decoding step would rearrange them.
+    keys: Array  # [batch, heads, head_dim, length]
+    values: Array  # [batch, heads, length, head_dim]
 
     def write(self, new: "KeysValues", offset: Array) -> "KeysValues":
-        def put(old: Array, part: Array) -> Array:
-            part = part.astype(jnp.bfloat16).view(old.dtype) if old.dtype == STORED else part
-            return lax.dynamic_update_slice_in_dim(old, part, offset, axis=2)
+        def put(old: Array, part: Array, axis: int) -> Array:
+            return lax.dynamic_update_slice_in_dim(old, part.astype(old.dtype), offset, axis)
 
-        return KeysValues(put(self.keys, new.keys), put(self.values, new.values))
+        return KeysValues(put(self.keys, new.keys, 3), put(self.values, new.values, 2))
 
 
 def mask_bias(visible: Array) -> Array:
@@ -57,7 +60,10 @@ class Dense(nn.Module):
     def __call__(self, x: Array) -> Array:
         init = nn.initializers.variance_scaling(self.init_variance, "fan_in", "normal")
         inputs, outputs = {self.axes[0]: x.shape[-1]}, {self.axes[1]: self.features}
-        y = project(x, weight(self, "kernel", init, **inputs, **outputs), self.dtype)
+        if self.has_variable("params", TURNED):
+            y = project(x, self.get_variable("params", TURNED), self.dtype, transposed=True)
+        else:
+            y = project(x, weight(self, "kernel", init, **inputs, **outputs), self.dtype)
         if self.use_bias:
             y += weight(self, "bias", nn.initializers.zeros, **outputs)
         return y
@@ -66,7 +72,12 @@ class Dense(nn.Module):
 def project(x: Array, kernel: Array, dtype: str, transposed: bool = False) -> Array:
     """[..., in] @ [in, out], or @ [out, in] if `transposed`."""
     rows = x.reshape(-1, x.shape[-1])
-    return product(rows, kernel, dtype, transposed).reshape(*x.shape[:-1], -1)
+    if transposed and len(rows) <= _FEW_ROWS:
+        # A CPU repacks the right operand of each product, so that should be the small one.
+        y = row_major(product(kernel, rows, dtype, True)).T
+    else:
+        y = product(rows, kernel, dtype, transposed)
+    return y.reshape(*x.shape[:-1], -1)
 
 
 class Embedding(nn.Module):
@@ -81,6 +92,10 @@ class Embedding(nn.Module):
 
     def __call__(self, ids: Array) -> Array:
         return self.embedding[ids]
+
+    def attend(self, x: Array, dtype: str) -> Array:
+        """[..., features] to each row's logit."""
+        return project(x, self.get_variable("params", TURNED, self.embedding), dtype, True)
 
 
 class Attention(nn.Module):
@@ -103,15 +118,17 @@ class Attention(nn.Module):
 
     def keys_values(self, x: Array) -> KeysValues:
         """x: [batch, length, embed]."""
-        return KeysValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+        return KeysValues(self._split_heads(self.key(x)).mT, self._split_heads(self.value(x)))
 
     def __call__(self, x: Array, seen: KeysValues, bias: Array, dropout: Dropout) -> Array:
         """x: [batch, queries, embed]; bias: broadcasts to [batch, heads, queries, keys]."""
         queries = self._split_heads(self.query(x))
         if self.scale_scores:
             queries *= self.head_dim**-0.5
-        weights = jax.nn.softmax(product(queries, seen.keys, self.dtype, True) + bias)
-        mixed = product(dropout(weights, *self.path), seen.values, self.dtype)
+        # For a few beams, rounding all the keys would cost more than the product.
+        dtype = seen.keys.dtype.name if x.shape[1] <= _FEW_QUERIES else self.dtype
+        weights = jax.nn.softmax(product(queries, seen.keys, dtype) + bias)
+        mixed = product(dropout(weights, *self.path), seen.values, dtype)
         return self.out(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def _split_heads(self, x: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ringkas.errors import UserError
 from ringkas.models.dropout import NO_DROPOUT, Dropout
@@ -23,6 +23,16 @@ class Memory(NamedTuple):
 
     layers: Cache
     mask: Array  # [batch, source]; False on padding
+
+    def resized(self, width: int) -> "Memory":
+        """With more padding, or less."""
+
+        def resize(x: Array, axis: int) -> Array:
+            more = [(0, (width - size) * (i == axis), 0) for i, size in enumerate(x.shape)]
+            return lax.pad(x, jnp.zeros((), x.dtype), more)
+
+        layers = (KeysValues(resize(keys, 3), resize(values, 2)) for keys, values in self.layers)
+        return Memory(tuple(layers), resize(self.mask, 1))
 
 
 class Layout(NamedTuple):
@@ -86,10 +96,24 @@ class Network(nn.Module):
         cache: Cache | None = None,
         dropout: Dropout = NO_DROPOUT,
     ) -> tuple[Array, Cache]:
-        """[batch, queries] tokens to [batch, queries, vocab] logits, and the cache with them."""
+        """[batch, queries] tokens to [batch, queries, embed], and the cache with them."""
         raise NotImplementedError
 
-    def __call__(
+    def logits(self, decoded: Array) -> Array:
+        """[..., embed] to [..., vocab]."""
+        raise NotImplementedError
+
+    @nn.nowrap
+    def head(self, params: Params) -> Params:
+        """The parameters that `logits` reads."""
+        if "logits_dense" in params["decoder"]:
+            return {"decoder": {"logits_dense": params["decoder"]["logits_dense"]}}
+        return {"token_embedder": params["token_embedder"]}
+
+    def __call__(self, source: Array, source_mask: Array, tokens: Array, positions: Array) -> Array:
+        return self.logits(self.teacher_forced(source, source_mask, tokens, positions))
+
+    def teacher_forced(
         self,
         source: Array,
         source_mask: Array,
@@ -97,7 +121,7 @@ class Network(nn.Module):
         positions: Array,
         dropout: Dropout = NO_DROPOUT,
     ) -> Array:
-        """Teacher-forced logits. A new sequence starts in `tokens` wherever `positions` is 0."""
+        """[batch, target, embed]. A new sequence starts in `tokens` wherever `positions` is 0."""
         memory = self.remember(self.encode(source, source_mask, dropout), source_mask)
         index = jnp.arange(tokens.shape[1])
         behind = index[:, None] - index[None, :]

@@ -50,6 +50,17 @@ def by_article(mesh: Mesh, axis: int = 0) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(*[None] * axis, "data"))
 
 
+def keep_by_article(tree: Any, mesh: Mesh) -> Any:
+    """Within a jitted function: splits articles over the data axis, and heads over the other."""
+
+    def place(x: jax.Array) -> jax.Array:
+        heads = "model" if x.ndim == 4 and x.shape[1] % mesh.shape["model"] == 0 else None
+        spec = PartitionSpec(*("data", heads)[: x.ndim])
+        return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, spec))
+
+    return jax.tree.map(place, tree)
+
+
 def by_device(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(mesh.axis_names))
 

@@ -10,8 +10,6 @@ from jax import Array, lax
 from ringkas.errors import unknown_name
 
 DTYPES = ("auto", "bfloat16", "float32")
-# A cache holds bfloat16 as its bits: to write one element, a CPU would widen the whole array.
-STORED = jnp.dtype(jnp.uint16)
 
 
 def resolve_dtype(name: str) -> str:
@@ -36,6 +34,11 @@ def _has_bfloat16(device: jax.Device) -> bool:
     return True
 
 
+def cache_dtype(dtype: str) -> str:
+    """To write one bfloat16 element, a CPU would widen the whole array."""
+    return "float32" if jax.default_backend() == "cpu" else dtype
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def product(left: Array, right: Array, dtype: str, transpose_right: bool = False) -> Array:
     """[..., m, k] @ [..., k, n] with operands rounded to `dtype`, summed in float32."""
@@ -45,7 +48,8 @@ def product(left: Array, right: Array, dtype: str, transpose_right: bool = False
 def _forward(
     left: Array, right: Array, dtype: str, transpose_right: bool
 ) -> tuple[Array, tuple[Array, Array]]:
-    left, right = _operand(left, dtype), _operand(right, dtype)
+    # What was rounded beforehand is row-major already, and the barrier would copy it.
+    left, right = (x if x.dtype == dtype else _operand(x, dtype) for x in (left, right))
     return _multiply(left, right, transpose_right), (left, right)
 
 
@@ -55,10 +59,11 @@ def _backward(
     left, right = operands
     gradient = _operand(gradient, dtype)
     first, second = (gradient, left) if transpose_right else (left, gradient)
-    return (
-        _multiply(gradient, right, not transpose_right),
-        _multiply(_operand(first.mT, dtype), second, False),
-    )
+    of_left = _multiply(gradient, right, not transpose_right)
+    if first.ndim > 2 and first.size >= 2 * second.size:
+        # Transposing is slow, and attention weights are far larger than the values that they mix.
+        return of_left, _multiply(_operand(second.mT, dtype), first, False).mT
+    return of_left, _multiply(_operand(first.mT, dtype), second, False)
 
 
 def _multiply(left: Array, right: Array, transpose_right: bool) -> Array:
@@ -69,15 +74,15 @@ def _multiply(left: Array, right: Array, transpose_right: bool) -> Array:
     result = lax.dot_general(
         left, right, (contracted, (batch, batch)), precision, preferred_element_type=jnp.float32
     )
-    return result if left.dtype == jnp.float32 else _row_major(result)
+    return result if left.dtype == jnp.float32 else row_major(result)
 
 
 def _operand(x: Array, dtype: str) -> Array:
-    x = x.view(jnp.bfloat16) if x.dtype == STORED else x.astype(dtype)
-    return x if x.dtype == jnp.float32 else _row_major(x)
+    x = x.astype(dtype)
+    return x if x.dtype == jnp.float32 else row_major(x)
 
 
-def _row_major(x: Array) -> Array:
+def row_major(x: Array) -> Array:
     """XLA's bfloat16 kernels for CPUs take and give only row-major arrays. With another layout it
     falls back to float32, at half the speed, or fails. Flattening behind a barrier prevents that.
     """

@@ -19,7 +19,6 @@ from ringkas.models.layers import (
     Embedding,
     KeysValues,
     mask_bias,
-    project,
     weight,
 )
 from ringkas.models.network import Cache, Layout, Memory, Network, NetworkConfig
@@ -228,9 +227,11 @@ class T5(Network):
         cache: Cache | None = None,
         dropout: Dropout = NO_DROPOUT,
     ) -> tuple[Array, Cache]:
-        x, cache = self.decoder(self.token_embedder(tokens), layout, memory, cache, dropout)
+        return self.decoder(self.token_embedder(tokens), layout, memory, cache, dropout)
+
+    def logits(self, decoded: Array) -> Array:
         if self.config.scale_output:
-            x *= self.config.embed_dim**-0.5
+            decoded *= self.config.embed_dim**-0.5
         if self.config.tie_embeddings:
-            return project(x, self.token_embedder.embedding, self.dtype, transposed=True), cache
-        return self.decoder.logits_dense(x), cache
+            return self.token_embedder.attend(decoded, self.dtype)
+        return self.decoder.logits_dense(decoded)

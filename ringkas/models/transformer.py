@@ -15,7 +15,6 @@ from ringkas.models.layers import (
     Embedding,
     KeysValues,
     mask_bias,
-    project,
 )
 from ringkas.models.network import Cache, Layout, Memory, Network, NetworkConfig
 
@@ -186,6 +185,7 @@ class Transformer(Network):
             source, past = (memory.layers[index], source_bias), cache[index] if cache else None
             x, seen = layer(x, bias, dropout, source, past, layout.offset)
             written.append(seen)
-        embedding = self.token_embedder.embedding
-        logits = project(self.decoder.leave(x), embedding, self.dtype, transposed=True)
-        return logits, tuple(written)
+        return self.decoder.leave(x), tuple(written)
+
+    def logits(self, decoded: Array) -> Array:
+        return self.token_embedder.attend(decoded, self.dtype)

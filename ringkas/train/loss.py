@@ -1,4 +1,4 @@
-"""The weighted cross-entropy, and its gradient summed over microbatches."""
+"""A batch's loss, and its gradient summed over microbatches."""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +7,7 @@ from jax import Array
 from ringkas.models.dropout import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
 from ringkas.train.batches import GROUPS, NO_LOSS, Batch
+from ringkas.train.cross_entropy import cross_entropy
 
 
 def token_weights(groups: Array) -> Array:
@@ -23,15 +24,9 @@ def batch_loss(
     dropout: Dropout = NO_DROPOUT,
     label_smoothing: float = 0.0,
 ) -> Array:
-    logits = network.apply(
-        {"params": params}, batch.source, batch.source_mask, batch.tokens, batch.positions, dropout
-    )
-    assert isinstance(logits, Array)
-    # A comparison, not a gather: its gradient fuses with the softmax's and needs no scatter.
-    is_label = jnp.arange(logits.shape[-1]) == batch.labels[..., None]
-    wanted = (1 - label_smoothing) * is_label + label_smoothing / logits.shape[-1]
-    losses = jax.nn.logsumexp(logits, -1) - (wanted * logits).sum(-1)
-    return (losses * weights).sum()
+    inputs = batch.source, batch.source_mask, batch.tokens, batch.positions
+    decoded = network.bind({"params": params}).teacher_forced(*inputs, dropout)
+    return cross_entropy(params, network, decoded, batch.labels, weights, label_smoothing)
 
 
 def loss_and_gradients(
@@ -41,16 +36,23 @@ def loss_and_gradients(
     key: Array,
     dropout_rate: float,
     label_smoothing: float,
+    cuts: int = 1,
 ) -> tuple[Array, Params]:
-    """`microbatches` has a leading axis. The weights span the step, so the parts simply add."""
+    """`microbatches` has a leading axis. The weights span the step, so the parts simply add.
+
+    Each microbatch goes through in `cuts` parts, which saves memory and changes no dropout mask.
+    """
+    count = len(microbatches.source) * cuts
+    microbatches = jax.tree.map(lambda x: x.reshape(count, -1, x.shape[-1]), microbatches)
     weights = token_weights(microbatches.groups)
 
     def part(index: Array | int) -> tuple[Array, Params]:
         own = jax.tree.map(lambda x: jnp.asarray(x)[index], (microbatches, weights))
-        dropout = Dropout.from_key(jax.random.fold_in(key, index), dropout_rate)
+        dropout = Dropout.from_key(
+            jax.random.fold_in(key, index // cuts), dropout_rate, index % cuts
+        )
         return jax.value_and_grad(batch_loss)(params, network, *own, dropout, label_smoothing)
 
-    count = len(microbatches.source)
     if count == 1:
         return part(0)
     zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, params)

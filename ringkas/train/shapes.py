@@ -6,10 +6,12 @@ from ringkas.train.sampling import Sampler
 
 Shape = tuple[int, int]  # Source length, target length.
 
-_MULTIPLES = np.array([32, 8])
+_MULTIPLES = np.array([16, 4])
 _COSTS = np.array([1, 2])  # A target token also pays for cross-attention and the logits.
-_MOST_SHAPES = 5
-_LEAST_SAVING = 0.04
+_MOST_SHAPES = 8
+_COMPILATION = 5  # Steps' worth of time, which a shape should save within an epoch.
+_LEAST_SAVINGS = 0.01, 0.04
+_PASSES = 3
 _SAMPLED_STEPS = 256
 
 
@@ -23,14 +25,24 @@ def choose_shapes(sampler: Sampler) -> list[Shape]:
     needs = _round_up(np.array([sampler.draws(i)[:, 2:].max(0) for i in range(_SAMPLED_STEPS)]))
     candidates = np.array([(s, t) for s in np.unique(needs[:, 0]) for t in np.unique(needs[:, 1])])
     fits = (needs[None] <= candidates[:, None]).all(-1)  # [candidates, steps]
-    costs = np.full(len(needs), shapes[0] @ _COSTS)
-    while len(shapes) < _MOST_SHAPES:
-        options = np.where(fits, np.minimum(costs, (candidates @ _COSTS)[:, None]), costs)
-        best = options.sum(1).argmin()
-        if options[best].sum() > (1 - _LEAST_SAVING) * costs.sum():
+    fallback = shapes[0] @ _COSTS
+    costs = np.where(fits, (candidates @ _COSTS)[:, None], fallback)
+
+    def paid(chosen: list[int]) -> np.ndarray:
+        return costs[chosen].min(0, initial=fallback)
+
+    least_saving = np.clip(_COMPILATION / sampler.steps_per_epoch, *_LEAST_SAVINGS)
+    chosen: list[int] = []
+    while len(chosen) + 1 < _MOST_SHAPES:
+        more = [*chosen, 0]
+        # A newcomer changes what the others are best at, so each is chosen again in turn.
+        for place in [len(chosen), *range(len(more))] * _PASSES:
+            others = more[:place] + more[place + 1 :]
+            more[place] = np.minimum(costs, paid(others)).sum(1).argmin()
+        if paid(more).sum() > (1 - least_saving) * paid(chosen).sum():
             break
-        shapes.append(candidates[best])
-        costs = options[best]
+        chosen = more
+    shapes += list(candidates[chosen])
     return [(int(s), int(t)) for s, t in sorted(shapes, key=lambda shape: shape @ _COSTS)]
 
 

@@ -19,6 +19,8 @@ from ringkas.train.settings import Training
 from ringkas.train.shapes import Shape
 from ringkas.train.utilisation import operations
 
+_MOST_CPU_TOKENS = 3072
+
 
 class TrainState(NamedTuple):
     step: Array  # Steps done.
@@ -117,6 +119,7 @@ class Trainer:
             jax.random.fold_in(jax.random.wrap_key_data(state.key), step),
             self.training.dropout_rate,
             self.training.label_smoothing,
+            self._cuts(microbatches),
         )
         gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
         norm = optax.tree.norm(gradients)
@@ -132,6 +135,14 @@ class Trainer:
             "signal": signals.max(),
         }
         return TrainState(step, params, optimizer, state.key), metrics
+
+    def _cuts(self, microbatches: Batch) -> int:
+        """A CPU gains nothing from more tokens at once, and the longest batch sets its memory."""
+        if self.mesh.size > 1 or jax.default_backend() != "cpu":
+            return 1
+        rows, length = self._rows[1], microbatches.source.shape[2] + microbatches.tokens.shape[2]
+        sizes = (size for size in range(rows, 1, -1) if rows % size == 0)
+        return rows // next((size for size in sizes if size * length <= _MOST_CPU_TOKENS), 1)
 
     def _fresh_state(self, params: Params) -> TrainState:
         key = jax.random.key_data(jax.random.fold_in(jax.random.key(self.training.seed), 1))

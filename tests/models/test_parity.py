@@ -13,9 +13,12 @@ from flax import traverse_util
 
 from ringkas.checkpoints.pretrained import LAYOUTS, load_pretrained
 from ringkas.eval.embedder import Embedder
-from ringkas.models.generation import encode, generate
+from ringkas.models.generation import encode, for_decoding
+from ringkas.models.partitioning import make_mesh
+from ringkas.models.phrase_tree import phrase_tree
+from ringkas.models.pool import Pool
 from ringkas.models.pretrained_vocabulary import load_vocabulary
-from ringkas.models.search import Decoding
+from ringkas.models.search import Allowed, Decoding, Search
 from tests import made_models
 from tests.made import sample_articles
 
@@ -67,19 +70,26 @@ def their_logits(model, source, read):
     return model(tokens, mask, decoder_input_ids=read, use_cache=False).logits
 
 
-def assert_same_generation(name, source, decoding, max_length, prefix=(0,), banned=(), end=1):
-    config, params, model = both(name)
+def our_generation(name, source, prefixes, search, allowed):
+    """Fewer rows than articles, so that most of them start where another has ended."""
+    config, params, _ = both(name)
+    network, mesh, count = config.build(), make_mesh(), len(prefixes)
+    params = for_decoding(network, mesh, params)
+    pool = Pool(network, params, mesh, min(count - 1, 5), search, allowed)
+    for i in range(count):
+        memory = encode(network, params, *(each[i : i + 1] for each in source))
+        pool.add(memory, prefixes[i : i + 1], [i])
+    return np.array([tokens for _, tokens in sorted(pool.finish().items())])
+
+
+def assert_same_generation(
+    name, source, decoding, max_length, prefix=(0,), banned=(), end=1, phrases=None, **more
+):
+    config, _, model = both(name)
     prefixes = np.tile(prefix, (len(source[0]), 1))
-    ours = generate(
-        config.build(),
-        params,
-        encode(config.build(), params, *source),
-        prefixes,
-        np.isin(np.arange(config.vocab_size), banned),
-        max_length=max_length,
-        end_id=end,
-        decoding=decoding,
-    )
+    search = Search(decoding, len(prefix), max_length, end)
+    allowed = Allowed(np.isin(np.arange(config.vocab_size), banned), phrases)
+    ours = our_generation(name, source, prefixes, search, allowed)
     theirs = model.generate(
         torch.tensor(source[0]).long(),
         attention_mask=torch.tensor(source[1]),
@@ -93,6 +103,7 @@ def assert_same_generation(name, source, decoding, max_length, prefix=(0,), bann
         no_repeat_ngram_size=decoding.no_repeat_ngram,
         early_stopping=decoding.early_stopping,
         suppress_tokens=list(banned) or None,
+        **more,
     )[:, len(prefix) :]
 
     def texts(rows):
@@ -189,3 +200,30 @@ def test_search_settings_mean_what_they_do_in_transformers(restless, decoding):
     random = np.random.default_rng(1)
     source = padded([random.integers(2, 12, random.integers(1, 9)) for _ in range(48)])
     assert_same_generation(restless, source, decoding, 14, prefix=(0, 11), banned=(0, 2))
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_search_among_phrases_writes_what_transformers_does_under_the_same_rule(restless, beams):
+    separator, end = 10, 1
+    phrases = {(3,), (3, 4), (3, 4, 5), (3, 6), (7, 7), (8,), (9, 3, 4)}
+
+    def may_follow(_, tokens):
+        written, current = [], ()
+        for token in tokens.tolist()[2:]:
+            written += [current] * (token == separator)
+            current = () if token == separator else (*current, token)
+        left = [(*each, separator) for each in phrases.difference(written)]
+        options = {each[len(current)] for each in left if each[: len(current)] == current}
+        return [*options, *[end] * (separator in options or not options)]
+
+    random = np.random.default_rng(2)
+    source = padded([random.integers(2, 12, random.integers(1, 9)) for _ in range(24)])
+    assert_same_generation(
+        restless,
+        source,
+        Decoding(beam_size=beams, no_repeat_ngram=0, length_penalty=2.0),
+        24,
+        prefix=(0, 11),
+        phrases=phrase_tree(phrases, separator),
+        prefix_allowed_tokens_fn=may_follow,
+    )

@@ -96,3 +96,12 @@ def test_accumulation_changes_neither_loss_nor_gradient(params):
 
     for once, accumulated in zip(in_parts(1), in_parts(4), strict=True):
         np.testing.assert_allclose(accumulated, once, rtol=1e-4, atol=1e-6)
+
+
+def test_cutting_a_microbatch_changes_no_dropout_mask(params):
+    halves = batch([*ARTICLES, *ARTICLES, *ARTICLES[:2]], ["summary"])
+    halves = jax.tree.map(lambda x: x.reshape(2, 4, -1), halves)
+    step = jax.jit(loss_and_gradients, static_argnums=(1, 4, 5, 6))
+    results = [step(params, NETWORK, halves, jax.random.key(0), 0.3, 0.0, n) for n in (1, 2)]
+    for whole, cut in zip(*map(jax.tree.leaves, results), strict=True):
+        np.testing.assert_allclose(cut, whole, rtol=1e-4, atol=1e-6)

@@ -48,6 +48,6 @@ def test_tasks_are_drawn_at_their_rates_whatever_their_sizes():
 def test_batches_take_few_shapes_and_little_padding():
     batches = Batches([examples(4000)], ByteVocabulary(), 8, seed=0)
     masks = [batches(step).source_mask for step in range(500)]
-    assert len({mask.shape for mask in masks}) <= 5
+    assert len({mask.shape for mask in masks}) <= 8
     # Padded to the longest, these lengths would fill half of a batch.
     assert sum(mask.sum() for mask in masks) / sum(mask.size for mask in masks) > 0.75

@@ -1,0 +1,47 @@
+import jax
+import numpy as np
+import optax
+import pytest
+
+from ringkas.models.t5 import T5Config
+from ringkas.train import cross_entropy as module
+
+SIZES = {"embed_dim": 8, "num_heads": 1, "head_dim": 8, "mlp_dim": 8}
+LAYERS = {"num_encoder_layers": 1, "num_decoder_layers": 1}
+
+
+def case(vocab, batch, length, tied=False):
+    network = T5Config(vocab_size=vocab, tie_embeddings=tied, **SIZES, **LAYERS).build()
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(vocab, 8)).astype(np.float32)
+    decoded = random.normal(size=(batch, length, 8)).astype(np.float32)
+    labels = random.integers(vocab, size=(batch, length))
+
+    def ours(matrix, decoded, weights):
+        output = {} if tied else {"logits_dense": {"kernel": matrix.T}}
+        params = {"token_embedder": {"embedding": matrix}, "decoder": output}
+        return 3 * module.cross_entropy(params, network, decoded, labels, weights, 0.1)
+
+    def plain(matrix, decoded, weights):
+        wanted = optax.smooth_labels(jax.nn.one_hot(labels, vocab), 0.1)
+        return 3 * (optax.softmax_cross_entropy(decoded @ matrix.T, wanted) * weights).sum()
+
+    return [jax.jit(jax.value_and_grad(f, (0, 1))) for f in (ours, plain)], matrix, decoded
+
+
+@pytest.mark.parametrize(("most", "tied"), [(20_000, False), (20_000, True), (2**25, True)])
+def test_chunks_and_dropped_padding_give_the_plain_loss_and_gradients(monkeypatch, most, tied):
+    monkeypatch.setattr(module, "_MOST_ON_A_CPU", most)
+    (ours, plain), *inputs = case(4096, 2, 7, tied)
+    random = np.random.default_rng(1)
+    for real in range(1, 15):
+        weights = (random.permutation(14) < real).reshape(2, 7) * random.random((2, 7)) / real
+        results = (jax.tree.leaves(each(*inputs, weights)) for each in (ours, plain))
+        for actual, expected in zip(*results, strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_a_step_never_holds_all_the_logits_of_a_large_vocabulary():
+    (ours, _), *inputs = case(250_112, 16, 100)
+    program = ours.lower(*inputs, np.ones((16, 100), np.float32)).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 16 * 100 * 250_112 * 4 / 3
