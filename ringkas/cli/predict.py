@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from ringkas.cli.process import tune_process
-from ringkas.corpus import check_output, read_articles, write_articles
+from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.corpus import check_output, read_articles, read_tags, write_articles
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -12,17 +13,30 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("run", help="a run folder, for its best checkpoint, or one checkpoint_<step> in it")
     add("articles", help="a file of articles, or - for standard input")
     add("--fields", help="some of summary,title,keyphrases (default: all that the run learned)")
+    add(
+        "--keyphrases-from",
+        metavar="RUN",
+        help="another run or a saved tagger, whose keyphrases the run reads",
+    )
+    add("--tags", metavar="FILE", help="the only keyphrases that may be written, one on each line")
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add("--dtype", default="auto", help="auto, bfloat16 or float32 (default: %(default)s)")
     add("--output", metavar="FILE", help="JSON Lines (default: standard output)")
+    add_reading_flags(parser)
     flags = parser.parse_args(argv)
-    check_output(flags.output, flags.articles)
-    articles = read_articles(flags.articles, language=flags.language)
+    check_output(flags.output, flags.articles, flags.tags)
+    articles = read_articles(flags.articles, language=flags.language, **reading_options(flags))
+    tags = None if flags.tags is None else read_tags(flags.tags)
     fields = flags.fields and flags.fields.lower().replace(",", " ").split()
 
     tune_process()
     from ringkas.eval import Predictor
     from ringkas.models.hardware import Hardware
 
-    predictor = Predictor(flags.run, hardware=Hardware(dtype=flags.dtype))
+    predictor = Predictor(
+        flags.run,
+        hardware=Hardware(dtype=flags.dtype),
+        keyphrases_from=flags.keyphrases_from,
+        tags=tags,
+    )
     write_articles(predictor.predict(articles, fields), flags.output)

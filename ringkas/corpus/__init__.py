@@ -7,6 +7,7 @@ from ringkas.corpus.folder import Corpus, open_corpus
 from ringkas.corpus.reading import read_articles
 from ringkas.corpus.records import from_record, to_record
 from ringkas.corpus.splitting import link_key
+from ringkas.corpus.tag_file import read_tags
 from ringkas.corpus.writing import check_output, write_articles
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "link_key",
     "open_corpus",
     "read_articles",
+    "read_tags",
     "split_corpus",
     "to_record",
     "write_articles",

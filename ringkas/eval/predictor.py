@@ -1,18 +1,21 @@
 """Articles in; their summaries, titles and keyphrases out. It needs no TensorFlow or network."""
 
 import collections
+import functools
 import itertools
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 from etils import epath
 
-from ringkas.checkpoints.run_folder import open_checkpoint
+from ringkas.checkpoints.run_folder import is_ours, open_checkpoint
 from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.generator import Generator, Request
+from ringkas.eval.tag_list import TagList, checked_tags
+from ringkas.eval.tagging import Keyphrases, from_tagger, is_tagger
 from ringkas.models.hardware import Hardware
 from ringkas.tasks import structured
 from ringkas.tasks.tally import Tally
@@ -21,6 +24,7 @@ _logger = logging.getLogger(__name__)
 CHUNK = 1024  # Articles that are sorted by length together.
 
 _Fields = tuple[str, ...]
+_Changes = Mapping[str, Mapping[str, Any]]
 
 
 class Predictor:
@@ -28,27 +32,82 @@ class Predictor:
         self,
         checkpoint: epath.PathLike,
         *,
-        decoding: Mapping[str, Mapping[str, Any]] | None = None,
+        decoding: _Changes | None = None,
         hardware: Hardware | None = None,
+        keyphrases_from: epath.PathLike | None = None,
+        tags: Iterable[str] | None = None,
     ) -> None:
         """`checkpoint` is a run folder, for its best checkpoint, or one `checkpoint_<step>` in it.
 
         `decoding` changes the run's settings by field, as in `{"title": {"beam_size": 1}}`.
+        `keyphrases_from` is another run or a saved tagger, whose keyphrases this run then reads.
+        With `tags`, every keyphrase is one of them.
         """
         self._run, self._step = open_checkpoint(checkpoint)
         self._description = self._run.description.with_decoding(decoding or {})
         self._hardware = hardware or Hardware()
+        self._keyphrases: Keyphrases | None = None
+        self._tags: TagList | None = None
+        listed = None if tags is None else checked_tags(tags)
+        if keyphrases_from is not None:
+            self._keyphrases = self._source(keyphrases_from, listed, decoding)
+        elif listed:
+            self._require("keyphrases", "Give --tags a run that does, or add --keyphrases-from.")
+            self._tags = TagList(listed, self._run.vocabulary, self._description.lengths["targets"])
+
+    def _source(
+        self, path: epath.PathLike, tags: list[str] | None, decoding: _Changes | None
+    ) -> Keyphrases:
+        sources = itertools.chain.from_iterable(self._description.fields.values())
+        if not any("keyphrases" in given for given in sources):
+            raise UserError(
+                f"The run learned {self._description.task}, which reads no keyphrases. Leave "
+                "--keyphrases-from out, or train on lipkey_summary_given_keyphrases."
+            )
+        if is_tagger(path):
+            return from_tagger(path, tags)
+        if not is_ours(path):
+            raise UserError(f"--keyphrases-from takes a run or a saved tagger. {path} is neither.")
+        other = Predictor(path, decoding=decoding, hardware=self._hardware, tags=tags)
+        other._require("keyphrases", "Give --keyphrases-from a run that does.")
+        return functools.partial(other.predict, fields=["keyphrases"])
+
+    def _require(self, field: str, cure: str) -> None:
+        if field not in self.fields:
+            raise UserError(
+                f"The run learned {self._description.task}, which writes "
+                f"{', '.join(self.fields) or 'other texts'} and no {field}. {cure}"
+            )
 
     @property
     def fields(self) -> _Fields:
-        """Those that the run was trained to write."""
-        return tuple(field for field in TARGET_FIELDS if field in self._description.fields)
+        """Those that the run was trained to write, and the keyphrases that it is given."""
+        given = ["keyphrases"] if self._keyphrases else []
+        return tuple(
+            field for field in TARGET_FIELDS if field in [*self._description.fields, *given]
+        )
 
     def predict(
         self, articles: Iterable[Article], fields: Sequence[str] | None = None
     ) -> Iterator[Article]:
         """One prediction for each article, in order, with its id, its language and `fields`."""
-        return self._stream(iter(articles), self._checked(fields))
+        fields = self._checked(fields)
+        if self._keyphrases:
+            return self._after(self._keyphrases, articles, fields)
+        if self._tags and "keyphrases" not in fields:
+            raise UserError("--tags applies to keyphrases. Add them to --fields.")
+        return self._stream(iter(articles), fields)
+
+    def _after(
+        self, source: Keyphrases, articles: Iterable[Article], fields: _Fields
+    ) -> Iterator[Article]:
+        own, theirs = itertools.tee(articles)
+        pairs = zip(own, source(theirs), strict=True)
+        read, kept = itertools.tee(replace(a, keyphrases=found.keyphrases) for a, found in pairs)
+        written = self._stream(read, tuple(field for field in fields if field != "keyphrases"))
+        for prediction, article in zip(written, kept, strict=True):
+            shown = article.keyphrases if "keyphrases" in fields else None
+            yield replace(prediction, keyphrases=shown)
 
     def _checked(self, fields: Sequence[str] | None) -> _Fields:
         task = self._description.task
@@ -59,17 +118,14 @@ class Predictor:
         for field in fields or ():
             if field not in TARGET_FIELDS:
                 raise unknown_name("field", field, TARGET_FIELDS)
-            if field not in self.fields:
-                raise UserError(
-                    f"The run learned {task}, which writes {', '.join(self.fields)} and no "
-                    f"{field}. Ask for those, or train on lipkey_multitask_all."
-                )
+            self._require(field, "Ask for those, or train on lipkey_multitask_all.")
         return tuple(dict.fromkeys(fields or self.fields))
 
-    @cached_property
+    @functools.cached_property
     def _generator(self) -> Generator:
         params = self._run.restore_params(self._step, self._hardware.mesh())
-        return Generator(self._description, self._run.vocabulary, params, self._hardware)
+        tree = self._tags.tree if self._tags else None
+        return Generator(self._description, self._run.vocabulary, params, self._hardware, tree)
 
     def _stream(self, articles: Iterator[Article], fields: _Fields) -> Iterator[Article]:
         tally = Tally(self._run.vocabulary.unknown_id)
@@ -121,4 +177,9 @@ class Predictor:
             requests.append(Request(source.ids, prefixes))
         for targets in self._generator(requests):
             pairs = zip(fields, targets, strict=True)
-            yield {field: structured.decode_field(ids, field, vocabulary) for field, ids in pairs}
+            yield {field: self._decode(ids, field) for field, ids in pairs}
+
+    def _decode(self, ids: Sequence[int], field: str) -> str | tuple[str, ...]:
+        if self._tags and field == "keyphrases":
+            return self._tags.decode(ids)
+        return structured.decode_field(ids, field, self._run.vocabulary)
