@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from peer_training import stepper, unpadded
-from side_by_side import apart, race, show
+from side_by_side import apart, least_seconds, race, show
 
 JOB_STEPS = 100
 
@@ -28,10 +28,15 @@ def plan_of(flags, task):
 
 
 def recorded(flags, task, count):
-    """The first steps as the peer takes them, and their real tokens. Its pipeline costs nothing."""
-    batches = list(map(plan_of(flags, task).batches, range(count)))
+    """The first steps as the peer takes them, their real tokens, and their least time.
+
+    So the peer's data pipeline costs it nothing.
+    """
+    plan = plan_of(flags, task)
+    batches = list(map(plan.batches, range(count)))
     tokens = [int(each.source_mask.sum() + (each.groups > 0).sum()) for each in batches]
-    return [unpadded(each, split_targets=True) for each in batches], tokens
+    seconds = least_seconds(plan.description.model, batches, flags.dtype)
+    return [unpadded(each, split_targets=True) for each in batches], tokens, seconds
 
 
 def in_rounds(run, amounts, size):
@@ -65,7 +70,7 @@ def theirs(flags, steps, amounts, size, attention="sdpa", compiled=False):
 
     model = AutoModelForSeq2SeqLM.from_pretrained(flags.model, attn_implementation=attention)
     run = stepper(model, flags.dtype, compiled)
-    run(steps[:3])
+    run(steps[: 3 if compiled else 1])
     return in_rounds(lambda chosen: run(steps[step] for step in chosen), amounts, size)
 
 
@@ -78,12 +83,12 @@ def peers(flags, *given):
 
 
 def steady_state(flags, task, unit):
-    steps, tokens = apart(recorded, flags, task, flags.rounds * flags.steps)
+    steps, tokens, seconds = apart(recorded, flags, task, flags.rounds * flags.steps)
     articles = [max(map(len, passes)) for passes in steps]
     given = tokens if unit == "tokens" else articles, flags.steps
     contenders = {"ringkas": functools.partial(ours, flags, task, *given)}
     results = race(contenders | peers(flags, steps, *given), flags.rounds)
-    show(f"Fine-tuning on {task}, steady state", unit, results)
+    show(f"Fine-tuning on {task}, steady state", unit, results, sum(given[0]) / seconds)
 
 
 def train_command(flags, folder, steps):
@@ -114,15 +119,19 @@ def our_job(flags, tokens):
     return work
 
 
-def warm_up(flags, tokens):
+def warm_up(flags):
     """Leaves every shape of the job in the compilation cache."""
-    ours(flags, "lipkey_summary", tokens, 1)
+    plan = plan_of(flags, "lipkey_summary")
+    trainer = plan.trainer(plan.description.model)
+    for shape in plan.batches.shapes:
+        trainer.compile(shape)
 
 
 def whole_job(flags):
     """It leaves the run that the decoding benchmarks use."""
-    steps, tokens = apart(recorded, flags, "lipkey_summary", JOB_STEPS)
-    apart(warm_up, flags, tokens)
+    steps, tokens, seconds = apart(recorded, flags, "lipkey_summary", JOB_STEPS)
+    apart(warm_up, flags)
     contenders = {"ringkas train": functools.partial(our_job, flags, tokens)}
     results = race(contenders | peers(flags, steps, tokens, JOB_STEPS), 1)
-    show(f"A whole job of {JOB_STEPS} steps, beside the peer's steps alone", "tokens", results)
+    title = f"A whole job of {JOB_STEPS} steps, beside the peer's steps alone"
+    show(title, "tokens", results, sum(tokens) / seconds)

@@ -59,17 +59,26 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
     return results
 
 
-def show(title: str, unit: str, results: Mapping[str, Result]) -> None:
-    """The first contender is ours. A ratio is the median of the rounds' ratios."""
+def show(title: str, unit: str, results: Mapping[str, Result], bound: float | None = None) -> None:
+    """The first contender is ours. A ratio is the median of the rounds' ratios.
+
+    `bound` is the rate at which all the time would go to the matrix products that the work needs.
+    """
     ours = next(iter(results.values()))
-    print(f"\n{title}\n{'':<28}{unit + '/s':>12}{'range':>22}{'peak GB':>9}{'our speed':>11}")
+    header = f"{'':<28}{unit + '/s':>12}{'range':>22}{'peak GB':>9}{'our speed':>11}"
+    print(f"\n{title}\n{header}{'  utilisation' if bound else ''}")
     for name, result in results.items():
         ratio = statistics.median(a / b for a, b in zip(ours.rates, result.rates, strict=True))
         spread = f"{min(result.rates):,.2f}-{max(result.rates):,.2f}"
-        print(
-            f"{name:<28}{result.median:>12,.2f}{spread:>22}{result.peak_gb:>9.2f}{ratio:>10.2f}x",
-            flush=True,
-        )
+        row = f"{name:<28}{result.median:>12,.2f}{spread:>22}{result.peak_gb:>9.2f}{ratio:>10.2f}x"
+        print(row + (f"{result.median / bound:>13.0%}" if bound else ""), flush=True)
+
+
+def least_seconds(config: Any, batches: Any, dtype: str) -> float:
+    """What training on these batches would take at the machine's best rate of products."""
+    from ringkas.train.utilisation import operations, product_rate
+
+    return sum(float(operations(config, batch)) for batch in batches) / product_rate(dtype)
 
 
 def _serve(contender: Contender, pipe: Connection) -> None:

@@ -9,7 +9,7 @@ import os
 
 import numpy as np
 from peer_training import stepper, unpadded
-from side_by_side import dtype_for_all, race, show
+from side_by_side import apart, dtype_for_all, least_seconds, race, show
 
 # Vocabulary, width, heads, feed-forward width, layers.
 MODELS = {
@@ -43,19 +43,11 @@ def round_steps(flags, number):
     return range(number * flags.steps, (number + 1) * flags.steps)
 
 
-def ours(flags):
-    from ringkas.cli.process import tune_allocator
-
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The peer shares the GPU.
-    tune_allocator()
-    from ringkas.models.partitioning import make_mesh
+def our_config(flags):
     from ringkas.models.t5 import T5Config
-    from ringkas.train.optimizer import Optimizer
-    from ringkas.train.settings import Training
-    from ringkas.train.step import Trainer
 
     vocab, width, heads, mlp, layers = MODELS[flags.model]
-    config = T5Config(
+    return T5Config(
         vocab_size=vocab,
         embed_dim=width,
         num_heads=heads,
@@ -64,9 +56,27 @@ def ours(flags):
         num_encoder_layers=layers,
         num_decoder_layers=layers,
     )
+
+
+def bound(flags):
+    """Tokens a second, if the device did nothing but the products that they need."""
+    batches = list(map(make_batches(flags), range(flags.rounds * flags.steps)))
+    return sum(map(real_tokens, batches)) / least_seconds(our_config(flags), batches, flags.dtype)
+
+
+def ours(flags):
+    from ringkas.cli.process import tune_allocator
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The peer shares the GPU.
+    tune_allocator()
+    from ringkas.models.partitioning import make_mesh
+    from ringkas.train.optimizer import Optimizer
+    from ringkas.train.settings import Training
+    from ringkas.train.step import Trainer
+
     batches, total = make_batches(flags), flags.rounds * flags.steps
     trainer = Trainer(
-        config.build(flags.dtype),
+        our_config(flags).build(flags.dtype),
         Optimizer(),
         Training(total, batch_size=flags.batch_size),
         1000,
@@ -77,8 +87,9 @@ def ours(flags):
     def run(chosen):
         nonlocal state
         for batch in chosen:
-            state, metrics = trainer.step(state, batch, 1)
+            state, metrics = trainer.step(state, batch, 100)  # Past the warm-up.
         assert np.isfinite(metrics["loss"])
+        print(f"Our loss after {int(state.step)} steps: {metrics['loss']:.3f}", flush=True)
         return sum(map(real_tokens, chosen))
 
     run(list({(b.source.shape, b.tokens.shape): b for b in map(batches, range(total))}.values()))
@@ -124,9 +135,11 @@ def main():
     parser.add_argument("--dtype", default="auto", help="for both sides, as the macro DTYPE")
     flags = parser.parse_args()
     flags.dtype = dtype_for_all(flags.dtype)
+    most = apart(bound, flags)
     contenders = {"ringkas": ours, "transformers": theirs}
     results = race({k: functools.partial(v, flags) for k, v in contenders.items()}, flags.rounds)
-    show(f"Training {flags.model} in {flags.dtype}, batch {flags.batch_size}", "tokens", results)
+    title = f"Training {flags.model} in {flags.dtype}, batch {flags.batch_size}"
+    show(title, "tokens", results, most)
 
 
 if __name__ == "__main__":
