@@ -18,7 +18,7 @@ _SIZE_COLUMNS = {
     "absent %": "keyphrases/absent",
     "absent words %": "keyphrases/words_absent",
 }
-_FAULTS = {f"no {field}": f"{field}/empty" for field in _FIELDS} | {
+_FAULTS = {f"empty {field}": f"{field}/empty" for field in _FIELDS} | {
     "no readable date": "undated",
     "repeated id": "repeated_ids",
     "duplicate": "duplicates",

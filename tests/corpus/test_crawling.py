@@ -97,6 +97,7 @@ def test_nothing_is_fetched_while_robots_txt_cannot_be_read(site, output, answer
         )
     assert status == 2 and "robots.txt cannot be read" in errors
     assert (set(site.asked), other.asked) == ({"/robots.txt"}, [])
+    assert list(output.parent.iterdir()) == []
 
 
 @pytest.mark.parametrize(("delay", "asked"), [(0.2, 0.01), (0, 0.2)])

@@ -135,7 +135,7 @@ def test_a_front_page_is_no_article(head):
 
 @pytest.mark.parametrize(
     "data",
-    [b" " * (MAX_PAGE_BYTES + 1), page(body="<p>a</p>" * 60_000).encode()],
+    [b" " * (MAX_PAGE_BYTES + 1), page(body="<p>a</p>" * 15_000).encode()],
     ids=["bytes", "elements"],
 )
 def test_a_huge_page_is_skipped(data):

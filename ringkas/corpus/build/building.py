@@ -100,8 +100,8 @@ def _crawl(
         built = Built(count, frontier.skipped(), frontier.waiting())
     if count or (built.waiting and built.skipped):
         return built
-    cure = "Check the address" if built.waiting else f"Delete {state}, and start from another page"
-    raise _nothing_found(built.skipped, f"{cure}.")
+    state.unlink()  # It holds nothing to keep, and would bind the next try to these sites.
+    raise _nothing_found(built.skipped, "Check the address, or start from another page.")
 
 
 def _address(url: str) -> str:

@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
+import warnings
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urljoin
 
-import trafilatura
 from lxml.html import HtmlElement
 from w3lib.encoding import html_to_unicode
 
@@ -18,8 +18,12 @@ from ringkas.corpus.splitting import link_key
 from ringkas.errors import UserError
 from ringkas.text import detect_language, language_code, normal_form
 
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "SOCKS support")  # For its downloader, which is not used.
+    import trafilatura
+
 MAX_PAGE_BYTES = 10 * 2**20
-_MAX_ELEMENTS = 50_000  # The body extractor's time grows faster than their number.
+_MAX_ELEMENTS = 15_000  # The body extractor's time grows with the square of their number.
 _PROSE_CHARACTERS = 250  # More than a teaser on a front page has.
 # A body that began with its title would give the title away to a model that learns to write it.
 _NOT_BODY = ["//h1", "//figure", "//nav", "//aside", "//script"]

@@ -10,6 +10,7 @@ from etils import epath
 
 from ringkas.corpus.article import Article
 from ringkas.corpus.build.page import MAX_PAGE_BYTES, Skipped, body_digest, parse_page
+from ringkas.corpus.layout import all_files
 from ringkas.errors import UserError
 from ringkas.progress import progress
 
@@ -28,7 +29,7 @@ def find_pages(source: epath.PathLike) -> list[epath.Path]:
             f"{path} does not exist. Name a saved page, a folder of them, or an address that "
             "starts with https://."
         )
-    if not (pages := list(_walk(path)) if path.is_dir() else [path]):
+    if not (pages := _walk(path) if path.is_dir() else [path]):
         raise UserError(f"{path} holds no HTML page. Save the pages as HTML, and unpack archives.")
     return pages
 
@@ -52,16 +53,13 @@ def read_pages(
             yield article
 
 
-def _walk(folder: epath.Path) -> Iterator[epath.Path]:
-    children = sorted(child for child in folder.iterdir() if not child.name.startswith("."))
+def _walk(folder: epath.Path) -> list[epath.Path]:
+    files = all_files(folder)
+    named = {path for path in files if path.suffix.lower() in _SUFFIXES}
     # Beside `story.html`, a browser keeps its frames and advertisements in `story_files`.
-    assets = {f"{child.stem}_files" for child in children if child.suffix.lower() in _SUFFIXES}
-    for child in children:
-        if not child.is_dir():
-            if child.suffix.lower() in _SUFFIXES or _OPENING.match(_start(child, 1024)):
-                yield child
-        elif child.name not in assets:
-            yield from _walk(child)
+    assets = {path.parent / f"{path.stem}_files" for path in named}
+    own = (path for path in files if path.parent not in assets)
+    return [path for path in own if path in named or _OPENING.match(_start(path, 1024))]
 
 
 def _start(path: epath.Path, size: int) -> bytes:
