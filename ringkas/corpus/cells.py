@@ -26,6 +26,8 @@ _STRAY = 10  # A separator that is this many times rarer than another is part of
 def as_list(cell: str) -> list[Any] | str:
     """The items of a JSON, Python or PostgreSQL list; any other cell stays a text."""
     text = cell.strip()
+    if text.startswith('"') and _PYTHON_LIST.fullmatch(f"[{text}]") and text.endswith('"'):
+        text = f"[{text}]"  # Each phrase is in quotes.
     if not text.startswith(("[", "{", "('", '("')):
         return text or []
     try:

@@ -26,7 +26,8 @@ _BACA_JUGA = regex.compile(
     ^{_GAP}*+(?i:baca{_GAP}juga){_GAP}*+:?{_GAP}*+\n\s*+
     (?:[^\n]{{1,160}}(?<![^.]\.|\s){_GAP}*+(?:\n|\Z)){{1,5}}
     # Before one headline, which ends with the line.
-  | (?:^{_GAP}*+|(?<=[.!?"”]{_GAP}?)) (?i:baca{_GAP}juga){_GAP}*+:[^\n]{{1,160}}(?<![^.]\.|\s){_GAP}*+$
+  | (?:^{_GAP}*+|(?<=[.!?"”]{_GAP}?))
+    (?i:baca{_GAP}juga){_GAP}*+:[^\n]{{1,160}}(?<![^.]\.|\s){_GAP}*+$
     """,
     regex.VERBOSE | regex.MULTILINE,
 )

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from etils import epath
 
@@ -19,7 +20,7 @@ from ringkas.corpus.writing import check_output, write_articles
 from ringkas.errors import UserError
 from ringkas.progress import progress
 
-Inputs = epath.PathLike | Sequence[epath.PathLike]
+Inputs: TypeAlias = epath.PathLike | Sequence[epath.PathLike]
 _logger = logging.getLogger(__name__)
 
 

@@ -18,7 +18,7 @@ from ringkas.corpus.columns import PROSE, Row, candidates, fold, no_such_column
 from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.records import Cells, joined_keyphrases, pick, to_article
 from ringkas.corpus.sources import Source, find_sources
-from ringkas.corpus.spool import spooled
+from ringkas.corpus.spool import Spool, spooled
 from ringkas.corpus.values import is_null
 from ringkas.errors import UserError
 
@@ -114,7 +114,8 @@ class Reader:
             if given := self._options.keyphrase_separator:
                 separator = re.compile(re.escape(given))
             else:
-                separators, spool = Separators(), stack.enter_context(spooled(()))
+                separators = Separators()
+                spool: Spool[Any] = stack.enter_context(spooled(()))
                 for each in rest:
                     separators.add(joined_keyphrases(each[1]))
                     spool.append(each)

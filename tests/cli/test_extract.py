@@ -93,7 +93,7 @@ def test_the_output_file_is_in_order_and_can_be_scored(run, capsys):
         ("news.jsonl --method yak", "Did you mean 'yake'?"),
         ("--method yake", "No articles were named"),
         ("missing.jsonl --method yake", "missing.jsonl does not exist"),
-        ("corpus --method yake", "Name a file in it"),
+        ("corpus --method yake --column isi", "FIELD=NAME"),
         ("broken.jsonl --method yake", "broken.jsonl, line 1"),
         ("news.txt --method yake --language xx", "Unknown language 'xx'"),
         ("news.jsonl --method yake --top 0", "at least 1"),

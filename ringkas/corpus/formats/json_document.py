@@ -69,7 +69,7 @@ class _Window:
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
                 if is_cut and len(self._text) - self.start >= MAX_RECORD_BYTES:
                     raise too_long(self.place()) from None
-                place = self.place(error.pos)
+                place = self.place(error.pos if error.pos < len(self._text) else 0)
                 if not is_cut or not self._grow():
                     raise bad_json(error, place) from None
                 check_values(self._text, ",[{", self.place())
