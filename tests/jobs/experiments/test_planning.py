@@ -39,6 +39,12 @@ def test_lipkey_s_three_tables_need_ten_runs_between_them(corpus):
     assert len({*four, *five, *six}) == 10
 
 
+def test_the_runs_in_a_folder_of_format_version_1_keep_their_names(corpus, tmp_path):
+    """Under another name, every user's finished runs would be trained again."""
+    file = definition(tmp_path / "mine.gin", SUMMARY)
+    assert runs(file, corpus) == ["lipkey_summary-40a8e5bff2d1"]
+
+
 def test_a_run_is_the_same_only_if_what_it_would_learn_is(corpus, tmp_path):
     file = definition(tmp_path / "mine.gin", SUMMARY)
     usual = runs(file, corpus)
