@@ -2,6 +2,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+CRAWL = ["protego", "scrapy>=2.19"]
+
 setup(
     name="ringkas",
     version="0.1.0",
@@ -10,9 +12,13 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["ringkas", "ringkas.*"]),
-    package_data={"ringkas": ["py.typed", "configs/*/*.gin", "sample/*", "text/data/*"]},
+    package_data={
+        "ringkas": ["py.typed", "configs/**/*.gin", "report/templates/*", "sample/*", "text/data/*"]
+    },
     entry_points={"console_scripts": ["ringkas = ringkas.cli.main:main"]},
     install_requires=[
+        "dateparser",
+        "defusedxml",  # openpyxl guards against XML bombs only if it is there.
         "etils[epath]",
         "filelock",
         "flax>=0.12",
@@ -21,20 +27,27 @@ setup(
         "icu4py",
         "importlib_resources",  # TFDS uses it without asking for it.
         "jax>=0.10",
+        "jinja2",
         "langcodes[data]",
         "lightgbm",
         "loky",
+        "lxml",
+        "markupsafe",
+        "matplotlib",
         "ml_dtypes",
         "numpy",
+        "openpyxl",
         "optax>=0.2.6",
         "orbax-checkpoint>=0.12",
         "platformdirs",
         "protobuf",
         "py3langid>=0.4",
+        "pyarrow",
         "PySastrawi",
         "PyStemmer",
         "rapidfuzz",
         "regex",
+        "rich",
         "rjieba",
         "rouge-score",
         "safetensors",
@@ -49,12 +62,16 @@ setup(
         "threadpoolctl",
         "tokenizers",
         "tqdm",
+        "trafilatura>=2",
+        "w3lib",
     ],
     extras_require={
+        "crawl": CRAWL,
         "cuda": ["jax[cuda12]"],
         "tpu": ["jax[tpu]"],
         # torch and transformers are oracles for the tests and peers for the benchmarks.
         "dev": [
+            *CRAWL,
             "hypothesis",
             "import-linter",
             "mypy",

@@ -10,12 +10,12 @@ from etils import epath
 
 from ringkas.corpus import Article
 from ringkas.corpus.records import MAX_CHARACTERS
+from ringkas.corpus.spool import spooled
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.extract.embedding import Embed
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
-from ringkas.extract.spool import spooled
 from ringkas.text import language_code
 
 logger = logging.getLogger(__name__)

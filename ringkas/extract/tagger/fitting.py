@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from ringkas.corpus import Article
+from ringkas.corpus.spool import spooled
 from ringkas.extract.frequencies import FrequencyCounter
 from ringkas.extract.parallel import map_articles
-from ringkas.extract.spool import spooled
 from ringkas.extract.tagger.features import features_of
 from ringkas.extract.tagger.memory import Memory, record_of, remember
 from ringkas.extract.tagger.model import Tagger
