@@ -19,6 +19,7 @@ from ringkas.jobs.experiments.definition import System
 from ringkas.jobs.experiments.folder import ExperimentFolder
 from ringkas.jobs.experiments.identity import key_of, key_of_articles, key_of_source
 from ringkas.jobs.experiments.runs import Run
+from ringkas.tasks.catalogue import task_specs
 
 _logger = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Predictions:
             return self._extracted(system, split), None
         run = self.run(system, train=train)
         inputs = self._folder.store_input(self._inputs(system, split, train))
+        if spec := task_specs().get(system.task):  # Asking for more would write the same.
+            fields = [field for field in fields if field in spec.targets]
         key = key_of(inputs.stem, fields, system.decoding)
         # Inside the run, so that they go when it is deleted.
         if (path := run.path / "predictions" / f"{key}.jsonl").exists():
