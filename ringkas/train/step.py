@@ -91,6 +91,8 @@ class Trainer:
         on_devices = partitioning.put(signals, partitioning.by_device(self.mesh))
         # As inputs, so that another rate or length of run needs no new compilation.
         rates = self.optimizer.rates(number, self.total_steps)
+        if jax.default_backend() == "cpu":
+            jax.block_until_ready(state)  # A queued step would hold its scratch memory meanwhile.
         return self._programs[shape](state, jax.tree.map(put, batch), rates, on_devices)
 
     def compile(self, shape: Shape) -> jax.stages.Compiled:
