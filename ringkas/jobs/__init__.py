@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ringkas.checkpoints.export import export
+    from ringkas.jobs.corpus_description import corpus_stats
     from ringkas.jobs.data import Data
     from ringkas.jobs.evaluation import evaluate, infer
     from ringkas.jobs.experiments.calls import experiment, experiment_commands
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "Optimizer",
     "Training",
+    "corpus_stats",
     "evaluate",
     "experiment",
     "experiment_commands",
@@ -34,6 +36,7 @@ _MODULES = {
     "Model": "jobs.model",
     "Optimizer": "train.optimizer",
     "Training": "train.settings",
+    "corpus_stats": "jobs.corpus_description",
     "evaluate": "jobs.evaluation",
     "experiment": "jobs.experiments.calls",
     "experiment_commands": "jobs.experiments.calls",
