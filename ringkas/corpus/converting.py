@@ -75,7 +75,7 @@ def convert_corpus(
                 yield article
 
     counts.written = write_articles(
-        kept(read_with_account(inputs, options, counts.unused_columns)), output
+        kept(read_with_account(inputs, options, counts.unused_columns)), output, bodies=True
     )
     return counts
 

@@ -90,7 +90,9 @@ def split_corpus(
             places[side_of[group]].append(index)
         try:
             for split, indices in places.items():
-                write_articles((articles[i] for i in indices), folder / f"{split}{suffix}")
+                write_articles(
+                    (articles[i] for i in indices), folder / f"{split}{suffix}", bodies=True
+                )
         except BaseException:  # Part of a corpus would pass for a whole one.
             for split in places:
                 (folder / f"{split}{suffix}").unlink(missing_ok=True)

@@ -16,26 +16,29 @@ from ringkas.corpus.layout import article_files, read_parts
 from ringkas.errors import UserError
 
 
-def write_articles(articles: Iterable[Article], output: epath.PathLike | None = None) -> int:
+def write_articles(
+    articles: Iterable[Article], output: epath.PathLike | None = None, *, bodies: bool = False
+) -> int:
     """Streams to a file, or to standard output, and returns the number of articles.
 
     The format is JSON Lines, unless the suffix names another. A file appears only once it is
-    whole, so a failed run leaves an earlier one as it was.
+    whole, so a failed run leaves an earlier one as it was. A prediction has no body, so JSON Lines
+    holds an empty one only with `bodies`.
     """
     if output is None or os.fspath(output) == "-":
         sys.stdout.flush()
-        return _write(articles, sys.stdout.buffer, "")
+        return _write(articles, sys.stdout.buffer, "", bodies)
     check_output(output)
     name = os.path.basename(output)
     if os.path.exists(output) and not os.path.isfile(output):
         with open(output, "wb") as device:  # A rename would replace a pipe or /dev/null.
-            return _write(articles, device, name)
+            return _write(articles, device, name, bodies)
     path = epath.Path(os.path.realpath(output) if os.path.islink(output) else output)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         with partial.open("wb") as stream:
-            count = _write(articles, stream, name)
+            count = _write(articles, stream, name, bodies)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -68,7 +71,7 @@ def _same_file(one: epath.Path, other: epath.Path) -> bool:
     return one == other  # In a bucket.
 
 
-def _write(articles: Iterable[Article], stream: IO[Any], name: str) -> int:
+def _write(articles: Iterable[Article], stream: IO[Any], name: str, bodies: bool) -> int:
     _, suffix, is_gzipped = name_parts(name)
     count = 0
 
@@ -82,6 +85,9 @@ def _write(articles: Iterable[Article], stream: IO[Any], name: str) -> int:
         target: Any = stream
         if is_gzipped:
             target = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        WRITERS.get(suffix, json_lines.write)(counted(), target)
+        if (write := WRITERS.get(suffix, json_lines.write)) is json_lines.write:
+            json_lines.write(counted(), target, bodies)
+        else:
+            write(counted(), target)
     stream.flush()
     return count

@@ -111,3 +111,15 @@ def test_plain_files_need_no_heavy_library(archive):
     blocked = ("tensorflow", "jax", "pyarrow", "openpyxl", "dateparser", "scipy")
     output, _ = finish(start("corpus", "convert", *archive, blocked=blocked))
     assert json.loads(output)["title"] == "Kafé"
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv", "parquet"])
+def test_an_article_with_an_empty_body_can_be_read_back(tmp_path, format):
+    (archive := tmp_path / "archive.csv").write_text("id,text,title\n1,,Video\n2,Rain fell.,Rain\n")
+    ringkas("corpus", "convert", archive, "--output", tmp_path / f"copy.{format}")
+    ringkas("corpus", "split", archive, "--output", tmp_path / "corpus", "--format", format)
+    for path in (tmp_path / f"copy.{format}", tmp_path / "corpus"):
+        assert {each.id: each.article for each in read_articles(path)} == {
+            "1": "",
+            "2": "Rain fell.",
+        }

@@ -35,7 +35,8 @@ def parse(parts: Lines, name: str, options: Options) -> Records:
             yield place, parse_object(record, place)
 
 
-def write(articles: Iterable[Article], stream: IO[Any]) -> None:
+def write(articles: Iterable[Article], stream: IO[Any], bodies: bool = False) -> None:
     for article in articles:
-        line = json.dumps(to_record(article), ensure_ascii=False)
+        record = to_record(article) | ({"article": article.article} if bodies else {})
+        line = json.dumps(record, ensure_ascii=False)
         stream.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line).encode() + b"\n")

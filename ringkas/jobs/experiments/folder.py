@@ -40,7 +40,7 @@ class ExperimentFolder:
         """Articles as a network is to read them."""
         path = self.path / "inputs" / f"{key_of_articles(articles)}.jsonl"
         if not path.exists():
-            write_articles(articles, path)
+            write_articles(articles, path, bodies=True)
         return path
 
     def store_corpus(self, splits: Mapping[str, Sequence[Article]]) -> epath.Path:
@@ -48,7 +48,7 @@ class ExperimentFolder:
         folder = self.path / "corpora" / key_of(keys)
         for split, articles in splits.items():
             if not (path := folder / f"{split}.jsonl").exists():
-                write_articles(articles, path)
+                write_articles(articles, path, bodies=True)
         return folder
 
     def relative(self, path: epath.Path) -> str:
