@@ -74,11 +74,12 @@ def test_so_does_a_workbook_with_a_damaged_part(whole, part, damage):
 
 
 CAPPED = """
-import json, pathlib
+import json, pathlib, resource
 import openpyxl, pyarrow.compute, pyarrow.parquet
 from ringkas.corpus import read_articles
 from ringkas.errors import UserError
 
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
         sum(1 for _ in read_articles(path, language="en"))
