@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ringkas.cli.compare import in_terminal
 from ringkas.cli.gin_flags import parse_gin_flags
-from ringkas.cli.process import tune_process
+from ringkas.cli.process import quiet_libraries, tune_process
 from ringkas.cli.reading_flags import add_reading_flags, reading_options
 from ringkas.errors import UserError
 from ringkas.jobs.experiments import STEP_FLAG, packaged_names
@@ -17,6 +17,7 @@ _logger = logging.getLogger(__name__)
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    quiet_libraries()
     if argv and argv[0] == STEP_FLAG:
         _step(argv[1])
         return

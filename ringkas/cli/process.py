@@ -13,10 +13,7 @@ _HOLE = 2**28
 
 def tune_process() -> None:
     """Call it before JAX or TensorFlow is imported. What the environment sets is left alone."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Unused here, and it prints a banner.
-    os.environ.setdefault("NO_GCE_CHECK", "true")
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    quiet_libraries()
     tune_allocator()
 
     import jax
@@ -25,6 +22,14 @@ def tune_process() -> None:
 
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+
+
+def quiet_libraries() -> None:
+    """Importing JAX sets a louder level, which child processes would inherit."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Unused here, and it prints a banner.
+    os.environ.setdefault("NO_GCE_CHECK", "true")
+    logging.getLogger("absl").setLevel(logging.ERROR)
 
 
 def tune_allocator() -> None:
