@@ -52,7 +52,7 @@ def _lay_out_heap(libc: ctypes.CDLL) -> None:
     """
     libc.malloc.restype = ctypes.c_void_p
     half = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 3
-    sizes = [*[_HOLE] * (half // _HOLE), half]
+    sizes = [*[_HOLE] * (half // _HOLE), half, _HOLE]  # The last keeps the heap from shrinking.
     blocks = [libc.malloc(ctypes.c_size_t(size)) for size in sizes]
     for start, size in zip(blocks, sizes, strict=True):
         if start:

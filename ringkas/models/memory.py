@@ -25,6 +25,12 @@ def needed_memory(program: jax.stages.Compiled) -> int:
     return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + results
 
 
+def scratch_memory(program: jax.stages.Compiled) -> int:
+    sizes = program.memory_analysis()
+    assert sizes
+    return sizes.temp_size_in_bytes
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or any(
         sign in str(error) for sign in ("RESOURCE_EXHAUSTED", "Out of memory")

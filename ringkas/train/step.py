@@ -10,11 +10,12 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding
 
 from ringkas.models import partitioning
-from ringkas.models.memory import device_memory, needed_memory
+from ringkas.models.memory import device_memory, needed_memory, scratch_memory
 from ringkas.models.network import Network, Params, init_params, param_shapes
 from ringkas.train.batches import NO_LOSS, Batch
 from ringkas.train.loss import loss_and_gradients
 from ringkas.train.optimizer import Optimizer, Rates
+from ringkas.train.scratch import Scratch
 from ringkas.train.settings import Training
 from ringkas.train.shapes import Shape
 from ringkas.train.utilisation import operations
@@ -49,7 +50,8 @@ class Trainer:
         count = training.num_microbatches
         self._rows = count, training.batch_size // count
         self._by_article = partitioning.by_article(mesh, axis=1)
-        self._programs: dict[Shape, jax.stages.Compiled] = {}
+        self._programs: dict[Shape, tuple[jax.stages.Compiled, int]] = {}
+        self._scratch = Scratch()
 
     def initial_state(self, params: Params) -> TrainState:
         """Top-level parts that `params` lacks are random. The state is made already sharded."""
@@ -80,7 +82,8 @@ class Trainer:
             # A CPU would not refuse: the kernel would kill the job.
             if (needed := needed_memory(program)) > (held := device_memory()):
                 raise MemoryError(f"a step needs {needed / 1e9:.1f} GB of {held / 1e9:.1f} GB")
-            self._programs[shape] = program
+            self._programs[shape] = program, scratch_memory(program)
+        program, scratch = self._programs[shape]
 
         def put(own: np.ndarray) -> Array:
             parts = own.reshape(self._rows[0], -1, own.shape[-1])
@@ -93,7 +96,8 @@ class Trainer:
         rates = self.optimizer.rates(number, self.total_steps)
         if jax.default_backend() == "cpu":
             jax.block_until_ready(state)  # A queued step would hold its scratch memory meanwhile.
-        return self._programs[shape](state, jax.tree.map(put, batch), rates, on_devices)
+            self._scratch.make_room(scratch)
+        return program(state, jax.tree.map(put, batch), rates, on_devices)
 
     def compile(self, shape: Shape) -> jax.stages.Compiled:
         """It needs no arrays."""
