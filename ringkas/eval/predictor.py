@@ -15,7 +15,7 @@ from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.generator import Generator, Request
 from ringkas.eval.tag_list import TagList, checked_tags
-from ringkas.eval.tagging import Keyphrases, from_tagger, is_tagger
+from ringkas.eval.tagging import Keyphrases, from_tagger
 from ringkas.models.hardware import Hardware
 from ringkas.tasks import structured
 from ringkas.tasks.tally import Tally
@@ -64,10 +64,8 @@ class Predictor:
                 f"The run learned {self._description.task}, which reads no keyphrases. Leave "
                 "--keyphrases-from out, or train on lipkey_summary_given_keyphrases."
             )
-        if is_tagger(path):
-            return from_tagger(path, tags)
         if not is_ours(path):
-            raise UserError(f"--keyphrases-from takes a run or a saved tagger. {path} is neither.")
+            return from_tagger(path, tags)
         other = Predictor(path, decoding=decoding, hardware=self._hardware, tags=tags)
         other._require("keyphrases", "Give --keyphrases-from a run that does.")
         return functools.partial(other.predict, fields=["keyphrases"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from etils import epath
 
 from ringkas.corpus import Article
+from ringkas.errors import UserError
 from ringkas.text import normal_form
 
 Keyphrases = Callable[[Iterable[Article]], Iterator[Article]]
@@ -14,13 +15,13 @@ _GIVEN = 5  # As many as LipKey takes from RAKE.
 _SEARCHED = 200  # How far down the tagger's ranking listed tags are looked for.
 
 
-def is_tagger(path: epath.PathLike) -> bool:
-    return (epath.Path(path) / "tagger.json").exists()
-
-
 def from_tagger(path: epath.PathLike, tags: Sequence[str] | None) -> Keyphrases:
-    from ringkas.extract import extract  # Most predictions need none of its libraries.
+    # Most predictions need none of their libraries.
+    from ringkas.extract import extract
+    from ringkas.extract.tagger.storage import is_tagger
 
+    if not is_tagger(path):
+        raise UserError(f"--keyphrases-from takes a run or a saved tagger. {path} is neither.")
     if tags is None:
         return lambda articles: extract(articles, "tagger", model=path, top=_GIVEN)
     spellings = {normal_form(tag): tag for tag in reversed(tags)}

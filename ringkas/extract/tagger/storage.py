@@ -53,9 +53,13 @@ def save_tagger(tagger: Tagger, folder: epath.PathLike) -> None:
         (path / f"{name}.partial").replace(path / name)
 
 
+def is_tagger(folder: epath.PathLike) -> bool:
+    return (epath.Path(folder) / _MANIFEST).exists()
+
+
 def load_tagger(folder: epath.PathLike) -> Tagger:
     path = epath.Path(folder)
-    if not (path / _MANIFEST).exists():
+    if not is_tagger(path):
         raise UserError(f"{path} holds no {_MANIFEST}. Give --model a folder written by --save.")
     try:
         manifest = json.loads((path / _MANIFEST).read_bytes())
