@@ -47,14 +47,16 @@ def in_rounds(flags, name, summarise):
     return work
 
 
-def ours(flags, name, dtype):
+def ours(flags, name, dtype, **decoding):
     from ringkas.cli.process import tune_process
 
     tune_process()
     from ringkas.eval import Predictor
     from ringkas.models.hardware import Hardware
 
-    predictor = Predictor(flags.work / "run", hardware=Hardware(dtype))
+    predictor = Predictor(
+        flags.work / "run", decoding={"summary": decoding}, hardware=Hardware(dtype)
+    )
     work = in_rounds(flags, name, lambda some: [each.summary for each in predictor.predict(some)])
     for number in range(ROUNDS):  # Compiles every shape.
         work(number)
@@ -125,11 +127,15 @@ def beam_search(flags):
     sides = {
         "ringkas": (ours, flags.dtype),
         "transformers": (by_transformers, flags.dtype),
+        "ringkas, early_stopping": (functools.partial(ours, early_stopping=True), flags.dtype),
         "CTranslate2, float32": (by_ctranslate2, "float32"),
         "CTranslate2, int8": (by_ctranslate2, "int8"),
     }
     contenders = {k: functools.partial(make, flags, k, dtype) for k, (make, dtype) in sides.items()}
-    show("Beam 4 over the test split", "articles", race(contenders, ROUNDS))
+    results = race(contenders, ROUNDS)
+    show("Beam 4 over the test split", "articles", results)
+    early = {name: results[name] for name in list(sides)[2:]}
+    show("Those that stop at four finished beams", "articles", early)
     articles = test_articles(flags)
     for name in sides:
         pairs = zip(articles, json.loads((flags.work / f"{name}.json").read_text()), strict=True)
