@@ -17,11 +17,14 @@ def tune_process() -> None:
     tune_allocator()
 
     import jax
+    from loky import cpu_count
 
     from ringkas.tasks.cache_folder import cache_folder
 
     if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+        # XLA divides a program among the cores that it sees, but JAX's cache key ignores them.
+        folder = cache_folder(f"compiled/cores-{cpu_count()}")
+        jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
 def quiet_libraries() -> None:
