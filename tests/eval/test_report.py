@@ -85,3 +85,13 @@ def test_latex_gets_an_article_and_a_system_s_name_as_text(report, name):
     source = (report / name).read_text(encoding="utf-8")
     assert r"\textbackslash{}input\{x\} 100\% \$a\_b\$" in source
     assert r"\input" not in source and "<script>" not in source
+
+
+def test_a_difference_that_rounds_to_zero_has_no_minus_sign(tmp_path):
+    words = [f"w{i}" for i in range(2000)]
+    gold = [Article("1", "en", "Body.", title=" ".join(words))]
+    nearly = [Article("1", "en", title=" ".join(words[:-1]))]
+    systems = {"gold": gold, "nearly": nearly}
+    rows = compare(systems, gold, output=tmp_path, scores=["title/rouge1"], resamples=100)["rows"]
+    assert -0.05 < rows[1]["differences"]["title/rouge1"]["difference"] < 0
+    assert "+0.0 (" in (tmp_path / "results.md").read_text(encoding="utf-8")

@@ -57,7 +57,7 @@ def correlation_tables(results: Results) -> list[Table]:
     for key in dict.fromkeys(each.score for each in results.correlations):
         found = {(x.name, x.feature): x for x in results.correlations if x.score == key}
         cells = {
-            place: Cell(f"{x.r:+.2f}", "({:+.2f}, {:+.2f})".format(*x.interval))
+            place: Cell(f"{x.r:+z.2f}", "({:+.2f}, {:+.2f})".format(*x.interval))
             for place, x in found.items()
         }
         lines = [
@@ -91,7 +91,7 @@ def _difference(row: Estimate, key: str) -> Cell:
     found, p = row.differences[key], row.corrected_p[key]
     shown = "p<0.001" if p < 0.001 else f"p={p:.3f}"
     detail = f"({found.interval[0]:+.1f}, {found.interval[1]:+.1f}) {shown}"
-    return Cell(f"{found.value:+.1f}", detail, strong=p < _LEVEL)
+    return Cell(f"{found.value:+z.1f}", detail, strong=p < _LEVEL)
 
 
 def _note(rows: Sequence[Estimate]) -> str:
