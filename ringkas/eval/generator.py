@@ -1,11 +1,12 @@
 """Sources to targets, as token ids, in padded batches on a mesh."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ringkas.checkpoints.description import OTHER, RunDescription
+from ringkas.eval.lanes import lane_count, run_together
 from ringkas.models import partitioning
 from ringkas.models.generation import encode, for_decoding
 from ringkas.models.hardware import Hardware
@@ -45,25 +46,38 @@ class Generator:
     def __call__(self, requests: Sequence[Request]) -> list[list[list[int]]]:
         """For each request, the tokens after each prefix. All must ask for the same fields."""
         # From no text a model could only invent, so an empty article gets empty targets.
+        written: list[list[list[int]]] = [[[] for _ in each.prefixes] for each in requests]
         order = [i for i, each in enumerate(requests) if self._has_text(each.source)]
         if not order:
-            return [[[] for _ in each.prefixes] for each in requests]
+            return written
         order.sort(key=lambda i: -len(requests[i].source))
-        devices = self._mesh.shape["data"]
-        rows = min(self._batch_size, -(-len(order) // devices))
-        group = -(-rows // _GROUPS) * devices
-        pools = [self._pool(prefix, rows * devices) for prefix in requests[order[0]].prefixes]
+        rows = min(self._batch_size, -(-len(order) // self._mesh.shape["data"]))
+        lanes = lane_count(self._mesh, rows)
+
+        def lane(share: list[int]) -> Iterator[object]:
+            pools = [self._pool(prefix, rows // lanes) for prefix in requests[share[0]].prefixes]
+            group = -(-(rows // lanes) // _GROUPS) * self._mesh.shape["data"]
+            for start in range(0, len(share), group):
+                members = share[start : start + group]
+                self._add([requests[i] for i in members], members, group, pools)
+                yield bar.update(len(members))
+            for target, pool in enumerate(pools):
+                for ticket, tokens in pool.finish().items():
+                    written[ticket][target] = tokens
+
         with progress(total=len(order), unit=" articles", delay=2, leave=False) as bar:
-            for start in range(0, len(order), group):
-                members = order[start : start + group]
-                batch = [requests[i] for i in members + members[-1:] * (group - len(members))]
-                memory = self._encode([each.source for each in batch])
-                for target, pool in enumerate(pools):
-                    prefixes = [[self._vocabulary.start_id, *r.prefixes[target]] for r in batch]
-                    pool.add(memory, np.array(prefixes, np.int32), members)
-                bar.update(len(members))
-            written = [pool.finish() for pool in pools]
-        return [[target.get(i, []) for target in written] for i in range(len(requests))]
+            # Fixed shares, so that timing never decides an article's padding, and so its rounding.
+            run_together([lane(order[first::lanes]) for first in range(lanes)])
+        return written
+
+    def _add(
+        self, requests: list[Request], tickets: Sequence[int], group: int, pools: Sequence[Pool]
+    ) -> None:
+        batch = requests + requests[-1:] * (group - len(requests))
+        memory = self._encode([each.source for each in batch])
+        for target, pool in enumerate(pools):
+            prefixes = [[self._vocabulary.start_id, *each.prefixes[target]] for each in batch]
+            pool.add(memory, np.array(prefixes, np.int32), tickets)
 
     def _has_text(self, source: Sequence[int]) -> bool:
         return list(source[-2:-1]) != [self._vocabulary.marker_id(ARTICLE)]
@@ -77,7 +91,7 @@ class Generator:
         placed = partitioning.put((tokens, mask), partitioning.by_article(self._mesh))
         return encode(self._network, self._params, *placed)
 
-    def _pool(self, prefix: Sequence[int], size: int) -> Pool:
+    def _pool(self, prefix: Sequence[int], rows: int) -> Pool:
         vocabulary, description = self._vocabulary, self._description
         markers = vocabulary.target_marker_ids
         field = next((field for field, i in markers.items() if i in prefix), OTHER)
@@ -85,4 +99,5 @@ class Generator:
         search = Search(description.decoding[field], 1 + len(prefix), max_length, vocabulary.end_id)
         banned = vocabulary.banned(field, description.model.vocab_size)
         allowed = Allowed(banned, self._tags if field == "keyphrases" else None)
+        size = rows * self._mesh.shape["data"]
         return Pool(self._network, self._params, self._mesh, size, search, allowed)
