@@ -15,6 +15,8 @@ def tune_process() -> None:
     """Call it before JAX or TensorFlow is imported. What the environment sets is left alone."""
     quiet_libraries()
     tune_allocator()
+    # By default JAX keeps no program that compiles within a second; a prediction has several.
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
     import jax
     from loky import cpu_count
