@@ -193,7 +193,8 @@ def test_an_abstract_is_the_summary_beside_a_body_even_an_empty_one(read):
         ("in.json", '[{"text": "a"},\n{"isi": "b"}]', "line 2, record 2: .*no body"),
         ("in.json", '{"isi": "a", "comments": [{"text": "b"}]}', "no body"),
         ("in.json", '{"text": {"0": "a"}}', "holds an object"),
-        ("in.csv.gz", gzip.compress(b"text\na\n")[:-4], "Cannot unpack"),
+        # The bytes are in the test's id, which parallel workers must agree on.
+        ("in.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-4], "Cannot unpack"),
         ("in.xlsx", "text\na\n", "Not a workbook"),
         ("in.parquet", "text\na\n", "Not a Parquet file"),
     ],
