@@ -51,12 +51,14 @@ class Generator:
         if not order:
             return written
         order.sort(key=lambda i: -len(requests[i].source))
-        rows = min(self._batch_size, -(-len(order) // self._mesh.shape["data"]))
+        devices = self._mesh.shape["data"]
+        rows = min(self._batch_size, -(-len(order) // devices))
         lanes = lane_count(self._mesh, rows)
+        lane_rows = rows // lanes
+        size, group = lane_rows * devices, -(-lane_rows // _GROUPS) * devices
 
         def lane(share: list[int]) -> Iterator[object]:
-            pools = [self._pool(prefix, rows // lanes) for prefix in requests[share[0]].prefixes]
-            group = -(-(rows // lanes) // _GROUPS) * self._mesh.shape["data"]
+            pools = [self._pool(prefix, size) for prefix in requests[share[0]].prefixes]
             for start in range(0, len(share), group):
                 members = share[start : start + group]
                 self._add([requests[i] for i in members], members, group, pools)
@@ -91,7 +93,7 @@ class Generator:
         placed = partitioning.put((tokens, mask), partitioning.by_article(self._mesh))
         return encode(self._network, self._params, *placed)
 
-    def _pool(self, prefix: Sequence[int], rows: int) -> Pool:
+    def _pool(self, prefix: Sequence[int], size: int) -> Pool:
         vocabulary, description = self._vocabulary, self._description
         markers = vocabulary.target_marker_ids
         field = next((field for field, i in markers.items() if i in prefix), OTHER)
@@ -99,5 +101,4 @@ class Generator:
         search = Search(description.decoding[field], 1 + len(prefix), max_length, vocabulary.end_id)
         banned = vocabulary.banned(field, description.model.vocab_size)
         allowed = Allowed(banned, self._tags if field == "keyphrases" else None)
-        size = rows * self._mesh.shape["data"]
         return Pool(self._network, self._params, self._mesh, size, search, allowed)

@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from jax.sharding import Mesh
 from loky import cpu_count
 
+from ringkas.models.partitioning import is_one_cpu
+
 _LEAST_ROWS = 8  # Each lane reads all the weights at every step, and fewer rows do not repay that.
 
 
 def lane_count(mesh: Mesh, rows: int) -> int:
     """Several devices get one lane, as they must all meet their programs in the same order."""
-    if mesh.size > 1 or mesh.devices.flat[0].platform != "cpu":
+    if not is_one_cpu(mesh):
         return 1
     return max(1, min(cpu_count(), rows // _LEAST_ROWS))
 

@@ -28,6 +28,10 @@ def make_mesh(num_partitions: int = 1) -> Mesh:
     return Mesh(np.reshape(devices, (-1, num_partitions)), ("data", "model"))
 
 
+def is_one_cpu(mesh: Mesh) -> bool:
+    return mesh.size == 1 and mesh.devices.flat[0].platform == "cpu"
+
+
 def param_shardings(network: Network, mesh: Mesh, fully_sharded: bool = False) -> Params:
     """A tree like the parameters. An axis that does not divide evenly stays whole."""
     rules = FULLY_SHARDED_RULES if fully_sharded else RULES

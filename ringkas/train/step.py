@@ -144,7 +144,7 @@ class Trainer:
 
     def _cuts(self, microbatches: Batch) -> int:
         """A CPU gains nothing from more tokens at once, and the longest batch sets its memory."""
-        if self.mesh.size > 1 or jax.default_backend() != "cpu":
+        if not partitioning.is_one_cpu(self.mesh):
             return 1
         rows, length = self._rows[1], microbatches.source.shape[2] + microbatches.tokens.shape[2]
         sizes = (size for size in range(rows, 1, -1) if rows % size == 0)
