@@ -48,8 +48,8 @@ def in_rounds(run, amounts, size):
 
 def ours(flags, task, amounts, size):
     plan = plan_of(flags, task)
-    config, params = plan.model.load_weights(plan.vocabulary)
-    trainer = plan.trainer(config)
+    description, params = plan.initial_weights()
+    trainer = plan.trainer(description)
     state = trainer.initial_state(params)
     del params
 

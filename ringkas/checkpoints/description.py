@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ringkas.decoding.beam_search import OTHER, Decoding
-from ringkas.errors import unknown_name
+from ringkas.decoding.settings import OTHER, Changes, Decoding, changed_decoding
 from ringkas.models import FAMILIES
 from ringkas.models.network import NetworkConfig
+from ringkas.models.tuning import Tuning
 from ringkas.vocabulary.base import TARGET_MARKERS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks `tuning` and some decoding settings, whose defaults hold.
 DEFAULT_DECODING = dict.fromkeys((*TARGET_MARKERS, OTHER), Decoding())
 _SCHEDULE_NAMES = {
     "steps": "TRAIN_STEPS",
@@ -48,6 +48,7 @@ class RunDescription:
     held_out_languages: list[str] = field(default_factory=list)
     # By field. Only weights that ringkas did not train have them, in place of the markers.
     prompts: dict[str, str] = field(default_factory=dict)
+    tuning: Tuning = field(default_factory=Tuning)
 
     def merits(self) -> dict[int, float]:
         """Returns the dev scores in order of step, negated if lower is better."""
@@ -73,7 +74,7 @@ class RunDescription:
             entry |= {f"{name}/Decoding.{key}": value for key, value in vars(how).items()}
         return dataclasses.replace(self, history=[entry])
 
-    def with_decoding(self, changes: Mapping[str, Mapping[str, Any]]) -> "RunDescription":
+    def with_decoding(self, changes: Changes) -> "RunDescription":
         return dataclasses.replace(self, decoding=changed_decoding(self.decoding, changes))
 
     def to_json(self) -> dict[str, Any]:
@@ -89,15 +90,7 @@ class RunDescription:
         values["model"] = FAMILIES[sizes.pop("family")](**sizes)
         values["decoding"] = {name: Decoding(**how) for name, how in record["decoding"].items()}
         values["scores"] = {int(step): score for step, score in record.get("scores", {}).items()}
+        tuning = record.get("tuning", {}).items()
+        values["tuning"] = Tuning(**{k: tuple(x) if isinstance(x, list) else x for k, x in tuning})
         described = cls(**values)
         return described if described.history else described.with_first_settings({})
-
-
-def changed_decoding(
-    decoding: Mapping[str, Decoding], changes: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Decoding]:
-    for name in changes.keys() - decoding.keys():
-        raise unknown_name("field", name, decoding)
-    return {
-        name: dataclasses.replace(how, **changes.get(name, {})) for name, how in decoding.items()
-    }

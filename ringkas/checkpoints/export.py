@@ -1,6 +1,7 @@
-"""Writes a checkpoint as a folder that transformers and CTranslate2 load."""
+"""Writes a checkpoint as a folder that transformers loads, or one for CTranslate2."""
 
 import json
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,12 +11,13 @@ from etils import epath
 from flax import traverse_util
 from tokenizers import AddedToken, Tokenizer, processors
 
+from ringkas.checkpoints.ctranslate2_folder import write_manifest
 from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.pretrained import LAYOUTS, MARKER_IN_SOURCE
-from ringkas.checkpoints.run_folder import open_checkpoint
+from ringkas.checkpoints.run_folder import RunFolder, open_checkpoint
 from ringkas.checkpoints.tensors import is_transposed
-from ringkas.decoding.beam_search import OTHER
-from ringkas.errors import UserError
+from ringkas.decoding.settings import OTHER, check_exportable
+from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute, are_copies, atomic_folder, listing
 from ringkas.vocabulary.base import MARKERS, SEPARATOR, TARGET_MARKERS, Vocabulary
 from ringkas.vocabulary.pretrained import EXPORTED_OPTIONS
@@ -58,17 +60,50 @@ print(tokenizer.decode(output[0, len(prefix) :], skip_special_tokens=True))
 _LANGUAGES = "\nPut the article's language id in `src_lang`, and the answer's in the prefix.\n"
 
 
-def export(checkpoint: epath.PathLike, output_dir: epath.PathLike) -> None:
-    """Writes the weights, tokeniser, generation settings and model card to a new or empty folder.
+def export(
+    checkpoint: epath.PathLike, output_dir: epath.PathLike, format: str = "transformers"
+) -> None:
+    """Writes the weights, tokeniser and generation settings to a new or empty folder.
 
     `checkpoint` is a run folder, for its best checkpoint, or one `checkpoint_<step>` in it.
+    `format` is `transformers` or `ctranslate2`.
     """
+    if format not in _FORMATS:
+        raise unknown_name("format", str(format), _FORMATS)
+    write, own_file = _FORMATS[format]
     run, step = open_checkpoint(checkpoint)
     folder = absolute(output_dir)
     not_empty = UserError(f"{output_dir} already exists and is not empty. Name a new folder.")
     is_taken = folder.exists() and (not folder.is_dir() or listing(folder))
-    if is_taken and not (folder / "README.md").exists():
+    if is_taken and not (folder / own_file).exists():
         raise not_empty
+    with atomic_folder(folder) as staged:
+        write(run, step, staged)
+        # The same command may have been here before, and been killed.
+        if folder.exists() and not are_copies(listing(folder), staged):
+            raise not_empty
+
+
+def _for_ctranslate2(run: RunFolder, step: int, folder: epath.Path) -> None:
+    from ringkas.checkpoints import ctranslate2_export  # It imports torch, if that is installed.
+
+    config, vocabulary = run.description.model, run.vocabulary
+    ctranslate2_export.check_family(config)
+    for field in run.description.fields:
+        check_exportable(field, run.description.decoding[field], {})
+    tokenizer = _tokenizer(vocabulary, config.vocab_size)
+    tokens = list(map(tokenizer.id_to_token, range(config.vocab_size)))
+    with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
+        local = epath.Path(name)
+        ctranslate2_export.write_model(local, config, run.host_params(step), vocabulary, tokens)
+        if vocabulary.file_name:
+            (local / vocabulary.file_name).write_bytes(vocabulary.data)
+        write_manifest(local, run.description, step)
+        for file in local.iterdir():
+            (folder / file.name).write_bytes(file.read_bytes())
+
+
+def _for_transformers(run: RunFolder, step: int, folder: epath.Path) -> None:
     description, vocabulary = run.description, run.vocabulary
     layout = LAYOUTS[description.model.family]
     flat = traverse_util.flatten_dict(run.host_params(step), sep="/")
@@ -95,16 +130,18 @@ def export(checkpoint: epath.PathLike, output_dir: epath.PathLike) -> None:
         "generation_config.json": _generation(description, vocabulary, fields),
         **{f"generation_{f}.json": _generation(description, vocabulary, [f]) for f in fields},
     }
-    with atomic_folder(folder) as staged:
-        weights = safetensors.numpy.save(tensors, {"format": "pt"})
-        (staged / "model.safetensors").write_bytes(weights)
-        (staged / "tokenizer.json").write_text(tokenizer.to_str())
-        (staged / "README.md").write_text(_model_card(description, roles, fields, step))
-        for name, content in json_files.items():
-            (staged / name).write_text(json.dumps(content, indent=2) + "\n")
-        # The same command may have been here before, and been killed.
-        if folder.exists() and not are_copies(listing(folder), staged):
-            raise not_empty
+    (folder / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+    (folder / "tokenizer.json").write_text(tokenizer.to_str())
+    (folder / "README.md").write_text(_model_card(description, roles, fields, step))
+    for name, content in json_files.items():
+        (folder / name).write_text(json.dumps(content, indent=2) + "\n")
+
+
+# Each format's writer, and the file that is first in place after an interrupted export.
+_FORMATS = {
+    "transformers": (_for_transformers, "README.md"),
+    "ctranslate2": (_for_ctranslate2, "config.json"),
+}
 
 
 def _tokenizer(vocabulary: Vocabulary, rows: int) -> Tokenizer:
@@ -168,11 +205,17 @@ def _generation(
     settings: dict[str, Any] = _token_ids(vocabulary)
     if len(prefix) == 1:  # Then `generate` needs no `decoder_input_ids`.
         settings["forced_bos_token_id"], banned[prefix[0]] = prefix[0], False
-    if decoding.beam_size > 1:  # transformers refuses these in a greedy search.
+    beams = 1 if decoding.samples else decoding.width
+    if decoding.samples:
+        sampling = decoding.temperature or 1.0, decoding.top_k or 0, decoding.top_p or 1.0
+        settings |= dict(
+            zip(("temperature", "top_k", "top_p"), sampling, strict=True), do_sample=True
+        )
+    if beams > 1:  # transformers refuses these in a greedy search.
         settings["length_penalty"] = decoding.length_penalty
         settings["early_stopping"] = decoding.early_stopping
     return settings | {
-        "num_beams": decoding.beam_size,
+        "num_beams": beams,
         "no_repeat_ngram_size": decoding.no_repeat_ngram,
         "min_new_tokens": decoding.min_length,
         "max_new_tokens": description.lengths["targets"] - len(prefix),

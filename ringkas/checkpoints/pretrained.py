@@ -1,6 +1,7 @@
 """Loads a model that transformers saved, and gives the markers rows in its embeddings."""
 
 import dataclasses
+from collections.abc import Callable, Sequence
 from types import ModuleType
 
 import flax.linen as nn
@@ -56,26 +57,54 @@ def with_marker_rows(config: NetworkConfig, vocabulary: Vocabulary) -> NetworkCo
     """Returns `config` with enough embedding rows for the markers. It never removes a row."""
     if config.vocab_size >= vocabulary.size:
         return config
-    rows = -(-vocabulary.size // _ROW_MULTIPLE) * _ROW_MULTIPLE
-    return dataclasses.replace(config, vocab_size=rows)
+    return with_only_rows(config, vocabulary.size)
+
+
+def with_only_rows(config: NetworkConfig, tokens: int) -> NetworkConfig:
+    """Returns `config` with as few embedding rows as suit this many tokens."""
+    return dataclasses.replace(config, vocab_size=-(-tokens // _ROW_MULTIPLE) * _ROW_MULTIPLE)
+
+
+def keep_rows(
+    config: NetworkConfig, params: Params, ids: Sequence[int]
+) -> tuple[NetworkConfig, Params]:
+    """Returns the config and the parameters of a model that has only the tokens `ids`."""
+    config = with_only_rows(config, len(ids))
+    return config, _map_rows(lambda old: _padded(old[list(ids)], config.vocab_size), config, params)
 
 
 def add_markers(config: NetworkConfig, params: Params, vocabulary: Vocabulary) -> Params:
     """Grows each vocabulary axis to `config.vocab_size`, and initialises the markers' rows."""
 
-    def fill(box: nn.Partitioned, value: np.ndarray) -> np.ndarray:
-        if "vocab" not in box.names or vocabulary.has_trained_markers:
-            return value
-        axis = box.names.index("vocab")
-        old = np.moveaxis(value, axis, 0)
-        new = np.empty((config.vocab_size, *old.shape[1:]), old.dtype)
-        new[: len(old)], new[len(old) :] = old, old.mean(0)
+    def fill(old: np.ndarray) -> np.ndarray:
+        new = _padded(old, config.vocab_size)
         for marker, word in _RELATED_WORDS.items():
             ids = vocabulary.encode(word)
             # Alone, a semicolon would bring a word-start piece with it.
             new[vocabulary.marker_id(marker)] = new[ids[-1:] if word == "a;" else ids].mean(0)
-        return np.moveaxis(new, 0, axis)
+        return new
+
+    return params if vocabulary.has_trained_markers else _map_rows(fill, config, params)
+
+
+def _padded(old: np.ndarray, rows: int) -> np.ndarray:
+    """Returns a copy with this many rows. New ones are the mean, which no logit favours."""
+    new = np.empty((rows, *old.shape[1:]), old.dtype)
+    new[: len(old)], new[len(old) :] = old, old.mean(0)
+    return new
+
+
+def _map_rows(
+    change: Callable[[np.ndarray], np.ndarray], config: NetworkConfig, params: Params
+) -> Params:
+    """Changes each parameter that has a vocabulary axis. `change` sees that axis first."""
+
+    def apply(box: nn.Partitioned, value: np.ndarray) -> np.ndarray:
+        if "vocab" not in box.names:
+            return value
+        axis = box.names.index("vocab")
+        return np.moveaxis(change(np.moveaxis(value, axis, 0)), 0, axis)
 
     boxes = boxed_shapes(config.build())
     present = {name: boxes[name] for name in params}
-    return jax.tree.map(fill, present, params, is_leaf=lambda x: isinstance(x, nn.Partitioned))
+    return jax.tree.map(apply, present, params, is_leaf=lambda x: isinstance(x, nn.Partitioned))

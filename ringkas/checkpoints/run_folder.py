@@ -16,16 +16,18 @@ from etils import epath
 from jax.sharding import Mesh
 
 from ringkas.checkpoints.description import FORMAT_VERSION, RunDescription
-from ringkas.checkpoints.orbax_trees import restore_tree, start_saving
+from ringkas.checkpoints.orbax_trees import DamagedCheckpoint, restore_tree, start_saving
 from ringkas.devices import partitioning
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.devices.memory import bytes_per_device, require_memory
 from ringkas.errors import UserError, no_space_reason
 from ringkas.files import absolute, atomic_file, check_format_version, is_remote, write_text
-from ringkas.models.network import Params, param_shapes, param_shardings
+from ringkas.models.network import Params
+from ringkas.models.tuning import abstract_params
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
+FROZEN = "frozen_params"
 _CHECKPOINT = re.compile(r"checkpoint_(\d+)")
 
 
@@ -94,11 +96,31 @@ class RunFolder:
         return restore_tree(self.checkpoint(step), abstract)
 
     def restore_params(self, step: int, mesh: Mesh, fully_sharded: bool = False) -> Params:
-        network = self.description.model.build()
-        shardings = param_shardings(network, mesh, fully_sharded)
-        abstract = partitioning.abstract(param_shapes(network), shardings)
-        require_memory("the model", bytes_per_device(abstract))
-        return self.restore(step, {"params": abstract})["params"]
+        """Returns the whole network's parameters, with any adapters merged."""
+        config, tuning = self.description.model, self.description.tuning
+        trained, frozen = abstract_params(config, tuning, mesh, fully_sharded)
+        require_memory("the model", bytes_per_device((trained, frozen)))
+        trained = self.restore(step, {"params": trained})["params"]
+        return tuning.merge(config, trained, self.restore_frozen(frozen))
+
+    def save_frozen(self, params: Params) -> None:
+        """Writes the parameters that no checkpoint holds. A killed job may have left others."""
+        if not params:
+            return
+        if is_primary_host():
+            (self.path / FROZEN).rmtree(missing_ok=True)
+        barrier()
+        with _failure_explained(self, FROZEN):
+            start_saving(self.path / FROZEN, {"params": params})()
+
+    def restore_frozen(self, abstract: Params) -> Params:
+        try:
+            return abstract and restore_tree(self.path / FROZEN, {"params": abstract})["params"]
+        except DamagedCheckpoint as error:
+            raise UserError(
+                f"{error.finding} It holds the parameters that were not trained, which every "
+                "checkpoint of this run needs. Copy it again."
+            ) from error
 
     def host_params(self, step: int) -> Params:
         """Returns a checkpoint's parameters as unsharded NumPy arrays."""
@@ -220,7 +242,7 @@ class Saver:
     def save(self, step: int, state: dict[str, Any]) -> None:
         """Starts a save, and returns once `state` has been copied."""
         self.wait()
-        with self._failure_explained(step):
+        with _failure_explained(self._run, f"checkpoint_{step}"):
             finish = start_saving(self._run.checkpoint(step), state)
         self._pending = self._thread.submit(self._finish, step, finish)
 
@@ -241,20 +263,20 @@ class Saver:
             self.wait()
 
     def _finish(self, step: int, finish: Callable[[], None]) -> None:
-        with self._failure_explained(step):
+        with _failure_explained(self._run, f"checkpoint_{step}"):
             finish()
         self._run.prune(self._keep)  # Only now is an older checkpoint spare.
 
-    @contextlib.contextmanager
-    def _failure_explained(self, step: int) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError) as error:  # TensorStore raises ValueError for any failure.
-            with contextlib.suppress(OSError):  # Its other writes may still be under way.
-                self._run.remove_leftovers()
-            words = str(error).partition(" [source locations")[0].partition("\n")[0][-200:]
-            reason = no_space_reason(error) or words
-            raise cannot_write(self._run, f"checkpoint_{step}", reason) from error
+
+@contextlib.contextmanager
+def _failure_explained(run: RunFolder, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:  # TensorStore raises ValueError for any failure.
+        with contextlib.suppress(OSError):  # Its other writes may still be under way.
+            run.remove_leftovers()
+        words = str(error).partition(" [source locations")[0].partition("\n")[0][-200:]
+        raise cannot_write(run, name, no_space_reason(error) or words) from error
 
 
 def cannot_write(run: RunFolder, name: str, reason: str) -> UserError:

@@ -10,6 +10,7 @@ from ringkas.cli.model_files import TAGGER_FILES, protect_models
 from ringkas.cli.predictions import checked_articles, write_predictions
 from ringkas.cli.process import tune_process
 from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.cli.tag_flags import add_tag_flags, tag_lists
 from ringkas.corpus import Article, check_output, open_corpus, read_articles
 from ringkas.corpus.folder import is_corpus
 from ringkas.corpus.writing import input_files
@@ -47,42 +48,80 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     add("--diversity", type=float, help="for embedding, from 0 (the default) to 1")
     add("--output", metavar="FILE", help="default: standard output")
+    _add_tagger_flags(parser)
     add_reading_flags(parser)
     flags = parser.parse_args(argv)
-    if flags.articles is None and (flags.save is None or flags.output is not None):
+    if flags.articles is None and (not (flags.save or flags.update) or flags.output is not None):
         raise UserError("No articles were named. Give a file, or - for standard input.")
-    if [flags.articles, *flags.fit].count("-") > 1:
+    inputs = [flags.articles, *flags.fit, *flags.update, flags.tags, flags.block, flags.merge]
+    if inputs.count("-") > 1:
         raise UserError("Only one input can be standard input. Name a file for the other.")
-    check_output(flags.output, flags.articles, *flags.fit)
+    check_output(flags.output, *inputs)
     protect_models(flags.output, flags.model)
     if flags.save:
         saved = [absolute(flags.save) / name for name in TAGGER_FILES]
-        refuse_inputs(saved, input_files(flags.articles, *flags.fit))
+        refuse_inputs(saved, input_files(*inputs))
         if flags.output and absolute(flags.output) in [absolute(flags.save), *saved]:
             raise UserError(f"--save writes {flags.output}. Give --output another name.")
 
     reading = {"language": flags.language, **reading_options(flags)}
     embeds = flags.method in METHODS and METHODS[flags.method].embeds
     articles = () if flags.articles is None else checked_articles(flags.articles, **reading)
-    training = [_training_articles(path, reading) for path in dict.fromkeys(flags.fit)]
     predict = functools.partial(
         extract,
         method=flags.method,
         top=flags.top,
         use_title=not flags.no_title,
-        fit=itertools.chain(*training) if training else None,
+        fit=_training_articles(flags.fit, reading),
         save=flags.save,
         model=None if embeds else flags.model,
         embed=_encoder(flags.model or EMBEDDING_MODEL) if embeds else None,
         diversity=flags.diversity,
+        scores=flags.scores,
+        threshold=flags.threshold,
+        update=_training_articles(flags.update, reading),
+        time_order=not flags.no_time_order,
+        **tag_lists(flags),
     )
     write_predictions(predict, articles, flags.output)
 
 
-def _training_articles(path: str, reading: dict[str, Any]) -> Iterator[Article]:
-    if is_corpus(path):
-        return open_corpus(path, **reading).read("train")
-    return read_articles(path, **reading)
+def _add_tagger_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the tagger")
+    add = group.add_argument
+    add("--scores", action="store_true", help="add each tag's chance of being right; list new tags")
+    add(
+        "--threshold",
+        type=_threshold,
+        metavar="X",
+        help="the least score that a tag needs, from 0 to 1, or auto for the best F1",
+    )
+    add_tag_flags(group)
+    add(
+        "--update",
+        action="append",
+        default=[],
+        metavar="FILE_OR_CORPUS",
+        help="add these articles to the tagger in --model; it is saved there, or else to --save",
+    )
+    add("--no-time-order", action="store_true", help="fit without regard to the articles' order")
+
+
+def _threshold(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
+
+
+def _training_articles(paths: Sequence[str], reading: dict[str, Any]) -> Iterator[Article] | None:
+    parts = [
+        open_corpus(path, **reading).read("train")
+        if is_corpus(path)
+        else read_articles(path, **reading)
+        for path in dict.fromkeys(paths)
+    ]
+    return itertools.chain(*parts) if parts else None
 
 
 def _encoder(name: str) -> Embed:

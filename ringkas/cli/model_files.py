@@ -7,10 +7,11 @@ from etils import epath
 from ringkas.files import absolute, refuse_inputs
 
 TAGGER_FILES = ("tagger.json", "tagger.npz")
-# Of a run, a tagger or a transformers model. Users keep their predictions there too.
+# Of a run, a tagger or an export. Users keep their predictions there too.
 _PATTERNS = (
     *TAGGER_FILES,
     *("run.json", "*.gin", "metrics.jsonl", "*config.json", "tokenizer.json", "vocab.txt"),
+    *("ringkas.json", "shared_vocabulary.json"),
     *("*.model", "*.safetensors", "*.bin", "*.index.json"),
 )
 
@@ -29,6 +30,6 @@ def _files(model: epath.Path) -> Iterator[epath.Path]:
     folder = model.parent if model.name.startswith("checkpoint_") else model
     for pattern in _PATTERNS:
         yield from folder.glob(pattern)
-    for checkpoint in folder.glob("checkpoint_*"):
+    for checkpoint in (*folder.glob("checkpoint_*"), *folder.glob("frozen_params")):
         for parent, _, names in checkpoint.walk():
             yield from (parent / name for name in names)

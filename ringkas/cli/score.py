@@ -12,6 +12,7 @@ from ringkas.corpus.options import checked_options
 from ringkas.errors import UserError
 from ringkas.metrics import CONVENTIONS, signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
+from ringkas.metrics.grounding import UnsupportedShares
 from ringkas.metrics.rouge_f1 import TOKENISERS
 from ringkas.metrics.scoring import average, average_by_language, score_each
 from ringkas.report import format_table
@@ -68,13 +69,22 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     options = {
         name: getattr(flags, name) for name in ("convention", "stem_rouge", "rouge_tokeniser")
     }
-    rows = score_each(*_read(flags), embed=_bert() if flags.focus_coverage else None, **options)
+    predictions, references = _read(flags)
+    unsupported = UnsupportedShares(predictions := list(predictions))
+    references = unsupported.watch(references)
+    rows = score_each(
+        predictions, references, embed=_bert() if flags.focus_coverage else None, **options
+    )
     scores = average(rows, flags.convention)
     languages = average_by_language(rows, flags.convention)
+    shares = unsupported.shares()
     if flags.json:
-        print(json.dumps({**scores, "signature": signature(**options), "languages": languages}))
+        more = {"signature": signature(**options), "languages": languages}
+        print(json.dumps(scores | more | ({"unsupported": shares} if shares else {})))
         return
     print(format_table({key: {"score": value} for key, value in scores.items()}), end="\n\n")
+    if shares:
+        print(format_table(shares, corner="% with an unsupported name or number"), end="\n\n")
     if len(languages) > 1:
         shown = {
             code: {key: row[key] for key in _LANGUAGE_COLUMNS if key in row}

@@ -8,7 +8,7 @@ from ringkas.corpus.reading import read_articles
 from ringkas.corpus.records import from_record, to_record
 from ringkas.corpus.sources import SPLIT_NAMES
 from ringkas.corpus.splitting import split_corpus
-from ringkas.corpus.tag_file import read_tags
+from ringkas.corpus.tag_file import read_merges, read_tags
 from ringkas.corpus.writing import check_output, write_articles
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "link_key",
     "open_corpus",
     "read_articles",
+    "read_merges",
     "read_tags",
     "split_corpus",
     "to_record",

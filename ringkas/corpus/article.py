@@ -1,5 +1,6 @@
 """`Article`, the record type of both references and predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 TARGET_FIELDS = ("summary", "title", "keyphrases")
@@ -29,3 +30,24 @@ class Article:
     date: str | None = None
     images: tuple[Image, ...] = ()
     english_url: str | None = None
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One of the texts, or lists of keyphrases, that a generator wrote for a field."""
+
+    text: str | tuple[str, ...]
+    score: float | None  # None for an article with no body, or if nothing fits a limit.
+    unsupported: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Prediction(Article):
+    """A prediction with the details that were asked for. The others are None."""
+
+    keyphrase_scores: tuple[float, ...] | None = None  # Each one's chance of being right.
+    new_keyphrases: tuple[str, ...] | None = None  # Those that no training article has.
+    # These three are by field.
+    scores: Mapping[str, float | None] | None = None
+    alternatives: Mapping[str, tuple[Alternative, ...]] | None = None
+    unsupported: Mapping[str, tuple[str, ...]] | None = None

@@ -3,6 +3,8 @@
 import dataclasses
 import datetime
 import decimal
+import itertools
+import json
 import math
 import re
 import unicodedata
@@ -12,7 +14,7 @@ from typing import Any
 
 import regex
 
-from ringkas.corpus.article import Article, Image
+from ringkas.corpus.article import Article, Image, Prediction
 from ringkas.corpus.columns import Row, candidate_columns
 from ringkas.corpus.list_cells import SeparatorDetector, parse_list, split
 from ringkas.corpus.markup import decode_entities, html_to_text
@@ -39,7 +41,25 @@ def to_record(article: Article) -> dict[str, Any]:
     record["article"] = article.article or None
     record["keyphrases"] = None if article.keyphrases is None else list(article.keyphrases)
     record["images"] = [dataclasses.asdict(image) for image in article.images] or None
-    return {key: value for key, value in record.items() if value is not None}
+    return _present(record.items()) | details(article)
+
+
+def details(article: Article) -> dict[str, Any]:
+    """Returns as JSON values what a `Prediction` has beyond an article's fields."""
+    if not isinstance(article, Prediction):
+        return {}
+    record = dataclasses.asdict(article, dict_factory=_present)
+    return json.loads(json.dumps({key: x for key, x in record.items() if key not in FIELDS}))
+
+
+def with_detail_names(articles: Iterable[Article]) -> tuple[Iterable[Article], list[str]]:
+    """Returns the articles, and the extra columns that a table of them needs: the first one's."""
+    first = list(itertools.islice(articles := iter(articles), 1))
+    return itertools.chain(first, articles), [name for each in first for name in details(each)]
+
+
+def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in items if value is not None}
 
 
 def from_record(
@@ -48,9 +68,10 @@ def from_record(
     number: int = 1,
     language: str | None = None,
     require_body: bool = False,
+    html: bool = False,
 ) -> Article:
     """Returns a record's article. `number` and `language` are the default id and language."""
-    cells = select_fields(record, Options(require_body=require_body))
+    cells = select_fields(record, Options(require_body=require_body), html=html)
     if joined := joined_keyphrases(cells):
         separators = SeparatorDetector()
         separators.add(joined)

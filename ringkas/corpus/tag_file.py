@@ -1,9 +1,11 @@
-"""Reads a newsroom's list of tags: lines of text, a column of a table, or a JSON list."""
+"""Reads a newsroom's lists of tags and of spellings to merge: text, a table, or JSON."""
 
+import contextlib
 import csv
 import json
 import logging
 import re
+from collections.abc import Iterable, Iterator
 
 from etils import epath
 
@@ -15,31 +17,88 @@ from ringkas.errors import UserError
 from ringkas.files import open_binary
 
 MOST_BYTES = 16 * 2**20
+MOST_TAGS = 100_000
+_JSON = (".json", ".jsonl")
 _HEADER_WITHIN = 10
 _TITLE = re.compile(r"\b(?:tags|tag list|keywords|keyphrases)\b", re.IGNORECASE)
 _CURE = "Save it as UTF-8 text with one tag on each line."
+_MERGE_CURE = "Save it as UTF-8 text, with lines such as: wanted tag = other spelling = another"
+# The names in the header of a file of spellings, in the singular.
+_WANTED = frozenset({"tag", "to", "new", "wanted", "preferred", "canonical", "keyword"})
+_OTHERS = frozenset({"from", "old", "other", "variant", "alia", "aliase", "synonym", "spelling"})
 _logger = logging.getLogger(__name__)
 
 
+def checked_tags(tags: Iterable[str], may_be_empty: bool = False) -> list[str]:
+    """Returns the distinct tags, and refuses an empty or overlong list."""
+    if isinstance(tags, str):
+        raise UserError(
+            "tags must be a list of strings. To read a file, use ringkas.corpus.read_tags."
+        )
+    distinct: dict[str, None] = {}
+    for tag in filter(None, map(str.strip, tags)):
+        distinct[tag] = None
+        if len(distinct) > MOST_TAGS:
+            raise UserError(f"There are over {MOST_TAGS:,} tags, the limit. Drop the rarest.")
+    if not distinct and not may_be_empty:
+        raise UserError("The list of tags is empty. Write one tag on each line.")
+    return list(distinct)
+
+
 def read_tags(path: epath.PathLike) -> list[str]:
+    with _text_of(path, "list of tags", _CURE) as (text, suffix):
+        if suffix in _JSON:
+            tags = json.loads(text)
+            if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
+                raise ValueError("it is not one JSON list of strings")
+        else:
+            tags = _column(text, str(path), is_table=suffix in (".csv", ".tsv"))
+    return [tag for each in tags if (tag := html_to_text(each).strip())]
+
+
+def read_merges(path: epath.PathLike) -> dict[str, str]:
+    """Returns the wanted spelling of each other one. A row has a tag, and then its others.
+
+    A header such as `from,to` may put the wanted spelling in another column.
+    """
+    with _text_of(path, "list of spellings", _MERGE_CURE) as (text, suffix):
+        if suffix in _JSON:
+            merges = json.loads(text)
+            if not isinstance(merges, dict) or not all(isinstance(x, str) for x in merges.values()):
+                raise ValueError("it is not one JSON object from each spelling to the wanted one")
+            return merges
+        lines = text.splitlines()
+        delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
+        table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows = [[html_to_text(cell).strip() for cell in row] for row in table]
+        if not (rows := [row for row in rows if sum(map(bool, row)) > 1]):
+            raise ValueError("no line has two spellings")
+        header, column, merges = [normalize_name(cell).rstrip("s") for cell in rows[0]], 0, {}
+        if not _WANTED.isdisjoint(header) and not _OTHERS.isdisjoint(header):
+            column, rows = [name in _WANTED for name in header].index(True), rows[1:]
+        for row in rows:
+            if len(row) <= column or not (wanted := row.pop(column)):
+                raise ValueError(f"the row of {max(row)!r} has no wanted spelling")
+            for other in filter(None, row):
+                if merges.setdefault(other, wanted) != wanted:
+                    raise ValueError(f"{other!r} stands with both {merges[other]!r} and {wanted!r}")
+        return merges
+
+
+@contextlib.contextmanager
+def _text_of(path: epath.PathLike, kind: str, cure: str) -> Iterator[tuple[str, str]]:
+    """Yields a file's text and suffix, and explains why the block could not parse it."""
     file = epath.Path(path)
     with open_binary(file) as stream:
         data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise UserError(f"{path} is over the limit of {MOST_BYTES // 2**20} MiB for a tag list.")
     try:
-        text, suffix = data.decode("utf-8-sig"), file.suffix.lower()
-        if "\0" in text:
+        if "\0" in (text := data.decode("utf-8-sig")):
             raise ValueError("it holds zero bytes")
-        if suffix in (".json", ".jsonl"):
-            tags = json.loads(text)
-            if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
-                raise ValueError("it is not one JSON list of strings")
-        else:
-            tags = _column(text, str(path), is_table=suffix in (".csv", ".tsv"))
+        yield text, file.suffix.lower()
     except (ValueError, RecursionError, csv.Error) as error:
-        raise UserError(f"{path} is no list of tags ({error}). {_CURE}") from None
-    return [tag for each in tags if (tag := html_to_text(each).strip())]
+        raise UserError(f"{path} is no {kind} ({error}). {cure}") from None
 
 
 def _column(text: str, name: str, is_table: bool) -> list[str]:

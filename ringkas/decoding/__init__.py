@@ -1,1 +1,1 @@
-"""Beam search, its constraints, and the engine that batches requests."""
+"""Beam search, sampling, their constraints, and the engine that batches requests."""

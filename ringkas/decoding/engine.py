@@ -1,6 +1,7 @@
 """The decoding engine: `add` requests, `step` until they are done, and `poll` for their targets."""
 
 import collections
+import functools
 import itertools
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,23 +10,28 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ringkas.decoding.beam_search import OTHER, Allowed, Decoding, Search
+from ringkas.decoding.beams import Allowed, Controls, Search, TokenTable
 from ringkas.decoding.constraints import PhraseTrie
+from ringkas.decoding.limits import is_within, token_table
+from ringkas.decoding.settings import NOTHING, OTHER, Decoding, Hypothesis, Request, Targets
 from ringkas.decoding.slots import EncoderOutput, SlotBatch, encode, prepare_weights
 from ringkas.devices import partitioning
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import memory_explained
 from ringkas.models.network import NetworkConfig, Params
 from ringkas.progress import progress
-from ringkas.vocabulary.base import ARTICLE, Vocabulary
+from ringkas.vocabulary.base import Vocabulary
 
 LESS_MEMORY = "Lower Hardware.decode_batch_size or Decoding.beam_size."
 _SOURCE_MULTIPLE = 64  # Each padded length costs a compilation.
 _ENCODER_BATCHES = 8  # The encoder takes an eighth as many articles as there are slots.
+_WARM_SOURCE_MULTIPLE = 128
 
-Targets = list[list[int]]  # The tokens after each prefix, padded with the end token.
-_Kind = tuple[str, int]  # A target's field and its prefix's length, which share a slot batch.
-_Finished = dict[tuple[int, int], list[int]]  # By ticket and the target's index.
+# Two engines' programs must reach all devices in one order, or their collectives deadlock.
+_COLLECTIVES = threading.Lock()
+
+_Kind = tuple[str, Search]  # A target's field and its compiled search, which share a slot batch.
+_Finished = dict[tuple[int, int, Decoding], list[Hypothesis]]  # By ticket, index and settings.
 
 
 class Run(Protocol):
@@ -41,16 +47,10 @@ class Run(Protocol):
     def prompts(self) -> Mapping[str, str]: ...
 
 
-class Request(NamedTuple):
-    source: Sequence[int]
-    prefixes: Sequence[Sequence[int]]  # The forced first tokens of each target to write.
-    field: str = OTHER  # Whose settings a target has, if there is no marker in its prefix.
-
-
 class _Queued(NamedTuple):
     ticket: int
     kinds: tuple[_Kind, ...]
-    request: Request
+    request: Request  # With its `decodings`.
 
 
 class Engine:
@@ -69,9 +69,13 @@ class Engine:
         workers = hardware.backend().decode_streams(hardware.decode_batch_size)
         self._threads = futures.ThreadPoolExecutor(workers) if workers > 1 else None
         self._tickets, self._lock = itertools.count(), threading.Lock()
+        if hardware.mesh().size > 1:
+            self._lock = _COLLECTIVES
         self._streams: dict[tuple[int, int], _Stream] = {}  # By number of slots, and index.
         self._running: dict[futures.Future[_Finished], _Stream] = {}
-        self._targets: dict[int, list[list[int] | None]] = {}  # By ticket; None until written.
+        self._targets: dict[
+            int, list[list[Hypothesis] | None]
+        ] = {}  # By ticket; None until written.
 
     def add(self, requests: Sequence[Request]) -> list[int]:
         """Queues requests, and returns a ticket for each."""
@@ -79,11 +83,10 @@ class Engine:
         for ticket, request in zip(tickets, requests, strict=True):
             # From no text a model could only invent, so an empty article gets empty targets.
             empty = self._model.is_empty(request.source)
-            self._targets[ticket] = [[] if empty else None for _ in request.prefixes]
+            self._targets[ticket] = [[NOTHING] if empty else None for _ in request.prefixes]
             if not empty:
-                kinds = tuple(self._model.kind(each, request.field) for each in request.prefixes)
-                queued.append(_Queued(ticket, kinds, request))
-        queued.sort(key=lambda each: (each.kinds, -len(each.request.source)))
+                queued.append(self._model.queued(ticket, request))
+        queued.sort(key=lambda each: (str(each.kinds), -len(each.request.source)))
         # Fixed shares, so that timing never decides an article's padding, and so its rounding.
         for each, stream in zip(queued, itertools.cycle(self._streams_for(len(self._targets)))):
             stream.queue.append(each)
@@ -100,8 +103,11 @@ class Engine:
         else:
             results = [stream.step() for stream in ready]
         for finished in results:
-            for (ticket, index), tokens in finished.items():
-                self._targets[ticket][index] = tokens
+            for (ticket, index, how), found in finished.items():
+                if how.is_limited:
+                    decode = self._model.vocabulary.decode
+                    found = [each for each in found if is_within(decode(each.tokens), how)]
+                self._targets[ticket][index] = found[: how.alternatives] or [NOTHING]
 
     def poll(self) -> dict[int, Targets]:
         """Returns the targets of the requests that have finished since the last poll, by ticket."""
@@ -111,7 +117,10 @@ class Engine:
     @memory_explained(LESS_MEMORY)
     def generate(self, requests: Sequence[Request]) -> list[Targets]:
         """Adds, steps and polls. Returns each request's targets, in order. It is thread-safe."""
-        bar = progress(total=len(requests), unit=" articles", delay=2, leave=False)
+        is_background = threading.current_thread() is not threading.main_thread()
+        bar = progress(
+            total=len(requests), unit=" articles", delay=2, leave=False, disable=is_background
+        )
         with self._lock, bar:
             try:
                 tickets, written = self.add(requests), self.poll()
@@ -125,11 +134,33 @@ class Engine:
                 raise
         return [written[ticket] for ticket in tickets]
 
+    def warm_up(self, requests: Sequence[Request]) -> None:
+        """Compiles all that requests of these kinds need, whatever their number and length.
+
+        From now on there are few shapes: the slots take the longest source, and there is either
+        one for each device or the full number.
+        """
+        with self._lock:
+            if not self._model.is_warm:
+                self._model.is_warm, self._streams = True, {}
+        hardware, longest = self._hardware, self._model.max_source_length
+        devices = hardware.mesh().shape["data"]
+        every_stream = (1 + hardware.backend().decode_streams(hardware.decode_batch_size)) * devices
+        lengths = range(
+            _WARM_SOURCE_MULTIPLE, longest + _WARM_SOURCE_MULTIPLE, _WARM_SOURCE_MULTIPLE
+        )
+        for request, length, count in itertools.product(requests, lengths, (1, every_stream)):
+            *text, end = request.source
+            source = [*[*text, *text[-1:] * length][: min(length, longest) - 1], end]
+            self.generate([request._replace(source=source)] * count)
+
     def _streams_for(self, requests: int) -> list["_Stream"]:
         """Returns streams with slots for this many requests. Each size costs a compilation."""
         hardware, devices = self._hardware, self._hardware.mesh().shape["data"]
         power_of_two = 1 << (-(-requests // devices) - 1).bit_length()
         slots = min(hardware.decode_batch_size, power_of_two)
+        if self._model.is_warm and slots > 1:
+            slots = hardware.decode_batch_size
         count = hardware.backend().decode_streams(slots)
         size, group = slots // count * devices, -(-(slots // count) // _ENCODER_BATCHES) * devices
         new = (_Stream(self._model, size, group) for _ in range(count))
@@ -151,36 +182,48 @@ class _Model:
         self._mesh = hardware.mesh()
         self._network = run.model.build(hardware.backend().on_mesh(self._mesh))
         self._weights = prepare_weights(self._network, self._mesh, params)
+        self.max_source_length, self.is_warm = run.lengths["inputs"], False
 
-    def kind(self, prefix: Sequence[int], unmarked: str) -> _Kind:
-        markers = self.vocabulary.target_marker_ids.items()
-        return next((field for field, marker in markers if marker in prefix), unmarked), len(prefix)
+    def queued(self, ticket: int, request: Request) -> _Queued:
+        fields = [self.vocabulary.field_of(each) or request.field for each in request.prefixes]
+        longest, end = self._run.lengths["targets"], self.vocabulary.end_id
+        decodings = request.decodings or [self._run.decoding[field] for field in fields]
+        kinds = tuple(
+            (field, Search.of(how, 1 + len(prefix), longest - len(prefix), end))
+            for field, how, prefix in zip(fields, decodings, request.prefixes, strict=True)
+        )
+        return _Queued(ticket, kinds, request._replace(decodings=decodings))
 
     def is_empty(self, source: Sequence[int]) -> bool:
         """Whether the source's article has no body. Such a source has no prompt either."""
         if self._run.prompts:
             return self.vocabulary.control_ids.issuperset(source)
-        return list(source[-2:-1]) == [self.vocabulary.marker_id(ARTICLE)]
+        return not self.vocabulary.has_body(source)
 
     def encode(self, sources: Sequence[Sequence[int]]) -> EncoderOutput:
         lengths = np.array([len(source) for source in sources])
-        padded = -(-lengths.max() // _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
-        mask = np.arange(min(padded, self._run.lengths["inputs"])) < lengths[:, None]
+        multiple = _WARM_SOURCE_MULTIPLE if self.is_warm else _SOURCE_MULTIPLE
+        padded = -(-lengths.max() // multiple) * multiple
+        mask = np.arange(min(padded, self.max_source_length)) < lengths[:, None]
         tokens = np.full(mask.shape, self.vocabulary.pad_id, np.int32)
         tokens[mask] = np.concatenate(sources)
         arrays = partitioning.device_put((tokens, mask), partitioning.batch_sharding(self._mesh))
         return encode(self._network, self._weights, *arrays)
 
     def slot_batch(self, kind: _Kind, size: int) -> SlotBatch:
-        (field, prefix_length), vocabulary = kind, self.vocabulary
-        max_length = self._run.lengths["targets"] - prefix_length
-        search = Search(self._run.decoding[field], 1 + prefix_length, max_length, vocabulary.end_id)
+        (field, search), vocabulary = kind, self.vocabulary
         # A model that needs prompts has not learned `<sep>`.
         banned = vocabulary.banned(
             OTHER if self._run.prompts else field, self._run.model.vocab_size
         )
-        allowed = Allowed(banned, self._tags if field == "keyphrases" else None)
-        return SlotBatch(self._network, self._weights, self._mesh, size, search, allowed)
+        phrases = self._tags if field == "keyphrases" else None
+        allowed = Allowed(banned, phrases, self._table if search.is_limited else None)
+        length = self.max_source_length if self.is_warm else 0
+        return SlotBatch(self._network, self._weights, self._mesh, size, search, allowed, length)
+
+    @functools.cached_property
+    def _table(self) -> TokenTable:
+        return token_table(self.vocabulary, self._run.model.vocab_size)
 
 
 class _Stream:
@@ -212,5 +255,10 @@ class _Stream:
                 self._batches[kind] = self._model.slot_batch(kind, self._size)
             finished |= self._batches[kind].generate(len(group))
             prefixes = np.array([[start, *each.prefixes[index]] for each in padded], np.int32)
-            self._batches[kind].insert(source, prefixes, [(each.ticket, index) for each in group])
+            controls = [
+                Controls.of(each.decodings[index], [*each.source, *each.prefixes[index]])
+                for each in padded
+            ]
+            keys = [(each.ticket, index, each.request.decodings[index]) for each in group]
+            self._batches[kind].insert(source, prefixes, controls, keys)
         return finished

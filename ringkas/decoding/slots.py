@@ -15,7 +15,9 @@ from jax import Array, lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh
 
-from ringkas.decoding.beam_search import Allowed, Beams, Search, beam_search, init_beams
+from ringkas.decoding.beam_search import beam_search
+from ringkas.decoding.beams import Allowed, Beams, Controls, Search, exists, init_beams
+from ringkas.decoding.settings import Hypothesis
 from ringkas.devices import partitioning
 from ringkas.devices.attention import AttentionMask, KVCache, Packing
 from ringkas.devices.memory import bytes_per_device, require_memory
@@ -80,9 +82,11 @@ class SlotBatch:
         size: int,
         search: Search,
         allowed: Allowed,
+        source_length: int = 0,
     ) -> None:
+        """With `source_length`, every source is padded to that, so the slots keep one shape."""
         self._network, self._weights, self._mesh = network, weights, mesh
-        self._size, self._search = size, search
+        self._size, self._search, self._source_length = size, search, source_length
         self._allowed = partitioning.device_put(allowed, partitioning.replicated(mesh))
         self._state: SlotState | None = None
         self._busy: dict[int, tuple[Any, int]] = {}  # By slot: a key, and the source's length.
@@ -95,34 +99,48 @@ class SlotBatch:
     def idle(self) -> bool:
         return not self._busy
 
-    def insert(self, source: EncoderOutput, prefixes: np.ndarray, keys: Sequence[Any]) -> None:
+    def insert(
+        self,
+        source: EncoderOutput,
+        prefixes: np.ndarray,
+        controls: Sequence[Controls],
+        keys: Sequence[Any],
+    ) -> None:
         """Starts a search in a free slot for each key. Rows beyond the keys are padding."""
         was_idle, mesh = self.idle, self._mesh
         slots = [slot for slot in range(self._size) if slot not in self._busy][: len(keys)]
-        own = -(-source.mask.shape[1] // _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
+        own = self._source_length or -(-source.mask.shape[1] // _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
         self._busy |= {slot: (key, own) for slot, key in zip(slots, keys, strict=True)}
         length = max(length for _, length in self._busy.values())
         state = self._state or self._allocate(source, length)
         if state.source.mask.shape[1] != length:
             state = state._replace(source=_resize(state.source, length, mesh))
         where = np.array(slots + [self._size] * (len(prefixes) - len(slots)), np.int32)
-        self._state = _insert(state, where, source, prefixes, was_idle, self._search, mesh)
+        rows = source, prefixes, jax.tree.map(lambda *each: np.stack(each), *controls)
+        self._state = _insert(state, where, *rows, was_idle, self._search, mesh)
 
-    def generate(self, free: int) -> dict[Any, list[int]]:
+    def generate(self, free: int) -> dict[Any, list[Hypothesis]]:
         """Searches until this many slots are free. Returns the finished targets by their keys."""
         if self.free >= free:
             return {}
         arrays = self._weights, self._state, self._allowed, np.int32(free)
         self._state = state = _generate(self._network, *arrays, self._search, self._mesh)
         beams = state.beams
-        done, best = multihost_utils.process_allgather((beams.done, beams.best), tiled=True)
-        finished, start = [slot for slot in self._busy if done[slot]], self._search.prefix_length
-        return {self._busy.pop(slot)[0]: best[slot, start:].tolist() for slot in finished}
+        results = beams.done, beams.finished, beams.finished_scores
+        done, tokens, scores = multihost_utils.process_allgather(results, tiled=True)
+
+        def hypotheses(slot: int) -> list[Hypothesis]:
+            rows = tokens[slot, :, self._search.prefix_length :].tolist()
+            ranked = sorted(zip(rows, scores[slot].tolist(), strict=True), key=lambda x: -x[1])
+            return [Hypothesis(row, score) for row, score in ranked if exists(score)]
+
+        finished = [slot for slot in self._busy if done[slot]]
+        return {self._busy.pop(slot)[0]: hypotheses(slot) for slot in finished}
 
     def _allocate(self, like: EncoderOutput, length: int) -> SlotState:
         per_token = bytes_per_device(like) / like.mask.size
         search = self._search
-        cached = length + search.decoding.beam_size * (search.prefix_length + search.max_length)
+        cached = length + search.live_beams * (search.prefix_length + search.max_length)
         needed = bytes_per_device(self._weights) + int(per_token * self._size * cached)
         require_memory("the search", needed)
         return _empty_slots(like, self._size, length, search, self._mesh)
@@ -161,7 +179,8 @@ def _empty_slots(
         shapes = like.padded_to(length)
         return jax.tree.map(lambda x: jnp.zeros((size, *x.shape[1:]), x.dtype), shapes)
 
-    beams = init_beams(jnp.zeros((size, search.prefix_length), jnp.int32), search)
+    controls = jax.tree.map(lambda x: jnp.stack([x] * size), Controls.of(search.decoding))
+    beams = init_beams(jnp.zeros((size, search.prefix_length), jnp.int32), controls, search)
     cache = zeros(beams.tokens[0].size).kv
     state = SlotState(beams._replace(done=~beams.done), zeros(length), cache, jnp.int32(0))
     return partitioning.constrain_batch(state, mesh)
@@ -178,12 +197,13 @@ def _insert(
     slots: Array,
     source: EncoderOutput,
     prefixes: Array,
+    controls: Controls,
     was_idle: Array,
     search: Search,
     mesh: Mesh,
 ) -> SlotState:
     """Writes each row to its slot, and drops a row whose slot is past the last."""
-    new = init_beams(prefixes, search), source.padded_to(state.source.mask.shape[1])
+    new = init_beams(prefixes, controls, search), source.padded_to(state.source.mask.shape[1])
     beams, source = jax.tree.map(
         lambda old, part: old.at[slots].set(part, mode="drop"), (state.beams, state.source), new
     )

@@ -1,73 +1,99 @@
-"""Predicts articles' summaries, titles and keyphrases from a run, without TensorFlow."""
+"""Predicts articles' summaries, titles and keyphrases, from a run or from a CTranslate2 export."""
 
 import collections
 import functools
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from etils import epath
 
-from ringkas.checkpoints.run_folder import Checkpoint, is_run
+from ringkas.checkpoints.ctranslate2_folder import Export, is_export
 from ringkas.corpus import TARGET_FIELDS, Article
-from ringkas.decoding.engine import LESS_MEMORY, Engine, Request
-from ringkas.devices.hardware import Hardware
-from ringkas.devices.memory import memory_explained
+from ringkas.corpus.article import Alternative
+from ringkas.corpus.tag_file import checked_tags
+from ringkas.decoding.settings import (
+    Changes,
+    Hypothesis,
+    Request,
+    cannot_honour,
+    changed_decoding,
+    check_exportable,
+)
 from ringkas.errors import UserError, unknown_name
-from ringkas.eval.tags import Keyphrases, TagList, checked_tags, from_tagger
+from ringkas.eval.choices import Choices
+from ringkas.eval.tags import Keyphrases, TagList, from_tagger
+from ringkas.files import absolute
 from ringkas.tasks import structured
 from ringkas.tasks.formats import choose_format
 from ringkas.tasks.tally import Tally
+
+# An export runs without JAX, and a run without CTranslate2, so each is imported when it is needed.
+if TYPE_CHECKING:
+    from ringkas.checkpoints.run_folder import Checkpoint
+    from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
+    from ringkas.decoding.engine import Engine
+    from ringkas.devices.hardware import Hardware
 
 _logger = logging.getLogger(__name__)
 CHUNK = 1024  # Articles that are sorted by length together.
 
 _Fields = tuple[str, ...]
-_Changes = Mapping[str, Mapping[str, Any]]
+_Written = dict[str, list[Alternative]]  # By field.
 
 
 class Predictor:
     def __init__(
         self,
-        checkpoint: epath.PathLike | Checkpoint,
+        checkpoint: "epath.PathLike | Checkpoint | Export",
         *,
-        decoding: _Changes | None = None,
-        hardware: Hardware | None = None,
+        decoding: Changes | None = None,
+        hardware: "Hardware | None" = None,
         keyphrases_from: epath.PathLike | None = None,
         tags: Iterable[str] | None = None,
     ) -> None:
-        """`checkpoint` is a run folder, for its best checkpoint, or one `checkpoint_<step>` in it.
+        """`checkpoint` is a run folder, one `checkpoint_<step>` in it, or a CTranslate2 export.
 
         `decoding` changes the run's settings by field, as in `{"title": {"beam_size": 1}}`.
         `keyphrases_from` is another run or a saved tagger, whose keyphrases this run then reads.
         With `tags`, every keyphrase is one of them.
         """
-        run = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint.of_run(checkpoint)
-        self._run, self._description = run, run.description.with_decoding(decoding or {})
+        self._run = run = _open(checkpoint, hardware)
+        self._description, self._hardware = run.description, hardware
         self._format = choose_format(run.description.marker_in_source, run.description.prompts)
         self._format.check_room(run.vocabulary, run.description.lengths["inputs"])
-        self._hardware = hardware or Hardware()
         self._keyphrases: Keyphrases | None = None
         self._tags: TagList | None = None
+        self._choices = Choices(run.description.decoding)
+        self._choices = self._changed(decoding or {})
         listed = None if tags is None else checked_tags(tags)
         if keyphrases_from is not None:
             self._keyphrases = self._keyphrase_source(keyphrases_from, listed, decoding)
         elif listed:
             self._require("keyphrases", "Give --tags a run that does, or add --keyphrases-from.")
+            if isinstance(run, Export):
+                raise cannot_honour("--tags")
             self._tags = TagList(listed, self._run.vocabulary, self._description.lengths["targets"])
 
+    def _changed(self, changes: Changes) -> Choices:
+        decoding = changed_decoding(self._choices.decoding, changes)
+        for field in self._description.fields if isinstance(self._run, Export) else ():
+            check_exportable(field, decoding[field], changes.get(field, {}))
+        asked = {*self._choices.listed, *(f for f in changes if "alternatives" in changes[f])}
+        return Choices(decoding, asked | {f for f, how in decoding.items() if how.alternatives > 1})
+
     def _keyphrase_source(
-        self, path: epath.PathLike, tags: list[str] | None, decoding: _Changes | None
+        self, path: epath.PathLike, tags: list[str] | None, decoding: Changes | None
     ) -> Keyphrases:
-        sources = itertools.chain.from_iterable(self._description.fields.values())
-        if not any("keyphrases" in given for given in sources):
+        if not self.reads_keyphrases:
             raise UserError(
                 f"The run learned {self._description.task}, which reads no keyphrases. Leave "
                 "--keyphrases-from out, or train on lipkey_summary_given_keyphrases."
             )
-        if not is_run(path):
+        if not is_generator(path):
             return from_tagger(path, tags)
         other = Predictor(path, decoding=decoding, hardware=self._hardware, tags=tags)
         other._require("keyphrases", "Give --keyphrases-from a run that does.")
@@ -88,25 +114,66 @@ class Predictor:
             field for field in TARGET_FIELDS if field in [*self._description.fields, *given]
         )
 
+    @property
+    def reads_keyphrases(self) -> bool:
+        sources = itertools.chain.from_iterable(self._description.fields.values())
+        return any("keyphrases" in given for given in sources)
+
+    @property
+    def translates(self) -> bool:
+        return bool(self._description.translates)
+
     def predict(
-        self, articles: Iterable[Article], fields: Sequence[str] | None = None
+        self,
+        articles: Iterable[Article],
+        fields: Sequence[str] | None = None,
+        *,
+        decoding: Changes | None = None,
+        scores: bool = False,
+        check: bool = False,
+        grounded: bool = False,
     ) -> Iterator[Article]:
-        """Yields a prediction for each article, in order, with its id, language and `fields`."""
+        """Yields a prediction for each article, in order, with its id, language and `fields`.
+
+        `decoding` changes the settings for this call. `scores` adds each field's score, and
+        `check` the names and numbers that the article lacks. `grounded` prefers the best
+        alternative that has none.
+        """
         fields = self._checked_fields(fields)
+        choices = replace(
+            self._changed(decoding or {}), scores=scores, check=check, grounded=grounded
+        )
+        if (check or grounded) and self.translates:
+            raise UserError("--check and --grounded cannot compare texts in two languages.")
         if self._keyphrases:
-            return self._with_keyphrases(self._keyphrases, articles, fields)
+            return self._with_keyphrases(self._keyphrases, articles, fields, choices)
         if self._tags and "keyphrases" not in fields:
             raise UserError("--tags applies to keyphrases. Add them to --fields.")
-        return self._stream(iter(articles), fields)
+        return self._stream(iter(articles), fields, choices)
+
+    def warm_up(self, decoding: Changes | None = None) -> None:
+        """Loads the weights, and compiles all that its settings need with any such changes.
+
+        After that, no number or length of articles compiles anything.
+        """
+        fields = [
+            field for field in self._checked_fields(None) if field in self._description.fields
+        ]
+        languages = self._run.vocabulary.options.get("languages") or ["en"]
+        article, choices = Article("", next(iter(languages)), "a"), self._changed(decoding or {})
+        groups = [tuple(fields)] if self._format.shares_source else zip(fields)
+        tally = Tally(self._run.vocabulary.unknown_id)
+        self._engine.warm_up([self._request(article, (), each, choices, tally) for each in groups])
 
     def _with_keyphrases(
-        self, source: Keyphrases, articles: Iterable[Article], fields: _Fields
+        self, source: Keyphrases, articles: Iterable[Article], fields: _Fields, choices: Choices
     ) -> Iterator[Article]:
         """Predicts keyphrases with `source` first, and gives them to the run as input."""
         own, theirs = itertools.tee(articles)
         pairs = zip(own, source(theirs), strict=True)
         read, kept = itertools.tee(replace(a, keyphrases=found.keyphrases) for a, found in pairs)
-        written = self._stream(read, tuple(field for field in fields if field != "keyphrases"))
+        others = tuple(field for field in fields if field != "keyphrases")
+        written = self._stream(read, others, choices)
         for prediction, article in zip(written, kept, strict=True):
             shown = article.keyphrases if "keyphrases" in fields else None
             yield replace(prediction, keyphrases=shown)
@@ -124,13 +191,25 @@ class Predictor:
         return tuple(dict.fromkeys(fields or self.fields))
 
     @functools.cached_property
-    @memory_explained(LESS_MEMORY)
-    def _engine(self) -> Engine:
-        params = self._run.load_params(self._hardware.mesh(), False)
-        trie = self._tags.trie if self._tags else None
-        return Engine(self._description, self._run.vocabulary, params, self._hardware, trie)
+    def _engine(self) -> "Engine | CTranslate2Engine":
+        run = self._run
+        if isinstance(run, Export):
+            from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
 
-    def _stream(self, articles: Iterator[Article], fields: _Fields) -> Iterator[Article]:
+            length = run.description.lengths["targets"]
+            return CTranslate2Engine(run.read, run.vocabulary, length, run.batch_size)
+        from ringkas.decoding.engine import LESS_MEMORY, Engine
+        from ringkas.devices.hardware import Hardware
+        from ringkas.devices.memory import memory_explained
+
+        hardware, trie = self._hardware or Hardware(), self._tags.trie if self._tags else None
+        with memory_explained(LESS_MEMORY):
+            params = run.load_params(hardware.mesh(), False)
+            return Engine(run.description, run.vocabulary, params, hardware, trie)
+
+    def _stream(
+        self, articles: Iterator[Article], fields: _Fields, choices: Choices
+    ) -> Iterator[Article]:
         tally = Tally(self._run.vocabulary.unknown_id)
         lacking: collections.Counter[str] = collections.Counter()
         while chunk := list(itertools.islice(articles, CHUNK)):
@@ -144,13 +223,16 @@ class Predictor:
                         groups[given, targets].append(index)
                 read = {"article"}.union(*contexts.values())
                 lacking.update(name for name in read if not structured.has_field(article, name))
-            written: list[dict[str, Any]] = [{} for _ in chunk]
+            written: list[_Written] = [{} for _ in chunk]
             for (given, targets), members in groups.items():
-                rows = self._generate([chunk[index] for index in members], given, targets, tally)
-                for index, row in zip(members, rows, strict=True):
-                    written[index] |= row
+                requests = [
+                    self._request(chunk[i], given, targets, choices, tally) for i in members
+                ]
+                for index, row in zip(members, self._engine.generate(requests), strict=True):
+                    for field, found in zip(targets, row, strict=True):
+                        written[index][field] = [self._decode(each, field) for each in found]
             for article, values in zip(chunk, written, strict=True):
-                yield Article(article.id, self._language(article), **values)
+                yield choices.prediction(article, self._language(article), values)
         tally.report("predict")
         for name, count in sorted(lacking.items()):
             result = "got empty predictions" if name == "article" else "were read without it"
@@ -169,22 +251,42 @@ class Predictor:
     def _language(self, article: Article) -> str:
         return self._description.translates.get(article.language, article.language)
 
-    def _generate(
-        self, articles: Sequence[Article], given: _Fields, fields: _Fields, tally: Tally
-    ) -> Iterator[dict[str, Any]]:
+    def _request(
+        self, article: Article, given: _Fields, fields: _Fields, choices: Choices, tally: Tally
+    ) -> Request:
         vocabulary, length = self._run.vocabulary, self._description.lengths["inputs"]
-        requests = []
-        for article in articles:
-            source = self._format.source(article, given, fields[0], vocabulary, length)
-            tally.add(*source)
-            language = self._language(article)
-            prefixes = [self._format.prefix(field, language, vocabulary) for field in fields]
-            requests.append(Request(source.ids, prefixes, fields[0]))
-        for targets in self._engine.generate(requests):
-            pairs = zip(fields, targets, strict=True)
-            yield {field: self._decode(ids, field) for field, ids in pairs}
+        source = self._format.source(article, given, fields[0], vocabulary, length)
+        tally.add(*source)
+        language = self._language(article)
+        prefixes = [self._format.prefix(field, language, vocabulary) for field in fields]
+        return Request(source.ids, prefixes, fields[0], list(map(choices.search, fields)))
 
-    def _decode(self, ids: Sequence[int], field: str) -> str | tuple[str, ...]:
+    def _decode(self, found: Hypothesis, field: str) -> Alternative:
         if self._tags and field == "keyphrases":
-            return self._tags.decode(ids)
-        return self._format.decode(ids, field, self._run.vocabulary)
+            return Alternative(self._tags.decode(found.tokens), found.score)
+        text = self._format.decode(found.tokens, field, self._run.vocabulary)
+        return Alternative(text, found.score)
+
+
+def is_generator(path: epath.PathLike) -> bool:
+    """Whether `path` is a run, one of its checkpoints, or a CTranslate2 export."""
+    folder = absolute(path)
+    run = folder.parent if folder.name.startswith("checkpoint_") else folder
+    return is_export(folder) or (folder / "run.json").exists() or (run / "run.json").exists()
+
+
+def _open(
+    checkpoint: "epath.PathLike | Checkpoint | Export", hardware: "Hardware | None"
+) -> "Checkpoint | Export":
+    if not isinstance(checkpoint, str | os.PathLike):
+        return checkpoint
+    if not is_export(checkpoint):
+        from ringkas.checkpoints.run_folder import Checkpoint
+
+        return Checkpoint.of_run(checkpoint)
+    if hardware is None:
+        return Export(checkpoint)
+    for name, value in vars(hardware).items():
+        if name != "decode_batch_size" and value != getattr(type(hardware), name):
+            raise cannot_honour(f"Hardware.{name}={value}")
+    return Export(checkpoint, hardware.decode_batch_size)

@@ -14,7 +14,8 @@ import seqio
 import tensorflow as tf
 from etils import epath
 
-from ringkas.decoding.engine import Engine, Request
+from ringkas.decoding.engine import Engine
+from ringkas.decoding.settings import Hypothesis, Request
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, naming_file
 from ringkas.eval.predictor import CHUNK
@@ -120,7 +121,9 @@ class TaskEvaluation:
         requests = [_request(task, example, self._vocabulary) for example in examples]
         # SeqIO stacks the rows into one array.
         end, length = self._vocabulary.end_id, self._length
-        rows = [(row + [end] * length)[:length] for (row,) in engine.generate(requests)]
+        rows = [
+            (found[0].tokens + [end] * length)[:length] for (found,) in engine.generate(requests)
+        ]
         predictions = list(zip(indices, rows, strict=True))
         if not score:
             return predictions
@@ -193,28 +196,31 @@ def write_inferences(
 ) -> epath.Path:
     """Writes each example's inputs, with an engine's prediction or else with its target's score."""
     folder.mkdir(parents=True, exist_ok=True)
-    mode, key = ("predict", "prediction") if isinstance(model, Engine) else ("score", "score")
+    mode = "predict" if isinstance(model, Engine) else "score"
     path, tally = folder / f"{task.name}-{mode}.jsonl", Tally(vocabulary.unknown_id)
     examples = tallied(_examples(task, split, lengths), lengths, tally, targets=mode == "score")
 
-    def outputs(chunk: list[_Example]) -> Iterator[Any]:
+    def text(found: Hypothesis) -> str:
+        if not isinstance(task, ArticleTask):
+            return structured.decode_text(found.tokens, vocabulary)
+        value = task.format.decode(found.tokens, task.spec.targets[0], vocabulary)
+        return structured.show_field(value)
+
+    def outputs(chunk: list[_Example]) -> Iterator[dict[str, Any]]:
         if not isinstance(model, Engine):
             scores = zip(chunk, model(list(map(_pair, chunk))).tolist(), strict=True)
-            yield from (score if has_reference(task, x) else None for x, score in scores)
+            yield from ({"score": score if has_reference(task, x) else None} for x, score in scores)
             return
-        for (tokens,) in model.generate([_request(task, x, vocabulary) for x in chunk]):
-            if isinstance(task, ArticleTask):
-                value = task.format.decode(tokens, task.spec.targets[0], vocabulary)
-                yield structured.show_field(value)
-            else:
-                yield structured.decode_text(tokens, vocabulary)
+        for (found,) in model.generate([_request(task, x, vocabulary) for x in chunk]):
+            others = [{"text": text(each), "score": each.score} for each in found]
+            yield {"prediction": text(found[0]), **({"alternatives": others} if found[1:] else {})}
 
     # Every host takes part, and the first one writes.
     with atomic_file(path) if is_primary_host() else open(os.devnull, "wb") as file:
         while chunk := list(itertools.islice(examples, CHUNK)):
             for example, output in zip(chunk, outputs(chunk), strict=True):
                 inputs = {name: _text(example[name]) for name in _SHOWN if name in example}
-                file.write(json.dumps({"inputs": inputs, key: output}).encode() + b"\n")
+                file.write(json.dumps({"inputs": inputs, **output}).encode() + b"\n")
     tally.report(f"{task.name}, {split}")
     return path
 

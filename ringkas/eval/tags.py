@@ -3,38 +3,18 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from etils import epath
 
 from ringkas.corpus import Article
-from ringkas.decoding.constraints import build_trie
 from ringkas.errors import UserError
 from ringkas.text import normal_form
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _logger = logging.getLogger(__name__)
-MOST_TAGS = 100_000
-_GIVEN = 5  # As many as LipKey takes from RAKE.
-_SEARCHED = 200  # How far down the tagger's ranking listed tags are looked for.
+GIVEN_TAGS = 5  # As many as LipKey takes from RAKE.
 
 Keyphrases = Callable[[Iterable[Article]], Iterator[Article]]
-
-
-def checked_tags(tags: Iterable[str]) -> list[str]:
-    """Returns the distinct tags, and refuses an empty or overlong list."""
-    if isinstance(tags, str):
-        raise UserError(
-            "tags must be a list of strings. To read a file, use ringkas.corpus.read_tags."
-        )
-    distinct: dict[str, None] = {}
-    for tag in filter(None, map(str.strip, tags)):
-        distinct[tag] = None
-        if len(distinct) > MOST_TAGS:
-            raise UserError(f"There are over {MOST_TAGS:,} tags, the limit. Drop the rarest.")
-    if not distinct:
-        raise UserError("The list of tags is empty. Write one tag on each line.")
-    return list(distinct)
 
 
 class TagList:
@@ -42,6 +22,8 @@ class TagList:
 
     def __init__(self, tags: Sequence[str], vocabulary: Vocabulary, max_length: int) -> None:
         """`max_length` is the most tokens that a list of keyphrases can have."""
+        from ringkas.decoding.constraints import build_trie  # It needs JAX.
+
         self._end, self._separator = vocabulary.end_id, vocabulary.marker_id(SEPARATOR)
         self._spellings: dict[tuple[int, ...], str] = {}
         unwritable = []
@@ -81,12 +63,4 @@ def from_tagger(path: epath.PathLike, tags: Sequence[str] | None) -> Keyphrases:
 
     if not is_tagger(path):
         raise UserError(f"--keyphrases-from takes a run or a saved tagger. {path} is neither.")
-    if tags is None:
-        return lambda articles: extract(articles, "tagger", model=path, top=_GIVEN)
-    spellings = {normal_form(tag): tag for tag in reversed(tags)}
-
-    def listed(found: Article) -> Article:
-        forms = (form for form in map(normal_form, found.keyphrases or ()) if form in spellings)
-        return replace(found, keyphrases=tuple(map(spellings.__getitem__, forms))[:_GIVEN])
-
-    return lambda articles: map(listed, extract(articles, "tagger", model=path, top=_SEARCHED))
+    return lambda articles: extract(articles, "tagger", model=path, top=GIVEN_TAGS, tags=tags)

@@ -10,7 +10,7 @@ from typing import Any
 import gin
 from etils import epath
 
-from ringkas.decoding.beam_search import Decoding
+from ringkas.decoding.settings import Decoding
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError, unknown_name
 from ringkas.experiments import BASE, hashing, packaged_names

@@ -1,7 +1,6 @@
 """Runs an experiment: checks its rows, gets their predictions, and writes the report."""
 
 import contextlib
-import dataclasses
 import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import TARGET_FIELDS, Article, read_articles
-from ringkas.decoding.beam_search import Decoding
+from ringkas.decoding.settings import OTHER, Decoding, changed_decoding
 from ringkas.errors import UserError, no_space_reason, require_number, unknown_name
 from ringkas.eval import Embedder
 from ringkas.experiments.configuration import Configuration, Recipe
@@ -219,10 +218,7 @@ def _read(made: _BySeed) -> list[Iterator[Article]]:
 
 def _check_task(system: System, recipe: Recipe, fields: Sequence[str]) -> None:
     """Refuses an unknown task, or one that writes none of the scored `fields`."""
-    known = [each.name for each in dataclasses.fields(Decoding)]
-    for name in system.decoding.keys() - known:
-        raise unknown_name("decoding setting", str(name), known)
-    Decoding(**system.decoding)
+    changed_decoding({OTHER: Decoding()}, {OTHER: system.decoding})
     if system.zero_shot and not recipe.model.initial_checkpoint:
         raise UserError("A zero-shot row needs pretrained weights. Set INITIAL_CHECKPOINT_PATH.")
 

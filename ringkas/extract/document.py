@@ -13,6 +13,7 @@ from ringkas.extract.names import following, name_words, previous
 from ringkas.extract.parts_of_speech import WordClass, word_classes
 from ringkas.extract.symbols import plain_gaps, spans_with_affixes, without_addresses
 from ringkas.text import normal_form, sentence_spans, stem, stop_words
+from ringkas.text.morphology import lemma
 from ringkas.text.word_lists import always_capitalised, generic_words, name_links
 
 _CACHED_WORDS = 1 << 17
@@ -49,13 +50,14 @@ class Document:
     number: Mask  # Holds no letter.
     capital: Mask
     acronym: Mask
+    lemmas: bool = False  # Whether `stems` are those of `root`.
 
     def __len__(self) -> int:
         return len(self.words)
 
     @cached_property
     def stems(self) -> HashedWords:
-        packed = b"".join(map(_stem_packer(self.language), self.words))
+        packed = b"".join(map(_stem_packer(self.language, self.lemmas), self.words))
         keys, lengths = np.frombuffer(packed, "<u8").reshape(-1, 2).T
         return HashedWords.of(keys, lengths)
 
@@ -72,7 +74,7 @@ class Document:
         return self.text[self.starts[start] : self.ends[end - 1]]
 
 
-def analyze(article: Article) -> Document:
+def analyze(article: Article, lemmas: bool = False) -> Document:
     """Splits an article into words, leaving web and e-mail addresses out."""
     title, language = article.title or "", article.language
     text = f"{title}\n\n{article.article}" if title else article.article
@@ -133,7 +135,16 @@ def analyze(article: Article) -> Document:
         number=number,
         capital=traits["capital"],
         acronym=traits["acronym"],
+        lemmas=lemmas,
     )
+
+
+def root(word: str, language: str, lemmas: bool) -> str:
+    """Returns the word's stem. With `lemmas`, a name is put into its dictionary form first.
+
+    A stemmer alone cuts "Сергей" and "Сергея" differently.
+    """
+    return stem(lemma(word, language) if lemmas and word[0].isupper() else word, language)
 
 
 def _gaps(codes: np.ndarray, starts: Ints, ends: Ints) -> tuple[Mask, Mask, Mask]:
@@ -181,10 +192,10 @@ def _word_packer(language: str) -> Callable[[str], bytes]:
 
 
 @cache
-def _stem_packer(language: str) -> Callable[[str], bytes]:
+def _stem_packer(language: str, lemmas: bool) -> Callable[[str], bytes]:
     @lru_cache(_CACHED_WORDS)
     def pack(word: str) -> bytes:
-        root = stem(word, language)
-        return struct.pack("<QQ", hash_text(root), len(root))
+        letters = root(word, language, lemmas)
+        return struct.pack("<QQ", hash_text(letters), len(letters))
 
     return pack

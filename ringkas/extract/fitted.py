@@ -48,9 +48,9 @@ class Frequencies:
 class FrequencyCounter:
     """Counts document frequencies. Past `limit` distinct phrases it drops the rarest."""
 
-    def __init__(self, limit: int = _MOST_PHRASES) -> None:
+    def __init__(self, limit: int = _MOST_PHRASES, start: Frequencies | None = None) -> None:
         self._limit = limit
-        self._total = Frequencies()
+        self._total = start or Frequencies()
         self._pending: list[Keys] = []
         self._pending_size = 0
 

@@ -39,7 +39,7 @@ def count_tags(articles: Iterable[Article]) -> dict[str, list[str]]:
             uses[article.language][form][spelling] += 1
     if not uses:
         raise UserError(
-            "No article given to --fit has keyphrases. Give articles with a `keyphrases` field, "
+            "No training article has keyphrases. Give articles with a `keyphrases` field, "
             "or choose a method that needs none, such as tfidf."
         )
     if untagged:

@@ -1,7 +1,7 @@
 """`extract`: checks the options, fits or loads a method, and runs it over the articles."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -16,6 +16,8 @@ from ringkas.extract.embedding import Embed
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
+from ringkas.extract.tagger import TagRules, fit_tagger, save_tagger, update_tagger
+from ringkas.extract.tagger.model import Tagger, check_threshold
 from ringkas.text import language_code
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,13 @@ def extract(
     model: epath.PathLike | None = None,
     embed: Embed | None = None,
     diversity: float | None = None,
+    scores: bool = False,
+    threshold: float | str | None = None,
+    tags: Iterable[str] | None = None,
+    block: Iterable[str] | None = None,
+    merge: Mapping[str, str] | None = None,
+    update: Iterable[Article] | None = None,
+    time_order: bool = True,
 ) -> Iterator[Article]:
     """Streams one prediction for each article, in order. Fitting and saving happen at the call.
 
@@ -45,8 +54,24 @@ def extract(
         model: The folder of a saved tagger, in place of `fit`.
         embed: For `embedding`, such as `ringkas.eval.Embedder(name).means`.
         diversity: For `embedding`, from 0 (the default) to 1.
+        scores: For the tagger, as are the rest: adds each tag's chance of being right.
+        threshold: The least score that a tag needs, or `auto` for the best F1.
+        tags: The only tags that may be given.
+        block: Tags that may never be given.
+        merge: The wanted spelling of each other spelling.
+        update: Articles to add to the tagger in `model`. It is saved there, or else to `save`.
+        time_order: Whether fitting may take the articles' dates, numbers or order for time.
     """
-    chosen = _checked_method(method, top, fit, save, model, embed, diversity)
+    given = {"scores": scores or None, "threshold": threshold, "tags": tags, "block": block}
+    given |= {"merge": merge, "update": update, "no-time-order": None if time_order else True}
+    for flag in (name for name, value in given.items() if value is not None):
+        if method in METHODS and method != "tagger":
+            raise UserError(f"{method} cannot use --{flag}. Leave it out, or choose tagger.")
+    if update is not None and model is None:
+        raise UserError("--update adds articles to a saved tagger. Name its folder with --model.")
+    chosen = _checked_method(method, top, fit, save, model, embed, diversity, update is not None)
+    check_threshold(threshold)
+    rules = TagRules(tags, block, merge)
     # Looking at the first article finds a wrong file before a long fit.
     inputs = _peeked(_prepared(articles, use_title))
     if inputs and chosen.reads_summary:
@@ -60,16 +85,23 @@ def extract(
     if model is not None and chosen.load:
         extractor = chosen.load(model)
     elif fit is not None and chosen.fit:
-        training = _peeked(_prepared(fit, use_title))
-        if training is None:
-            raise UserError("There are no articles to fit on. Give --fit a file that holds some.")
-        extractor = chosen.fit(training)
+        training = rules.merged(_some(fit, "--fit", use_title))
+        extractor = chosen.fit(training) if time_order else fit_tagger(training, by_time=False)
         if save is not None and chosen.save:
             chosen.save(extractor, save)
     elif chosen.ready:
         extractor = chosen.ready
     else:
         return _fit_on_input(inputs, chosen, count) if inputs else iter(())
+    if isinstance(extractor, Tagger):
+        extractor.least_score(scores, threshold)
+        if update is not None and model is not None:
+            extractor = update_tagger(extractor, rules.merged(_some(update, "--update", use_title)))
+            save_tagger(extractor, model if save is None else save)
+        predict = partial(
+            extractor.predict, top=count, scores=scores, threshold=threshold, rules=rules
+        )
+        return _with_notices(map_articles(predict, inputs or (), "Extracting"), extractor)
     return _predictions(inputs or (), extractor, count)
 
 
@@ -81,6 +113,7 @@ def _checked_method(
     model: epath.PathLike | None,
     embed: Embed | None,
     diversity: float | None,
+    updates: bool,
 ) -> Method:
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
@@ -101,7 +134,7 @@ def _checked_method(
         require_number("--diversity", diversity, float, least=0, most=1)
     if method.embeds and embed is None:
         raise UserError(f"{name} needs an encoder. Give embed=ringkas.eval.Embedder(name).means.")
-    if model is not None and (fit is not None or save is not None):
+    if model is not None and (fit is not None or (save is not None and not updates)):
         raise UserError("--model loads what is already fitted and saved. Drop --fit and --save.")
     if fit is None and model is None and method.fit and not method.fits_on_input:
         saved = ", or --model with the folder of a saved one" if method.load else ""
@@ -124,6 +157,12 @@ def _prepared(articles: Iterable[Article], use_title: bool) -> Iterator[Article]
                 f"{MAX_CHARACTERS:,}. Split it into shorter articles."
             )
         yield replace(article, title=title, language=language_code(article.language))
+
+
+def _some(articles: Iterable[Article], flag: str, use_title: bool) -> Iterator[Article]:
+    if (training := _peeked(_prepared(articles, use_title))) is None:
+        raise UserError(f"There are no articles to fit on. Give {flag} a file that holds some.")
+    return training
 
 
 def _peeked(articles: Iterator[Article]) -> Iterator[Article] | None:
@@ -159,8 +198,13 @@ def _fit_on_input(articles: Iterable[Article], method: Method, top: int) -> Iter
 def _predictions(
     articles: Iterable[Article], extractor: Extractor, top: int, workers: int | None = None
 ) -> Iterator[Article]:
-    seen, predict = set(), partial(_predict, extractor, top)
-    for prediction in map_articles(predict, articles, "Extracting", workers):
+    predict = partial(_predict, extractor, top)
+    return _with_notices(map_articles(predict, articles, "Extracting", workers), extractor)
+
+
+def _with_notices(predictions: Iterable[Article], extractor: Extractor) -> Iterator[Article]:
+    seen = set()
+    for prediction in predictions:
         language = prediction.language
         if isinstance(extractor, Fitted) and language not in {*extractor.by_language, *seen}:
             seen.add(language)

@@ -8,7 +8,7 @@ from typing import Any
 import gin
 
 from ringkas.checkpoints.description import DEFAULT_DECODING
-from ringkas.decoding.beam_search import Decoding
+from ringkas.decoding.settings import Decoding
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.files import absolute

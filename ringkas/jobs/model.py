@@ -21,14 +21,22 @@ from ringkas.checkpoints.pretrained import (
 from ringkas.checkpoints.run_folder import Checkpoint, is_run, open_checkpoint
 from ringkas.checkpoints.t5x import find_t5x, load_t5x, load_t5x_config, t5x_gin_config
 from ringkas.devices.partitioning import device_put
-from ringkas.errors import UserError, unknown_name
+from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.files import absolute
 from ringkas.hub import ModelFiles
 from ringkas.models.bert import BertConfig
-from ringkas.models.network import NetworkConfig, Params, init_params, param_shapes, param_shardings
+from ringkas.models.network import (
+    ENCODER_GROUPS,
+    NetworkConfig,
+    Params,
+    init_params,
+    param_shapes,
+    param_shardings,
+)
+from ringkas.models.tuning import Tuning
 from ringkas.tasks.formats import ARTICLE_SLOT, DEFAULT_PROMPTS
 from ringkas.tasks.structured import DEFAULT_LENGTHS
-from ringkas.vocabulary.base import Vocabulary
+from ringkas.vocabulary.base import MARKERS, Vocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 
 _logger = logging.getLogger(__name__)
@@ -48,8 +56,18 @@ class Model:
     trained_markers: bool | None = None
     # By field: what asks for it, when weights are evaluated whose markers were never trained.
     prompts: Mapping[str, str] = field(default_factory=dict)
+    trim_vocabulary: bool | int = False  # Keep what the train split needs, or this many pieces.
+    lora_rank: int = 0  # If set, pretrained parameters are frozen, and adapters are trained.
+    lora_alpha: float | None = None  # Adapters count `lora_alpha / lora_rank` times; by default 2.
+    freeze: Sequence[str] | str = ()  # Parameter groups that are neither trained nor adapted.
 
     def __post_init__(self) -> None:
+        if self.trim_vocabulary and self.trim_vocabulary is not True:
+            require_number("TRIM_VOCABULARY, unless True,", self.trim_vocabulary, int, least=2)
+        require_number("LORA_RANK", self.lora_rank or 0, int, least=0, most=1024)
+        if self.lora_alpha is not None:
+            require_number("Model.lora_alpha", self.lora_alpha, float, least=0.001, most=1e6)
+        self.frozen_groups()
         if not self.initial_checkpoint and self.config is None:
             raise UserError("No model is set. Add one, as in --gin_file=models/flan_t5_small.gin.")
         texts = self.prompts.values() if isinstance(self.prompts, Mapping) else [None]
@@ -57,6 +75,36 @@ class Model:
             raise UserError(f"PROMPTS must be like {DEFAULT_PROMPTS}, not {self.prompts!r}.")
         for name in self.prompts.keys() - DEFAULT_PROMPTS.keys():
             raise unknown_name("field in PROMPTS", str(name), DEFAULT_PROMPTS)
+
+    def frozen_groups(self) -> list[str]:
+        names = self.freeze or ()
+        names = names.replace(",", " ").split() if isinstance(names, str) else names
+        if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+            raise UserError(f"FREEZE must be like ['embeddings', 'encoder'], not {names!r}.")
+        return sorted({name.lower() for name in names})
+
+    def tuning(self, config: NetworkConfig, vocabulary: Vocabulary) -> Tuning:
+        """Returns what to train of the network `config`."""
+        groups = [x for x in config.param_groups if x != "head" or config.head_group == "head"]
+        frozen, markers = self.frozen_groups(), tuple(map(vocabulary.marker_id, MARKERS))
+        for name in set(frozen) - set(groups):
+            if name == "head":
+                raise UserError("This model's head is its embeddings. Put those in FREEZE instead.")
+            raise unknown_name("parameter group in FREEZE", name, groups)
+        if not self.lora_rank:
+            return Tuning(tuple(frozen), markers=markers) if frozen else Tuning()
+        if not self.initial_checkpoint:
+            _logger.warning("LORA_RANK freezes weights that are random, so little can be learned.")
+        pretrained = ENCODER_GROUPS if self._has_new_decoder() else groups
+        adapted = tuple(group for group in pretrained if group not in frozen)
+        scale = self.lora_alpha / self.lora_rank if self.lora_alpha else 2.0
+        return Tuning((*frozen, *adapted), adapted, self.lora_rank, scale, markers)
+
+    def _has_new_decoder(self) -> bool:
+        source = self.initial_checkpoint
+        if not source or is_run(source) or find_t5x(source):
+            return False
+        return not load_config(source).num_decoder_layers
 
     def load_vocabulary(self) -> Vocabulary:
         source = self.initial_checkpoint

@@ -12,7 +12,7 @@ from etils import epath
 
 from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint
-from ringkas.checkpoints.run_folder import RunFolder, checkpoint_steps
+from ringkas.checkpoints.run_folder import FROZEN, RunFolder, checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import is_remote, write_text
@@ -21,7 +21,14 @@ from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
 _DATA_ORDER = {"BATCH_SIZE", "RANDOM_SEED", "mixture rates"}
-_FIRST_RELEASE = {"MARKER_IN_SOURCE": False, "HOLD_OUT_LANGUAGES": []}  # It recorded neither.
+# What held in the runs that did not record these.
+_FIRST_RELEASE = {
+    "MARKER_IN_SOURCE": False,
+    "HOLD_OUT_LANGUAGES": [],
+    "TRIM_VOCABULARY": False,
+    "LORA_RANK": 0,
+    "FREEZE": [],
+}
 
 
 @contextlib.contextmanager
@@ -51,7 +58,7 @@ def check_unused(folder: epath.Path, vocabulary: Vocabulary) -> None:
     """Refuses a folder in which a new run would replace a file that no run wrote."""
     if (folder / "run.json").exists():
         return
-    files = [folder / "config.gin", folder / "metrics.jsonl", folder / "dev_loss.jsonl"]
+    files = [folder / name for name in ("config.gin", "metrics.jsonl", "dev_loss.jsonl", FROZEN)]
     own = folder / vocabulary.file_name
     if vocabulary.file_name and own.exists() and own.read_bytes() != vocabulary.data:
         files.append(own)
@@ -88,6 +95,7 @@ def resume(
 
     `logged_scores` are the earlier evaluations' values of this job's `best_metric`.
     """
+    trainer.frozen = run.restore_frozen(trainer.abstract_frozen)
     state, damaged = _newest_whole(run, trainer)
     step, before = int(state.step), run.description
     old = before.settings_at(step)

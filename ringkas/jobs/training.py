@@ -8,8 +8,10 @@ from typing import Any
 import jax
 from etils import epath
 
-from ringkas.checkpoints.description import DEFAULT_DECODING, RunDescription, changed_decoding
+from ringkas.checkpoints.description import DEFAULT_DECODING, RunDescription
+from ringkas.checkpoints.pretrained import keep_rows, with_only_rows
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.decoding.settings import changed_decoding
 from ringkas.devices import hosts
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import bytes_per_device, device_memory, memory_explained, needed_memory
@@ -18,7 +20,8 @@ from ringkas.files import absolute
 from ringkas.jobs import restart
 from ringkas.jobs.data import Data
 from ringkas.jobs.model import Model
-from ringkas.models.network import NetworkConfig
+from ringkas.jobs.trimming import pieces_to_keep, trimming_advice
+from ringkas.models.network import Params
 from ringkas.tasks.structured import DEFAULT_LENGTHS
 from ringkas.train.batches import Batches
 from ringkas.train.loop import train_loop
@@ -26,6 +29,7 @@ from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import LESS_MEMORY, Training
 from ringkas.train.shapes import Layout
 from ringkas.train.step import Trainer
+from ringkas.vocabulary.base import MARKERS
 
 _logger = logging.getLogger(__name__)
 
@@ -96,12 +100,23 @@ class TrainingPlan:
             "optimizer": optimizer.name,
             "MARKER_IN_SOURCE": data.marker_in_source,
             "HOLD_OUT_LANGUAGES": data.held_out(),
+            "TRIM_VOCABULARY": model.trim_vocabulary or False,
+            "LORA_RANK": model.lora_rank or 0,
+            "Model.lora_alpha": model.lora_alpha,
+            "FREEZE": model.frozen_groups(),
         }
         restart.check_same(earlier, origin)
-        self.vocabulary = earlier.vocabulary if earlier else model.load_vocabulary()
-        restart.check_unused(folder, self.vocabulary)
+        self.vocabulary = self._untrimmed = (
+            earlier.vocabulary if earlier else model.load_vocabulary()
+        )
         config = earlier.description.model if earlier else model.load_config(self.vocabulary)
         config.check_lengths(data.lengths)
+        self._kept = pieces_to_keep(self.vocabulary, data, not earlier and model.trim_vocabulary)
+        if self._kept:
+            self.vocabulary = self.vocabulary.subset(self._kept)
+            config = with_only_rows(config, self.vocabulary.size)
+        restart.check_unused(folder, self.vocabulary)
+        tuning = earlier.description.tuning if earlier else model.tuning(config, self.vocabulary)
 
         with hosts.primary_host_first():
             data.register(self.vocabulary)
@@ -136,28 +151,41 @@ class TrainingPlan:
             },
             marker_in_source=data.marker_in_source,
             held_out_languages=data.held_out(),
+            tuning=tuning,
         ).with_first_settings(_recorded_settings(training, optimizer, hardware, self.dev.best_mode))
 
-    def trainer(self, config: NetworkConfig) -> Trainer:
-        network = config.build(self.hardware.backend(), self.hardware.rematerialise)
-        settings = self.optimizer, self.training, self.steps
-        return Trainer(network, *settings, self.hardware.mesh(), self.hardware.fully_sharded)
+    def initial_weights(self) -> tuple[RunDescription, Params]:
+        """Returns the run's description as the loaded weights correct it, and those weights."""
+        config, params = self.model.load_weights(self._untrimmed)
+        if self._kept:
+            markers = map(self._untrimmed.marker_id, MARKERS)
+            config, params = keep_rows(config, params, [*self._kept, *markers])
+        tuning = self.description.tuning
+        if config.head_group != self.description.model.head_group:  # Only its tensors show a tie.
+            tuning = self.model.tuning(config, self.vocabulary)
+        return dataclasses.replace(self.description, model=config, tuning=tuning), params
+
+    def trainer(self, description: RunDescription) -> Trainer:
+        hardware, settings = self.hardware, (self.optimizer, self.training, self.steps)
+        network = description.model.build(hardware.backend(), hardware.rematerialise)
+        mesh = hardware.mesh()
+        return Trainer(network, *settings, mesh, hardware.fully_sharded, description.tuning)
 
 
 def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
     if run := plan.earlier:
-        trainer = plan.trainer(run.description.model)
+        trainer = plan.trainer(run.description)
         scores = plan.dev.logged_scores(run)
         state = restart.resume(run, plan.description, trainer, scores, config_text)
     else:
-        config, params = plan.model.load_weights(plan.vocabulary)
-        description = dataclasses.replace(plan.description, model=config)
+        description, params = plan.initial_weights()
         run = RunFolder.create(plan.folder, description, plan.vocabulary)
         restart.write_config(run, config_text)
-        trainer = plan.trainer(config)
+        trainer = plan.trainer(description)
         hosts.barrier()
         state = trainer.initial_state(params)
         del params
+        run.save_frozen(trainer.frozen)
     _logger.info(
         "Training %s for %d steps (%.1f epochs) in %s.",
         plan.data.task,
@@ -173,18 +201,26 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
 
 def _show_plan(plan: TrainingPlan) -> str:
     """Returns what `--dry-run` prints. The memory is the compiler's count for the larger shape."""
-    trainer, vocabulary = plan.trainer(plan.description.model), plan.vocabulary
+    trainer, vocabulary = plan.trainer(plan.description), plan.vocabulary
     state, shapes, sampler = trainer.abstract_state, plan.batches.shapes, plan.batches.sampler
     needed, held = max(needed_memory(trainer.compile(x)) for x in shapes), device_memory()
     task, index = sampler.draws(0)[0, :2]
     source, packed = sampler.tasks[task].pair(index)
     targets = vocabulary.split_targets(list(packed))
+    trained, frozen = (
+        sum(x.size for x in jax.tree.leaves(tree))
+        for tree in (state.params, trainer.abstract_frozen)
+    )
+    advice = None
+    if not plan.earlier and not plan.model.trim_vocabulary:
+        advice = trimming_advice(plan.description.model, vocabulary, sampler.tasks)
     rows = [
         ("task", f"{plan.data.task}, {sum(map(len, sampler.tasks)):,} examples"),
         ("evaluated on dev", ", ".join(each.name for each in plan.dev.splits) or "nothing"),
-        ("parameters", f"{sum(x.size for x in jax.tree.leaves(state.params)):,}"),
+        ("parameters", f"{trained:,}" + (f" trained, {frozen:,} frozen" if frozen else "")),
+        *([("could be smaller", advice)] if advice else []),
         ("mesh", plan.hardware.describe()),
-        ("state per device", f"{bytes_per_device(state) / 1e9:.2f} GB"),
+        ("state per device", f"{bytes_per_device((state, trainer.abstract_frozen)) / 1e9:.2f} GB"),
         ("memory per device", f"{needed / 1e9:.2f} GB of {held / 1e9:.2f} GB"),
         *([("too little memory", LESS_MEMORY)] if needed > held else []),
         ("steps", f"{plan.steps:,} of {plan.training.batch_size} articles"),

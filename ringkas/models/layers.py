@@ -24,6 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 Path = tuple[str, ...]  # Of a parameter or a module, such as ("encoder", "layers_0", "mlp").
+FACTORS = ("lora_a", "lora_b")  # Of an adapter, which `tuning.py` puts beside a frozen matrix.
 _DENSE_OUTPUT = "dense_output"
 
 
@@ -99,6 +100,12 @@ def param_with_axes(module: nn.Module, name: str, init: Callable[..., Array], **
     return module.param(name, nn.with_logical_partitioning(init, tuple(axes)), tuple(axes.values()))
 
 
+def _adapter(module: nn.Module) -> list[Array]:
+    """Returns the two factors beside the module's matrix, or nothing if it has no adapter."""
+    names = FACTORS if module.has_variable("params", FACTORS[0]) else ()
+    return [jnp.asarray(module.get_variable("params", name)) for name in names]
+
+
 class Dense(nn.Module):
     features: int
     axes: tuple[str, str]
@@ -113,6 +120,8 @@ class Dense(nn.Module):
         inputs, outputs = {self.axes[0]: x.shape[-1]}, {self.axes[1]: self.features}
         kernel = param_with_axes(self, "kernel", init, **inputs, **outputs)
         y = self.backend.matmul(x, self.backend.gather(kernel, self.axes), self.dtype)
+        if factors := _adapter(self):
+            y += self.backend.matmul(self.backend.matmul(x, factors[0]), factors[1], self.dtype)
         if self.use_bias:
             bias = param_with_axes(self, "bias", nn.initializers.zeros, **outputs)
             y = over_rows(lambda rows: rows + bias, y).astype(y.dtype)
@@ -135,13 +144,19 @@ class Embed(nn.Module):
         self.embedding = jnp.asarray(table)
 
     def __call__(self, ids: Array) -> Array:
+        embedded = self.embedding[ids]
+        if factors := _adapter(self):
+            embedded += jnp.dot(factors[0][ids], factors[1], precision="highest")
         # Without the barrier, XLA repeats the look-up in every kernel that reads its result.
-        return jax.lax.optimization_barrier(self.embedding[ids])
+        return jax.lax.optimization_barrier(embedded)
 
     def attend(self, x: Array, backend: Backend) -> Array:
         """Returns the logits of [batch, tokens, features] against every embedding."""
         kernel = TransposedKernel(backend.gather(self.embedding, (self.axis, "embed")))
-        return backend.shard(backend.matmul(x, kernel, "float32"), self.axis)
+        logits = backend.matmul(x, kernel, "float32")
+        if factors := _adapter(self):
+            logits += backend.matmul(backend.matmul(x, factors[1].T), factors[0].T, "float32")
+        return backend.shard(logits, self.axis)
 
 
 class Attention(nn.Module):

@@ -52,7 +52,13 @@ def _sastrawi() -> Callable[[str], str]:
     """Returns the Indonesian stemmer. Snowball's would cut `mengatakan` to `ata`, not `kata`."""
     from Sastrawi.Dictionary.ArrayDictionary import ArrayDictionary
     from Sastrawi.Stemmer.Stemmer import Stemmer
-    from Sastrawi.Stemmer.StemmerFactory import StemmerFactory
 
     # The factory's own stemmer deletes every letter outside a-z, and its cache has no bound.
-    return Stemmer(ArrayDictionary(StemmerFactory().get_words())).stem_word
+    return Stemmer(ArrayDictionary(indonesian_roots())).stem_word
+
+
+@functools.cache
+def indonesian_roots() -> frozenset[str]:
+    from Sastrawi.Stemmer.StemmerFactory import StemmerFactory
+
+    return frozenset(StemmerFactory().get_words())

@@ -5,7 +5,8 @@ import tomllib
 from importlib import resources
 
 from ringkas.text.languages import language_code
-from ringkas.text.normalization import normal_form
+from ringkas.text.morphology import INFLECTED, name_kind
+from ringkas.text.normalization import indonesian_roots, normal_form, stem
 
 
 @functools.cache
@@ -23,6 +24,17 @@ def stop_words(language: str) -> frozenset[str]:
 def generic_words(code: str) -> frozenset[str]:
     """Returns the nouns and adjectives that are too common to be a topic alone, such as "new"."""
     return _entries("stop_words", code, "generic")
+
+
+def is_common_word(form: str, code: str) -> bool:
+    """Whether a dictionary has this normal form as an ordinary word. Four languages have one."""
+    if code == "en":
+        from textblob.en import lexicon  # It keeps the capitals of names.
+
+        return form in lexicon or form.removesuffix("s") in lexicon
+    if code == "id":
+        return stem(form, code) in indonesian_roots()
+    return form in generic_words(code) or (code in INFLECTED and not name_kind(form, code))
 
 
 def name_links(code: str) -> frozenset[str]:

@@ -55,7 +55,7 @@ def train_loop(
         """Evaluates a saved step if that is due, and returns whether patience has run out."""
         if evaluate and due(step, training.eval_period) and step not in run.description.scores:
             with request.at_once(alone):
-                score = evaluate(state.params, step)
+                score = evaluate(trainer.model_params(state), step)
             saver.wait()
             run.record_score(step, score)
             run.prune(training.keep_checkpoints)

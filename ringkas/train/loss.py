@@ -32,10 +32,12 @@ def loss_and_gradients(
     dropout_rate: float,
     label_smoothing: float,
     loss_weights: Mapping[str, float] | None = None,
+    complete: Callable[[Params], Params] = dict,
 ) -> tuple[Array, Params, dict[str, Array]]:
     """Returns a step's loss, its gradients, and each field's mean loss, or -1 if it has no token.
 
-    Tokens are weighted over the whole step, so the microbatches' sum needs no scaling.
+    Tokens are weighted over the whole step, so the microbatches' sum needs no scaling. If
+    `params` are only the trained ones, `complete` adds the others.
     """
     weights, count = token_weights(batch, loss_weights or {}), len(batch.source)
 
@@ -43,8 +45,9 @@ def loss_and_gradients(
         rows, own = jax.tree.map(lambda x: jnp.asarray(x)[index], (batch, weights))
         sides = zip(jax.random.split(key), (rows.source_packing, rows.target_packing), strict=True)
         dropouts = [Dropout.create(k, dropout_rate, rows.numbers, packing) for k, packing in sides]
-        given = params, network, rows, own, label_smoothing, *dropouts
-        (loss, of_tokens), gradients = jax.value_and_grad(_loss, has_aux=True)(*given)
+        given = network, rows, own, label_smoothing, *dropouts
+        differentiated = jax.value_and_grad(lambda x: _loss(complete(x), *given), has_aux=True)
+        (loss, of_tokens), gradients = differentiated(params)
         return loss, gradients, _group_sums(rows.fields, of_tokens)
 
     def add(index: Array, sums: Any) -> Any:

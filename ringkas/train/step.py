@@ -1,5 +1,6 @@
 """The training state, and the one jitted step that advances it on a mesh."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ from jax.sharding import Mesh, NamedSharding
 
 from ringkas.devices import hosts, partitioning
 from ringkas.devices.memory import needed_memory, require_memory, scratch_memory
-from ringkas.models.network import Network, Params, init_params, param_shapes, param_shardings
+from ringkas.models.network import Network, Params, init_params, param_shardings
+from ringkas.models.tuning import Tuning, abstract_params, join
 from ringkas.train.batches import NO_LOSS, Batch, abstract_batch
 from ringkas.train.loss import loss_and_gradients
 from ringkas.train.optimizer import Optimizer, Rates
@@ -22,7 +24,7 @@ from ringkas.train.utilisation import step_flops
 
 class TrainState(NamedTuple):
     step: Array  # Steps done.
-    params: Params
+    params: Params  # Those that are trained, with any adapters.
     optimizer: Any
     key: Array  # [2] uint32. Never advanced: each step folds its number in.
 
@@ -38,20 +40,25 @@ class Trainer:
         total_steps: int,
         mesh: Mesh,
         fully_sharded: bool = True,
+        tuning: Tuning | None = None,
     ) -> None:
         self.network = network.clone(backend=network.backend.on_mesh(mesh, fully_sharded))
         self.optimizer, self.training = optimizer, training
         self.total_steps, self.mesh = total_steps, mesh
-        shapes = jax.eval_shape(self._fresh_state, param_shapes(network))
-        stored = param_shardings(network, mesh, fully_sharded)
-        self._shardings = self._state_shardings(shapes, stored)
+        self.tuning, config = tuning or Tuning(), network.config
+        self._param_shardings = param_shardings(network, mesh, fully_sharded)
+        trained, frozen = abstract_params(config, self.tuning, mesh, fully_sharded)
+        self.abstract_frozen = frozen
+        self.frozen: Params = {}  # Set with the first state. No step changes or saves them.
+        shapes = jax.eval_shape(self._fresh_state, trained)
+        self._shardings = self._state_shardings(shapes, jax.tree.map(lambda x: x.sharding, trained))
         self.abstract_state = partitioning.abstract(shapes, self._shardings)
         self._batch_sharding = partitioning.batch_sharding(mesh, axis=1)
         self._programs: dict[Shape, tuple[jax.stages.Compiled, int]] = {}
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
-        shardings, network = self._shardings.params, self.network
+        shardings, network = self._param_shardings, self.network
         state = partitioning.device_put(params, {name: shardings[name] for name in params})
         if missing := {name: shardings[name] for name in shardings.keys() - params.keys()}:
 
@@ -59,7 +66,17 @@ class Trainer:
                 return {k: v for k, v in init_params(network, key).items() if k in missing}
 
             state |= jax.jit(random, out_shardings=missing)(jax.random.key(self.training.seed))
-        return jax.jit(self._fresh_state, out_shardings=self._shardings, donate_argnums=0)(state)
+        trained, self.frozen = self.tuning.split(network.config, state)
+
+        def start(trained: Params) -> TrainState:
+            key = jax.random.fold_in(jax.random.key(self.training.seed), 2)
+            return self._fresh_state(join(trained, self.tuning.init_adapters(network.config, key)))
+
+        return jax.jit(start, out_shardings=self._shardings, donate_argnums=0)(trained)
+
+    def model_params(self, state: TrainState) -> Params:
+        """Returns the whole network's parameters, with any adapters merged."""
+        return self.tuning.merge(self.network.config, state.params, self.frozen)
 
     def own_rows(self) -> np.ndarray:
         """Returns the places along the mesh's data axis at which this host has devices."""
@@ -89,7 +106,7 @@ class Trainer:
         # As inputs, so that another rate or length of run needs no new compilation.
         rates = self.optimizer.rates(number, self.total_steps)
         self.network.backend.before_step(state, scratch)
-        return program(state, jax.tree.map(put, batch), rates, on_devices)
+        return program(state, self.frozen, jax.tree.map(put, batch), rates, on_devices)
 
     def compile(self, shape: Shape | tuple[int, int]) -> jax.stages.Compiled:
         """Compiles the step for one batch shape, from abstract inputs."""
@@ -106,15 +123,18 @@ class Trainer:
         whole = partitioning.replicated(self.mesh)
         rates = partitioning.abstract(self.optimizer.rates(1, 1), whole)
         step = jax.jit(self._step, out_shardings=(self._shardings, whole), donate_argnums=0)
-        return step.trace(self.abstract_state, batch, rates, signals)
+        return step.trace(self.abstract_state, self.abstract_frozen, batch, rates, signals)
 
     def _step(
-        self, state: TrainState, batch: Batch, rates: Rates, signals: Array
+        self, state: TrainState, frozen: Params, batch: Batch, rates: Rates, signals: Array
     ) -> tuple[TrainState, dict[str, Array]]:
         step, training = state.step + 1, self.training
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key), step)
         how = training.dropout_rate, training.label_smoothing, training.loss_weights
-        loss, gradients, by_field = loss_and_gradients(state.params, self.network, batch, key, *how)
+        complete = functools.partial(self.tuning.with_adapters, self.network.config, frozen=frozen)
+        loss, gradients, by_field = loss_and_gradients(
+            state.params, self.network, batch, key, *how, complete
+        )
         gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
         norm = optax.tree.norm(gradients)
         params, optimizer = self.optimizer.update(
@@ -125,7 +145,7 @@ class Trainer:
             "gradient_norm": norm,
             "learning_rate": jnp.asarray(rates.decoder),
             "tokens": batch.source_packing.lengths.sum() + (batch.groups != NO_LOSS).sum(),
-            "operations": step_flops(self.network.config, batch),
+            "operations": step_flops(self.network.config, batch, self.tuning.frozen),
             "signal": signals.max(),
             **{f"loss/{field}": value for field, value in by_field.items()},
         }

@@ -50,6 +50,10 @@ class Vocabulary(abc.ABC):
     @abc.abstractmethod
     def _decode(self, ids: list[int]) -> str: ...
 
+    def subset(self, ids: Sequence[int]) -> "Vocabulary":
+        """Returns a vocabulary of only these pieces, which are in order, numbered anew from 0."""
+        raise NotImplementedError
+
     def _spell(self, control_id: int) -> list[int]:
         """Returns ordinary tokens that spell a control token's name, such as `<extra_id_0>`."""
         return [self.unknown_id]
@@ -111,10 +115,24 @@ class Vocabulary(abc.ABC):
                 parts.append(self._decode(list(run)).strip())
         return " ".join(filter(None, parts))
 
+    def token_texts(self) -> list[str]:
+        """Returns what each token adds after a word, with its space if it starts another."""
+        word = self.encode("a")
+        start, tokens = len(self._decode(word)), range(self.first_marker_id)
+        return ["" if i in self.control_ids else self._decode([*word, i])[start:] for i in tokens]
+
     def split_targets(self, ids: list[int]) -> list[list[int]]:
         """Splits a packed decoder sequence into its targets, each with its end token."""
         stops = [index + 1 for index, token in enumerate(ids[:-1]) if token == self.end_id]
         return [ids[start:stop] for start, stop in itertools.pairwise([0, *stops, len(ids)])]
+
+    def field_of(self, prefix: Sequence[int]) -> str | None:
+        """Returns the field whose marker is in a target's prefix."""
+        return next((name for name, i in self.target_marker_ids.items() if i in prefix), None)
+
+    def has_body(self, source: Sequence[int]) -> bool:
+        """Whether a source has more than its end token after `[ARTICLE]`."""
+        return list(source[-2:-1]) != [self.marker_id(ARTICLE)]
 
     def forced_prefix(self, target: list[int]) -> list[int]:
         """Returns a target's ids up to and including its marker, which carry no loss."""
@@ -150,6 +168,13 @@ class ByteVocabulary(Vocabulary):
         tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
         tokenizer.add_special_tokens(names[: self._OFFSET])
         return tokenizer
+
+    def token_texts(self) -> list[str]:
+        """A character's first byte stands for all of it, as a character of the same block."""
+        firsts = (bytes([byte, 0xB0, 0xB0, 0xB0]).decode(errors="ignore") for byte in range(256))
+        return [""] * self._OFFSET + [
+            text[:1] or ("\ufffd" if byte >= 0xC0 else "") for byte, text in enumerate(firsts)
+        ]
 
     def _encode(self, text: str) -> list[int]:
         return [byte + self._OFFSET for byte in text.encode()]

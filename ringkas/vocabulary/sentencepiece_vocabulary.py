@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import sentencepiece
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
@@ -40,6 +41,16 @@ class SentencePieceVocabulary(Vocabulary):
         special = [pieces[i][0] for i in sorted({*self.control_ids, self.unknown_id})]
         return unigram_tokenizer(self.data, pieces, self.unknown_id, special)
 
+    def subset(self, ids: Sequence[int]) -> "SentencePieceVocabulary":
+        model = _parse(self.data)
+        trimmed = type(model)(
+            pieces=[model.pieces[i] for i in ids if i < len(model.pieces)],
+            trainer_spec=model.trainer_spec,
+            normalizer_spec=model.normalizer_spec,
+        )
+        trimmed.trainer_spec.vocab_size = len(trimmed.pieces)
+        return SentencePieceVocabulary(trimmed.SerializeToString())
+
     def _encode(self, text: str) -> list[int]:
         return self._model.encode(text)
 
@@ -63,9 +74,7 @@ def unigram_tokenizer(
     data: bytes, pieces: Pieces, unknown_id: int, special: Sequence[str]
 ) -> Tokenizer:
     """Returns a tokeniser of `pieces` that splits text as the SentencePiece model `data` does."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
-
-    model = ModelProto.FromString(data)
+    model = _parse(data)
     tokenizer = Tokenizer(models.Unigram(pieces, unknown_id, model.trainer_spec.byte_fallback))
     if rules := model.normalizer_spec.precompiled_charsmap:
         tokenizer.normalizer = normalizers.Precompiled(rules)
@@ -74,6 +83,12 @@ def unigram_tokenizer(
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Metaspace()])
     tokenizer.add_special_tokens(list(special))
     return tokenizer
+
+
+def _parse(data: bytes) -> Any:
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+    return ModelProto.FromString(data)
 
 
 def _load(data: bytes) -> sentencepiece.SentencePieceProcessor:

@@ -1,7 +1,7 @@
 """A vocabulary from a `tokenizer.json`, the only tokeniser file that transformers 5 saves."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tokenizers import Tokenizer
 
@@ -53,6 +53,21 @@ class TokenizersVocabulary(Vocabulary):
             del added[len(names) - len(MARKERS) :]
         description.update(truncation=None, padding=None, post_processor=None)
         return Tokenizer.from_str(json.dumps(description))
+
+    def subset(self, ids: Sequence[int]) -> "TokenizersVocabulary":
+        description = json.loads(self.as_tokenizer().to_str())
+        model, new_ids = description["model"], {old: new for new, old in enumerate(ids)}
+        if model["type"] == "Unigram":
+            model["vocab"] = [model["vocab"][i] for i in ids if i < len(model["vocab"])]
+            model["unk_id"] = new_ids.get(model["unk_id"])
+        else:
+            model["vocab"] = {x: new_ids[i] for x, i in model["vocab"].items() if i in new_ids}
+        if model["type"] == "BPE":
+            kept = model["vocab"].keys()
+            model["merges"] = [[a, b] for a, b in model["merges"] if kept >= {a, b, a + b}]
+        for token in description["added_tokens"]:
+            token["id"] = new_ids[token["id"]]
+        return TokenizersVocabulary(json.dumps(description).encode(), **self.options)
 
     def opening(self, language: str) -> list[int]:
         if not self._languages:

@@ -8,7 +8,8 @@ import pytest
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article
 from ringkas.decoding import slots
-from ringkas.decoding.engine import Engine, Request
+from ringkas.decoding.engine import Engine
+from ringkas.decoding.settings import Request
 from ringkas.devices import cpu
 from ringkas.devices.hardware import Hardware
 from ringkas.eval import Predictor
@@ -67,7 +68,7 @@ def test_requests_for_other_fields_join_a_search_that_is_under_way(learned):
         engine.step()
         written |= engine.poll()
     texts = {
-        ticket: [structured.decode_field(ids, "title", vocabulary) for ids in targets]
+        ticket: [structured.decode_field(best.tokens, "title", vocabulary) for (best,) in targets]
         for ticket, targets in written.items()
     }
     assert texts == expected

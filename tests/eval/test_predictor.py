@@ -6,7 +6,8 @@ import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article
-from ringkas.decoding.engine import Engine, Request
+from ringkas.decoding.engine import Engine
+from ringkas.decoding.settings import Request
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.partitioning import make_mesh
 from ringkas.eval import Predictor
@@ -56,6 +57,6 @@ def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned
     rows = engine.generate(
         [Request(vocabulary.encode(each["article"]), prefixes) for each in SHORT]
     )
-    titles, keyphrases = ({token for row in rows for token in row[i]} for i in (0, 1))
+    titles, keyphrases = ({token for row in rows for token in row[i][0].tokens} for i in (0, 1))
     assert titles.isdisjoint(forbidden)
     assert keyphrases.intersection(forbidden) == {vocabulary.marker_id("<sep>")}

@@ -7,11 +7,12 @@ import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article, read_articles, read_tags
+from ringkas.corpus.tag_file import MOST_TAGS
 from ringkas.decoding.engine import Engine
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Predictor
-from ringkas.eval.tags import MOST_TAGS, TagList
+from ringkas.eval.tags import TagList
 from ringkas.extract import extract
 from ringkas.vocabulary.base import ByteVocabulary
 from tests.commands import predict, refusal

@@ -13,17 +13,22 @@ from flax import traverse_util
 
 from ringkas.checkpoints.pretrained import LAYOUTS, load_pretrained
 from ringkas.checkpoints.tensors import is_transposed
-from ringkas.decoding.beam_search import Allowed, Decoding, Search
+from ringkas.decoding.beams import Allowed, Controls, Search
 from ringkas.decoding.constraints import build_trie
+from ringkas.decoding.settings import Decoding
 from ringkas.decoding.slots import SlotBatch, encode, prepare_weights
 from ringkas.devices.partitioning import make_mesh
+from ringkas.errors import UserError
 from ringkas.eval.embedder import Embedder
+from ringkas.hub import ModelFiles
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests import made_models
 from tests.made import sample_articles
 
 FLAN = "google/flan-t5-small"
 MBERT = "google-bert/bert-base-multilingual-uncased"
+LARGE = ("facebook/bart-large-cnn", "google/mt5-small", "facebook/mbart-large-50")
+INDOBERT = "indolem/indobert-base-uncased"
 TINY = {
     "mt5": made_models.tiny_mt5,
     "tied_mt5": functools.partial(made_models.tiny_mt5, tied=True),
@@ -43,6 +48,16 @@ def both(name):
 @pytest.fixture(scope="module", params=TINY)
 def tiny(request, tmp_path_factory):
     return TINY[request.param](tmp_path_factory.mktemp(request.param))
+
+
+def skip_unless_downloadable(name):
+    """The tests that CI runs must fail without their models, and not skip."""
+    try:
+        ModelFiles(name).require("config.json")
+    except UserError as error:
+        if name not in (*LARGE, INDOBERT):
+            raise
+        pytest.skip(str(error))
 
 
 def padded(rows):
@@ -79,14 +94,15 @@ def our_generation(name, source, prefixes, search, allowed):
     for i in range(count):
         written |= slots.generate(free=1)
         encoded = encode(network, weights, *(each[i : i + 1] for each in source))
-        slots.insert(encoded, prefixes[i : i + 1], [i])
-    return np.array([tokens for _, tokens in sorted((written | slots.generate(size)).items())])
+        slots.insert(encoded, prefixes[i : i + 1], [Controls.of(search.decoding)], [i])
+    return [found for _, found in sorted((written | slots.generate(size)).items())]
 
 
 def assert_same_generation(
     name, source, decoding, max_length, prefix=(0,), banned=(), end=1, phrases=None, **more
 ):
-    config, _, model = both(name)
+    """All the finished beams and their scores are compared."""
+    (config, _, model), count = both(name), decoding.beam_size
     prefixes = np.tile(prefix, (len(source[0]), 1))
     search = Search(decoding, len(prefix), max_length, end)
     allowed = Allowed(np.isin(np.arange(config.vocab_size), banned), phrases)
@@ -104,21 +120,30 @@ def assert_same_generation(
         no_repeat_ngram_size=decoding.no_repeat_ngram,
         early_stopping=decoding.early_stopping,
         suppress_tokens=list(banned) or None,
+        num_return_sequences=count,
+        return_dict_in_generate=True,
+        output_scores=True,
         **more,
-    )[:, len(prefix) :]
+    )
 
     def texts(rows):
-        return [row[: [*row, end].index(end)] for row in rows.tolist()]
+        return [row[: [*row, end].index(end)] for row in rows]
 
-    assert texts(ours) == texts(theirs)
-    assert any(texts(ours))
+    ours = [each for found in ours for each in found[:count]]
+    written = texts(each.tokens for each in ours)
+    assert written == texts(theirs.sequences[:, len(prefix) :].tolist())
+    assert any(written)
+    if count > 1:
+        scores = [each.score for each in ours]
+        np.testing.assert_allclose(scores, theirs.sequences_scores, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param("facebook/bart-large-cnn", marks=pytest.mark.large), "google-t5/t5-small", FLAN],
+    [*(pytest.param(name, marks=pytest.mark.large) for name in LARGE), "google-t5/t5-small", FLAN],
 )
 def test_pretrained_logits_match(name):
+    skip_unless_downloadable(name)
     config, params, model = both(name)
     source, (read, real) = english(name, "article", 2), english(name, "summary", 2)
     ours = jax.jit(functools.partial(our_logits, config.build()))(params, source, read)
@@ -134,12 +159,23 @@ def test_generation_matches_on_real_text(decoding):
     assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 40)
 
 
-def test_multilingual_berts_layers_match():
+@pytest.mark.large
+@pytest.mark.parametrize("name", [*LARGE[1:], INDOBERT])
+def test_a_real_multilingual_tokeniser_gives_transformers_ids(name):
+    skip_unless_downloadable(name)
+    ours, theirs = load_vocabulary(name), transformers.AutoTokenizer.from_pretrained(name)
+    for text in (*(each.article for each in sample_articles("test")), "北京 Привет සිංහල"):
+        assert ours.encode(text) == theirs.encode(text, add_special_tokens=False)
+
+
+@pytest.mark.parametrize("name", [MBERT, pytest.param(INDOBERT, marks=pytest.mark.large)])
+def test_a_real_berts_layers_match(name):
+    skip_unless_downloadable(name)
     text = sample_articles("test")[0].summary + " 北京 Привет"
-    (ours,) = Embedder(MBERT).layers([text], (12, 6))
-    inputs = transformers.AutoTokenizer.from_pretrained(MBERT)(text, return_tensors="pt")
+    (ours,) = Embedder(name).layers([text], (12, 6))
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
     with torch.no_grad():
-        output = transformers.BertModel.from_pretrained(MBERT)(**inputs, output_hidden_states=True)
+        output = transformers.BertModel.from_pretrained(name)(**inputs, output_hidden_states=True)
     theirs = [output.hidden_states[layer][0].numpy() for layer in (12, 6)]
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 

@@ -1,6 +1,7 @@
 """Parquet. Only the columns that may hold a field are unpacked."""
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from ringkas.corpus.formats.streams import (
     too_long,
 )
 from ringkas.corpus.options import FIELDS, Options
-from ringkas.corpus.records import to_record
+from ringkas.corpus.records import to_record, with_detail_names
 from ringkas.errors import UserError
 
 _BATCH_BYTES = 2**27
@@ -126,7 +127,9 @@ def write(articles: Iterable[Article], stream: IO[Any]) -> None:
 
     image = pa.struct({"file": pa.string(), "caption": pa.string()})
     lists = {"keyphrases": pa.list_(pa.string()), "images": pa.list_(image)}
-    schema = pa.schema({field: lists.get(field, pa.string()) for field in FIELDS})
+    lists |= {"keyphrase_scores": pa.list_(pa.float64()), "new_keyphrases": lists["keyphrases"]}
+    articles, details = with_detail_names(articles)
+    schema = pa.schema({field: lists.get(field, pa.string()) for field in (*FIELDS, *details)})
     # With no dictionary, Snappy stays far below the ratio that the reader refuses.
     options = {"compression": "snappy", "use_dictionary": False, "write_page_checksum": True}
     written = 0
@@ -136,6 +139,12 @@ def write(articles: Iterable[Article], stream: IO[Any]) -> None:
         written += len(article.article) + len(article.summary or "") + 500
         return written // _GROUP_CHARACTERS
 
+    def row(article: Article) -> dict[str, Any]:
+        record = to_record(article).items()
+        return {
+            k: json.dumps(x, ensure_ascii=False) if isinstance(x, dict) else x for k, x in record
+        }
+
     with pq.ParquetWriter(stream, schema, **options) as writer:
         for _, group in itertools.groupby(articles, group_of):
-            writer.write_table(pa.Table.from_pylist(list(map(to_record, group)), schema))
+            writer.write_table(pa.Table.from_pylist(list(map(row, group)), schema))

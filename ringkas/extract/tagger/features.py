@@ -7,6 +7,7 @@ from ringkas.extract.document import Document
 from ringkas.extract.hashing import Floats, Ints, find_sorted, gather
 from ringkas.extract.tagger.proposals import Proposals, nesting, position_features
 from ringkas.extract.tagger.training_index import TrainingIndex
+from ringkas.text.morphology import INFLECTED, name_kind
 
 Features = dict[str, Floats]  # Each [proposals].
 
@@ -106,12 +107,23 @@ def _word_features(document: Document, spans: Spans, training: TrainingIndex) ->
     return features
 
 
+def _name_kinds(document: Document, places: Ints) -> Floats:
+    kinds = np.full(len(places), -1.0)
+    if document.language in INFLECTED:
+        capital = document.capital[places]
+        kinds[capital] = [name_kind(document.words[i], document.language) for i in places[capital]]
+    return kinds
+
+
 def _span_features(document: Document, spans: Spans) -> Features:
     """Returns what kinds of word each span holds, and what kinds surround it."""
     classes = document.content * 1 if document.classes is None else document.classes
     around = np.append(classes, 0)
     chunk = np.append(document.chunk, -1)
     return {
+        "name": spans.sums(document.name) / (spans.ends - spans.starts),
+        "first_kind": _name_kinds(document, spans.starts),
+        "last_kind": _name_kinds(document, spans.ends - 1),
         "acronym": spans.sums(document.acronym),
         "before_acronym": np.append(document.acronym, False)[spans.ends],
         "stop_words": spans.sums(document.stop),

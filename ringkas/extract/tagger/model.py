@@ -1,105 +1,141 @@
-"""The tagger: how it tags an article, and how it is fitted."""
+"""The tagger: how it turns an article's proposals into tags with their confidence."""
 
-import zlib
-from collections import defaultdict
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ringkas.corpus import Article
-from ringkas.corpus.leaks import warn_of_leaks
-from ringkas.corpus.spool import spooled
-from ringkas.extract.fitted import Fitted, FrequencyCounter
-from ringkas.extract.frequent import count_tags, tags_of
-from ringkas.extract.parallel import map_articles
+from ringkas.corpus.article import Prediction
+from ringkas.errors import UserError, require_number
+from ringkas.extract.document import Document
+from ringkas.extract.fitted import Fitted
+from ringkas.extract.hashing import Floats
+from ringkas.extract.tagger.calibration import Calibration
 from ringkas.extract.tagger.features import features_of
-from ringkas.extract.tagger.proposals import propose
-from ringkas.extract.tagger.ranker import Examples, Ranker, fit_ranker, subsample
-from ringkas.extract.tagger.tag_index import TagIndex, index_tags
-from ringkas.extract.tagger.training_index import TrainingIndex, build_index, record_of
+from ringkas.extract.tagger.proposals import Proposals, propose
+from ringkas.extract.tagger.ranker import Ranker
+from ringkas.extract.tagger.rules import TagRules
+from ringkas.extract.tagger.training_index import TrainingIndex
 from ringkas.text import normal_form
 
 _TAGS_PER_WORD = 3  # So that a text of a word or two does not get ten tags.
-_FOLDS = 20
-_RANKER_ARTICLES = 1600  # They take most of the time, and more gain nothing in cross-validation.
+# A text with fewer known words, or a smaller share of them, is unlike any that the ranker saw.
+_FAMILIAR_WORDS, _FAMILIAR_SHARE = 8, 0.3
+_NO_RULES = TagRules()
+
+
+class Suggestion(NamedTuple):
+    tag: str
+    score: float  # The chance that an editor would choose it.
+    is_new: bool  # No training article has it.
 
 
 @dataclass(frozen=True)
 class Tagger(Fitted[TrainingIndex]):
     ranker: Ranker
+    calibration: Calibration | None = None  # Format version 1 has none.
 
     def __call__(self, article: Article, top: int) -> list[str]:
+        return [each.tag for each in self._suggestions(article, top, _NO_RULES)]
+
+    def predict(
+        self,
+        article: Article,
+        top: int = 10,
+        *,
+        scores: bool = False,
+        threshold: float | str | None = None,
+        rules: TagRules = _NO_RULES,
+    ) -> Article:
+        """Returns what `extract` writes for the article, given these options."""
+        least = self.least_score(scores, threshold)
+        found = [each for each in self._suggestions(article, top, rules) if each.score >= least]
+        tags = tuple(each.tag for each in found)
+        if not scores:
+            return Article(article.id, article.language, keyphrases=tags)
+        return Prediction(
+            article.id,
+            article.language,
+            keyphrases=tags,
+            keyphrase_scores=tuple(each.score for each in found),
+            new_keyphrases=tuple(each.tag for each in found if each.is_new),
+        )
+
+    def least_score(self, scores: bool, threshold: float | str | None) -> float:
+        """Checks the two options, and returns the threshold as a number."""
+        if not scores and threshold is None:
+            return 0.0
+        if self.calibration is None:
+            raise UserError(
+                "This tagger was saved by an earlier release, and has no calibration. It still "
+                "tags, but for --scores and --threshold it must be fitted again."
+            )
+        check_threshold(threshold)
+        return self.calibration.threshold if threshold == "auto" else float(threshold or 0)
+
+    def _suggestions(self, article: Article, top: int, rules: TagRules) -> list[Suggestion]:
         training = self.for_language(article.language)
         proposals = propose(article, training)
         top = min(top, _TAGS_PER_WORD * int(proposals.document.content.sum()))
         if not top or not len(proposals.stem_keys):
             return []
-        scores = self.ranker.scores(features_of(proposals, training))
-        chosen: dict[str, str] = {}
-        stems = set()
-        for proposal in np.argsort(-scores, kind="stable").tolist():
-            # Two known tags may share their stems, but a new phrase may not repeat any.
-            if proposal < len(proposals.tags) or proposals.stem_keys[proposal] not in stems:
-                spelling = proposals.spelling(proposal, training)
-                chosen.setdefault(normal_form(spelling), spelling)
-                stems.add(proposals.stem_keys[proposal])
+        logits = self.ranker.scores(features_of(proposals, training), top, rules.has_list)
+        chances = (self.calibration or Calibration()).probabilities(logits)
+        ranked = _ranked(proposals, training, logits, chances, rules)
+        if rules.has_list:
+            unused = _unused_listed_tags(proposals, training, chances, rules)
+            ranked = iter(sorted(itertools.chain(ranked, unused), key=lambda each: -each.score))
+        chosen: dict[str, Suggestion] = {}
+        for each in ranked:
+            if (wanted := rules.spelling(each.tag)) is not None:
+                is_new = each.is_new and normal_form(wanted) not in training.tags.numbers
+                chosen.setdefault(normal_form(wanted), Suggestion(wanted, each.score, is_new))
             if len(chosen) == top:
                 break
-        return list(chosen.values())
+        trust = _familiarity(proposals.document, training)
+        return [each._replace(score=round(each.score * trust, 4)) for each in chosen.values()]
 
 
-def fit_tagger(articles: Iterable[Article]) -> Tagger:
-    """Indexes the articles and trains the ranker. Their text is spooled to disk meanwhile."""
-    with spooled(articles) as spool:
-        known_tags = {code: index_tags(tags, code) for code, tags in count_tags(spool).items()}
-        tagged = [number for number, article in enumerate(spool) if tags_of(article)]
-        drawn = np.sort(np.random.default_rng(0).permutation(tagged)[:_RANKER_ARTICLES])
-        warn_of_leaks(map(spool.__getitem__, drawn), ["keyphrases"])
-        by_language = _index((spool[number] for number in tagged), known_tags)
-
-        # Each article's features are computed with its fold held out, as a new article's are.
-        folds = defaultdict(list)
-        for article in map(spool.__getitem__, tagged):
-            folds[article.language].append(_seed(article) % _FOLDS)
-        held_out = {
-            (code, fold): training.holding_out(np.equal(folds[code], fold))
-            for code, training in by_language.items()
-            for fold in set(folds[code])
-        }
-        sample = map(spool.__getitem__, drawn)
-        examples = map_articles(partial(_examples, held_out), sample, "Learning to rank")
-        return Tagger(by_language, fit_ranker(list(examples)))
+def check_threshold(threshold: float | str | None) -> None:
+    if threshold not in (None, "auto"):
+        require_number("--threshold, unless auto,", threshold, float, least=0, most=1)
 
 
-def _index(
-    articles: Iterable[Article], known_tags: dict[str, TagIndex]
-) -> dict[str, TrainingIndex]:
-    counters = {code: FrequencyCounter() for code in known_tags}
-    numbers = defaultdict(list)
-    with spooled(map_articles(partial(record_of, known_tags), articles, "Reading")) as records:
-        for number, record in enumerate(records):
-            counters[record.language].add(record.terms.keys)
-            numbers[record.language].append(number)
-        return {
-            code: build_index(map(records.__getitem__, numbers[code]), tags, counters[code].total())
-            for code, tags in known_tags.items()
-        }
+def _ranked(
+    proposals: Proposals, training: TrainingIndex, logits: Floats, chances: Floats, rules: TagRules
+) -> Iterator[Suggestion]:
+    """Yields the proposals, best first. Under a list of tags, only the known ones."""
+    count = len(proposals.tags) if rules.has_list else len(logits)
+    stems = set(rules.blocked_stems(proposals.document.language, training.tags.lemmas))
+    for proposal in np.argsort(-logits[:count], kind="stable").tolist():
+        # Two known tags may share their stems, but a new phrase may not repeat any.
+        is_new = proposal >= len(proposals.tags)
+        if not is_new or proposals.stem_keys[proposal] not in stems:
+            yield Suggestion(
+                proposals.spelling(proposal, training), float(chances[proposal]), is_new
+            )
+            stems.add(proposals.stem_keys[proposal])
 
 
-def _seed(article: Article) -> int:
-    """Hashes the text, so that duplicates share a fold and cannot leak each other's tags."""
-    return zlib.crc32(f"{article.title}{article.article}".encode(errors="replace"))
+def _unused_listed_tags(
+    proposals: Proposals, training: TrainingIndex, chances: Floats, rules: TagRules
+) -> Iterator[Suggestion]:
+    """Yields the listed tags that the text names and that no training article has.
+
+    Each is taken to be chosen as often as a typical known tag is when a text names it.
+    """
+    for mention in rules.mentions(proposals, training.tags.lemmas):
+        if normal_form(mention.spelling) not in training.tags.numbers:
+            own = chances[proposals.stem_keys == mention.stem_key].max(initial=0)
+            typical = 1 - (1 - training.typical_hit_rate) ** mention.emphasis
+            yield Suggestion(mention.spelling, float(max(own, typical)), True)
 
 
-def _examples(held_out: dict[tuple[str, int], TrainingIndex], article: Article) -> Examples:
-    seed, gold = _seed(article), tags_of(article)
-    training = held_out[article.language, seed % _FOLDS]
-    proposals = propose(article, training)
-    numbers = [training.tags.numbers[form] for form in gold]
-    chosen = np.append(
-        np.isin(proposals.tags, numbers),
-        np.isin(proposals.by_form.keys[proposals.new], training.tags.form_keys[numbers]),
-    )
-    return subsample(features_of(proposals, training), chosen, seed)
+def _familiarity(document: Document, training: TrainingIndex) -> float:
+    """Returns 1 for an ordinary article, and down to 0 for a few words or for unknown ones."""
+    stems = np.unique(document.stems.words[document.content])
+    known = np.count_nonzero(training.document_frequency(stems))
+    return float(min(1, known / _FAMILIAR_WORDS) * min(1, known / len(stems) / _FAMILIAR_SHARE))

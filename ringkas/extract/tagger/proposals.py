@@ -1,5 +1,6 @@
 """Proposes the few hundred known tags and new phrases that are worth ranking for an article."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,8 @@ from ringkas.extract.tagger.training_index import (
     top_indices,
     vector_of,
 )
+from ringkas.text import normal_form, word_spans
+from ringkas.text.morphology import INFLECTED, base_form
 
 _NEW_PHRASES = 120
 
@@ -46,11 +49,35 @@ class Proposals:
     def spelling(self, proposal: int, training: TrainingIndex) -> str:
         if proposal < len(self.tags):
             return training.tags.spellings[self.tags[proposal]]
-        return surface_form(self.document, self.by_form, self.new[proposal - len(self.tags)])
+        document, phrase = self.document, self.new[proposal - len(self.tags)]
+        written = surface_form(document, self.by_form, phrase)
+        if not self._has_base_forms:
+            return written
+        spans = word_spans(written, document.language)
+        words = base_form([written[start:end] for start, end in spans], document.language)
+        for (start, end), word in reversed(list(zip(spans, words, strict=True))):
+            written = written[:start] + word + written[end:]
+        return written
+
+    def new_among(self, numbers: Sequence[int], training: TrainingIndex) -> Mask:
+        """Marks the new phrases that would be written as one of these tags."""
+        count, index = len(self.tags), training.tags
+        if not self._has_base_forms:
+            return np.isin(self.form_keys[count:], index.form_keys[numbers])
+        found = np.isin(self.stem_keys[count:], index.stem_keys[numbers])
+        for phrase in np.flatnonzero(found).tolist():
+            form = normal_form(self.spelling(count + phrase, training))
+            found[phrase] = index.numbers.get(form) in numbers
+        return found
+
+    @property
+    def _has_base_forms(self) -> bool:
+        return self.document.lemmas and self.document.language in INFLECTED
 
 
 def propose(article: Article, training: TrainingIndex) -> Proposals:
-    document, index = analyze(article), training.tags
+    index = training.tags
+    document = analyze(article, index.lemmas)
     spans = all_spans(document, LONGEST_TAG)
     by_form, by_stem = group(spans, document.forms), group(spans, document.stems)
     stem_keys = by_stem.keys[by_stem.phrase[by_form.earliest]]
@@ -68,6 +95,13 @@ def propose(article: Article, training: TrainingIndex) -> Proposals:
     likeness = np.bincount(by_form.phrase, _tag_likeness(document, spans, training), len(by_form))
     priority = likeness / by_form.counts * prominence
     priority[np.isin(by_form.keys, index.form_keys[tags])] = 0
+    if index.lemmas and document.language in INFLECTED:
+        # One form stands for a phrase's inflections, and none for those of a known tag.
+        totals = np.bincount(by_stem.phrase[by_form.earliest], priority, len(by_stem))
+        priority = np.zeros(len(by_form))
+        priority[by_form.phrase[by_stem.earliest]] = totals * ~np.isin(
+            by_stem.keys, index.stem_keys[tags]
+        )
     unknown = np.flatnonzero(priority)
     rarity = training.frequencies.idf(training.document_frequency(stem_keys[unknown]))
     new = unknown[top_indices(priority[unknown] * rarity, _NEW_PHRASES)]
@@ -124,6 +158,7 @@ def _likely_tags(scores: dict[str, Floats], mentioned: Mask) -> Ints:
         (scores["soft_vote"], 30),
         (scores["company"], 15),
         (scores["uses"], 15),
+        *([(scores["recent_vote"], 30)] if "recent_vote" in scores else []),
         (scores["hit_rate"] * mentioned, 120),
         (scores["centroid"] * scattered * (1 + scores["words_in_title"]), 30),
         (scores["centroid"] * scores["abbreviated"], 5),

@@ -47,7 +47,7 @@ class Ranker:
     features: Sequence[str] = ()
     trees: str = ""  # In LightGBM's text format.
 
-    def scores(self, features: Features) -> Floats:
+    def scores(self, features: Features, top: int = 10, exact: bool = False) -> Floats:
         if not self.trees:
             return np.log(_prior_odds(features))
         rows = _rows(features, self.features)

@@ -1,5 +1,6 @@
 """Saves and loads a tagger: `tagger.npz` is the data, `tagger.json` its version and checksum."""
 
+import dataclasses
 import hashlib
 import io
 import json
@@ -12,13 +13,14 @@ from scipy import sparse
 
 from ringkas.errors import UserError
 from ringkas.extract.fitted import Frequencies
+from ringkas.extract.tagger.calibration import Calibration
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.ranker import Ranker
 from ringkas.extract.tagger.tag_index import index_tags
-from ringkas.extract.tagger.training_index import TrainingIndex
+from ringkas.extract.tagger.training_index import TrainingIndex, index_of
 from ringkas.files import atomic_folder, check_format_version
 
-_VERSION = 1
+_VERSION = 2  # Version 1 has no calibration, fingerprints, lemmas or order of time.
 _MANIFEST, _DATA = "tagger.json", "tagger.npz"
 _MATRICES = ("vectors", "tagged", "mentioned", "titled")
 _PARTS = ("data", "indices", "indptr")
@@ -29,11 +31,15 @@ def save_tagger(tagger: Tagger, folder: epath.PathLike) -> None:
         "features": tagger.ranker.features,
         "trees": tagger.ranker.trees,
         "tags": {code: training.tags.spellings for code, training in tagger.by_language.items()},
+        "calibration": tagger.calibration and dataclasses.asdict(tagger.calibration),
+        "lemmas": tagger.for_language("").tags.lemmas,
+        "in_time_order": tagger.for_language("").in_time_order,
     }
     arrays: dict[str, Any] = {"texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
     for code, training in tagger.by_language.items():
         arrays[f"{code}.keys"] = training.frequencies.keys
         arrays[f"{code}.counts"] = training.frequencies.counts
+        arrays[f"{code}.fingerprints"] = training.fingerprints
         for name in _MATRICES:
             matrix = getattr(training, name)
             arrays |= {f"{code}.{name}.{part}": getattr(matrix, part) for part in _PARTS}
@@ -63,28 +69,28 @@ def load_tagger(folder: epath.PathLike) -> Tagger:
             raise ValueError(f"{_DATA} does not match its checksum")
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             texts = json.loads(arrays["texts"].tobytes())
-            by_language = {
-                code: _read_index(arrays, code, tags) for code, tags in texts["tags"].items()
-            }
-        return Tagger(by_language, Ranker(texts["features"], texts["trees"]))
+            by_language = {code: _read_index(arrays, code, texts) for code in texts["tags"]}
+        calibration = texts.get("calibration") and Calibration(**texts["calibration"])
+        return Tagger(by_language, Ranker(texts["features"], texts["trees"]), calibration)
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"The tagger in {path} is damaged ({error}). Copy it again, or fit and save it again."
         ) from error
 
 
-def _read_index(arrays: Mapping[str, np.ndarray], code: str, tags: list[str]) -> TrainingIndex:
-    keys, matrices = arrays[f"{code}.keys"], {}
+def _read_index(
+    arrays: Mapping[str, np.ndarray], code: str, texts: Mapping[str, Any]
+) -> TrainingIndex:
+    keys, tags, matrices = arrays[f"{code}.keys"], texts["tags"][code], {}
     for name in _MATRICES:
         data, indices, indptr = (arrays[f"{code}.{name}.{part}"] for part in _PARTS)
         shape = (len(indptr) - 1, len(keys if name == "vectors" else tags))
         matrices[name] = sparse.csr_array((data, indices, indptr), shape)
         matrices[name].check_format()  # SciPy would follow a stray index out of bounds.
-    articles = matrices["vectors"].shape[0]
-    return TrainingIndex(
-        tags=index_tags(tags, code),
-        frequencies=Frequencies(articles, keys, arrays[f"{code}.counts"]),
-        postings=matrices["vectors"].T.tocsr(),
-        visible=np.ones(articles, bool),
+    training = index_of(
+        index_tags(tags, code, texts.get("lemmas", False)),
+        Frequencies(matrices["vectors"].shape[0], keys, arrays[f"{code}.counts"]),
+        arrays.get(f"{code}.fingerprints", np.zeros(0, np.uint64)),
         **matrices,
     )
+    return dataclasses.replace(training, in_time_order=texts.get("in_time_order", False))

@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
+from ringkas.extract.document import root
 from ringkas.extract.hashing import Floats, Ints, Keys, find_sorted, gather, hash_text, hash_texts
 from ringkas.extract.symbols import spans_with_affixes
-from ringkas.text import normal_form, stem
+from ringkas.text import normal_form
 
 _PREFIX_LETTERS = 4
 
@@ -56,19 +57,16 @@ class TagIndex:
     by_last: Lookup
     by_fragment: Lookup
     by_initials: Lookup
+    lemmas: bool  # As for `root`. Format version 1 has plain stems.
 
     def __len__(self) -> int:
         return len(self.spellings)
 
 
-def index_tags(spellings: Sequence[str], language: str) -> TagIndex:
-    forms = [
-        [normal_form(tag[start:end]) for start, end in spans_with_affixes(tag, language)]
-        for tag in spellings
-    ]
-    stems = [[stem(form, language) for form in tag] for tag in forms]
-    form_keys, stem_keys = (hash_texts(["".join(tag) for tag in kind]) for kind in (forms, stems))
-    word_keys = [[hash_text(root) for root in tag] for tag in stems]
+def index_tags(spellings: Sequence[str], language: str, lemmas: bool = True) -> TagIndex:
+    forms, stems = _words(spellings, language, lemmas)
+    form_keys, stem_keys = _keys(forms), _keys(stems)
+    word_keys = [[hash_text(stem) for stem in tag] for tag in stems]
     initials = ["".join(form[:1] for form in tag) for tag in forms]
     return TagIndex(
         spellings=spellings,
@@ -83,7 +81,27 @@ def index_tags(spellings: Sequence[str], language: str) -> TagIndex:
         by_last=Lookup.of([tag[-1:] for tag in word_keys]),
         by_fragment=Lookup.of([fragments(tag, language) for tag in forms]),
         by_initials=Lookup.of([[hash_text(tag)] if len(tag) > 1 else [] for tag in initials]),
+        lemmas=lemmas,
     )
+
+
+def tag_keys(spellings: Sequence[str], language: str, lemmas: bool) -> tuple[Keys, Keys]:
+    """Returns the keys of the tags' normal forms, and of their stems."""
+    forms, stems = _words(spellings, language, lemmas)
+    return _keys(forms), _keys(stems)
+
+
+def _words(
+    spellings: Sequence[str], language: str, lemmas: bool
+) -> tuple[list[list[str]], list[list[str]]]:
+    """Returns each tag's words in normal form, and as stems."""
+    words = [[tag[a:b] for a, b in spans_with_affixes(tag, language)] for tag in spellings]
+    stems = [[root(word, language, lemmas) for word in tag] for tag in words]
+    return [list(map(normal_form, tag)) for tag in words], stems
+
+
+def _keys(tags: Sequence[Sequence[str]]) -> Keys:
+    return hash_texts(["".join(tag) for tag in tags])
 
 
 def fragments(some_words: Iterable[str], language: str) -> list[int]:

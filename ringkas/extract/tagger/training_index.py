@@ -1,5 +1,6 @@
 """One language's training articles as sparse matrices, and nearest-neighbour scores for tags."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from ringkas.extract.tagger.tag_index import TagIndex
 LONGEST_TAG = 6  # In words.
 _TERMS_KEPT = 160  # In each article's vector.
 _NEIGHBOURS = 100
+_HALF_LIVES = (100, 500)  # In articles.
 _RIDGE = 0.7  # The weight of the L2 penalty.
 
 
@@ -34,6 +36,7 @@ class ArticleRecord:
     """What the index needs of one training article. The arrays hold the numbers of tags."""
 
     language: str
+    fingerprint: int
     terms: Terms
     tagged: Ints
     mentioned: Ints
@@ -50,7 +53,15 @@ class TrainingIndex:
     mentioned: sparse.csr_array  # [articles, tags] The tag's stems are in the text.
     titled: sparse.csr_array  # [articles, tags] They are in the title.
     visible: Mask  # [articles] False for the fold that is held out while the ranker learns.
+    fingerprints: Keys  # Of the articles, so that an update adds none twice.
     in_training: bool = False  # The article being tagged is among the frequencies.
+    in_time_order: bool = False  # The rows are oldest first, and the newer count for more.
+
+    def before(self, older: Mask, frequencies: Frequencies) -> "TrainingIndex":
+        """Returns the index as it was when it had only the `older` articles."""
+        keys = self.frequencies.keys
+        past = Frequencies(frequencies.articles, keys, frequencies.of(keys).astype(np.int32))
+        return replace(self, visible=older, frequencies=past)
 
     def holding_out(self, articles: Mask) -> "TrainingIndex":
         return replace(self, visible=~articles, in_training=True)
@@ -82,7 +93,34 @@ class TrainingIndex:
             "title_hit_rate": (title_hits + hit_rate) / (self._count(self.titled) + 1),
             "stated_rate": (hits + 0.5) / (self.uses + 1),
             "unstated_rate": (self.uses - hits) / (self.visible.sum() - mentions + 1),
+            **(self._recent_statistics(hit_rate) if self.in_time_order else {}),
         }
+
+    @cached_property
+    def typical_hit_rate(self) -> float:
+        """How often a tag is chosen where a text names it, not counting its first use."""
+        mentions, hits = self.mentions
+        rates = (hits[hits > 0] - 1 + 0.25) / mentions[hits > 0]
+        return float(np.clip(rates.mean(), 0.2, 0.5)) if len(rates) else 0.25
+
+    @cached_property
+    def ages(self) -> Floats:
+        """For each visible article, how many newer ones there are."""
+        return np.maximum(self.visible.sum() - 1.0 - np.arange(len(self.visible)), 0)
+
+    def _recent_statistics(self, hit_rate: Floats) -> dict[str, Floats]:
+        found = {}
+        for half_life in _HALF_LIVES:
+            weights = self.visible * 0.5 ** (self.ages / half_life)
+            mentions, hits = weights @ self.mentioned, weights @ (self.mentioned * self.tagged)
+            uses, total = weights @ self.tagged, max(weights.sum(), 1)
+            found[f"use_rate_{half_life}"] = uses / total
+            found[f"hit_rate_{half_life}"] = (hits + hit_rate) / (mentions + 1)
+            found[f"unstated_rate_{half_life}"] = (uses - hits) / (total - mentions + 1)
+            found[f"trend_{half_life}"] = (uses + 0.1) / (
+                self.uses * total / max(self.visible.sum(), 1) + 0.1
+            )
+        return found
 
     def _count(self, matrix: sparse.csr_array) -> Floats:
         return self.visible.astype(np.float64) @ matrix
@@ -112,11 +150,19 @@ def mentioned_tags(document: Document, spans: Spans, tags: TagIndex) -> Ints:
     return np.flatnonzero(by_form + by_stem)
 
 
+def fingerprint(article: Article) -> int:
+    """Hashes the text. Duplicates then share a fold, and cannot leak each other's tags."""
+    text = f"{article.title}{article.article}".encode(errors="replace")
+    return int.from_bytes(hashlib.sha256(text).digest()[:8])
+
+
 def record_of(tag_indexes: dict[str, TagIndex], article: Article) -> ArticleRecord:
-    document, tags = analyze(article), tag_indexes[article.language]
+    tags = tag_indexes[article.language]
+    document = analyze(article, tags.lemmas)
     spans = all_spans(document, LONGEST_TAG)
     return ArticleRecord(
         language=article.language,
+        fingerprint=fingerprint(article),
         terms=terms_of(document),
         tagged=np.sort([tags.numbers[form] for form in tags_of(article)]),
         mentioned=mentioned_tags(document, spans, tags),
@@ -125,26 +171,48 @@ def record_of(tag_indexes: dict[str, TagIndex], article: Article) -> ArticleReco
 
 
 def build_index(
-    records: Iterable[ArticleRecord], tags: TagIndex, frequencies: Frequencies
+    records: Iterable[ArticleRecord],
+    tags: TagIndex,
+    frequencies: Frequencies,
+    earlier: TrainingIndex | None = None,
 ) -> TrainingIndex:
-    columns, weights, tagged, mentioned, titled = [], [], [], [], []
+    """Indexes the records, after any `earlier` articles. `tags` must start with theirs."""
+    columns, weights, tagged, mentioned, titled, fingerprints = [], [], [], [], [], []
     for record in records:
+        fingerprints.append(record.fingerprint)
         terms, values = vector_of(record.terms, frequencies, counted=True)
         columns.append(terms.astype(np.int32))
         weights.append(values.astype(np.float32))
         tagged.append(record.tagged.astype(np.int32))
         mentioned.append(record.mentioned.astype(np.int32))
         titled.append(record.titled.astype(np.int32))
-    vectors = _matrix(columns, len(frequencies.keys), weights)
+    matrices = {
+        "vectors": _matrix(columns, len(frequencies.keys), weights),
+        "tagged": _matrix(tagged, len(tags)),
+        "mentioned": _matrix(mentioned, len(tags)),
+        "titled": _matrix(titled, len(tags)),
+    }
+    keys = np.array(fingerprints, np.uint64)
+    if earlier:
+        keys = np.append(earlier.fingerprints, keys)
+        moved = find_sorted(frequencies.keys, earlier.frequencies.keys)
+        for name, new in matrices.items():
+            old = getattr(earlier, name)
+            indices = moved[old.indices].astype(np.int32) if name == "vectors" else old.indices
+            # A term that has grown too rare to count has no column.
+            arrays = old.data * (indices >= 0), np.maximum(indices, 0), old.indptr
+            widened = sparse.csr_array(arrays, (old.shape[0], new.shape[1]))
+            matrices[name] = sparse.vstack([widened, new], "csr")
+    return index_of(tags, frequencies, keys, **matrices)
+
+
+def index_of(
+    tags: TagIndex, frequencies: Frequencies, fingerprints: Keys, **matrices: sparse.csr_array
+) -> TrainingIndex:
+    vectors = matrices["vectors"]
+    visible, postings = np.ones(vectors.shape[0], bool), vectors.T.tocsr()
     return TrainingIndex(
-        tags=tags,
-        frequencies=frequencies,
-        vectors=vectors,
-        postings=vectors.T.tocsr(),
-        tagged=_matrix(tagged, len(tags)),
-        mentioned=_matrix(mentioned, len(tags)),
-        titled=_matrix(titled, len(tags)),
-        visible=np.ones(len(columns), bool),
+        tags, frequencies, postings=postings, visible=visible, fingerprints=fingerprints, **matrices
     )
 
 
@@ -171,7 +239,12 @@ def neighbour_scores(
     coefficients = _local_ridge(training.vectors[nearest], close)
     near_mentions = soft @ mentions
     prior = training.uses / max(training.visible.sum(), 1)
+    recent = {}
+    if training.in_time_order:
+        fresh = close**2 * 0.5 ** (training.ages[nearest] / _HALF_LIVES[-1])
+        recent["recent_vote"] = _normalized(fresh) @ tagged
     return {
+        **recent,
         "ridge": coefficients @ tagged + (1 - coefficients.sum()) * prior,
         "soft_vote": soft @ tagged,
         "sharp_vote": sharp @ tagged,

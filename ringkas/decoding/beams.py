@@ -1,0 +1,151 @@
+"""The state of a batch of searches, and the steps that every kind of search shares."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ringkas.decoding.constraints import ROOT, PhraseTrie
+from ringkas.decoding.settings import Decoding
+
+NEG_INF = -1e9  # The score of a beam that does not exist. Finite, so that sums are not NaN.
+_NO_LIMIT = 2**30
+
+
+class Search(NamedTuple):
+    """The static arguments of a search. Each distinct value is compiled once."""
+
+    decoding: Decoding  # Without the settings that `Controls` hold.
+    prefix_length: int  # The forced tokens, with the start token.
+    max_length: int
+    end_id: int
+    samples: bool = False
+    is_limited: bool = False
+
+    @classmethod
+    def of(cls, how: Decoding, prefix_length: int, max_length: int, end_id: int) -> "Search":
+        fixed = how.length_penalty, how.min_length, how.no_repeat_ngram, how.early_stopping
+        sizes = prefix_length, max_length, end_id
+        return cls(Decoding(how.width, *fixed), *sizes, how.samples, how.is_limited)
+
+    @property
+    def live_beams(self) -> int:
+        """Under a limit, one more beam tries to end the sentence."""
+        return self.decoding.beam_size + (self.is_limited and not self.samples)
+
+
+class Controls(NamedTuple):
+    """One search's settings that can change without a new compilation."""
+
+    limits: Any  # [2]: characters and words
+    temperature: Any
+    top_k: Any
+    top_p: Any
+    key: Any  # [2] uint32
+
+    @classmethod
+    def of(cls, how: Decoding, tokens: Sequence[int] = ()) -> "Controls":
+        """The samples depend on the seed and the request's `tokens`, and not on its neighbours."""
+        limits = np.array([how.max_chars or _NO_LIMIT, how.max_words or _NO_LIMIT], np.int32)
+        floats = map(np.float32, (how.temperature or 1, how.top_k or _NO_LIMIT, how.top_p or 1))
+        seeds = np.random.SeedSequence(np.array([how.seed, *tokens], np.uint32))
+        return cls(limits, *floats, seeds.generate_state(2))  # type: ignore[call-arg]
+
+
+class TokenTable(NamedTuple):
+    """What each token adds to a text."""
+
+    sizes: Any  # [vocab, 2]: characters and words
+    after_space: Any  # [vocab]: it starts with a space, which is dropped at the start of a text
+    in_word: Any  # [vocab]: it continues the word before it
+    full_stops: Any  # The tokens that end a sentence.
+
+
+class Allowed(NamedTuple):
+    """The limits on which tokens a search may choose."""
+
+    banned: Any  # [vocab]: True for the tokens that may never be generated
+    # If given, only these are written, each once, in place of `min_length` and `no_repeat_ngram`.
+    phrases: PhraseTrie | None = None
+    table: TokenTable | None = None  # For a search with limits.
+
+
+class Candidates(NamedTuple):
+    """Each beam's possible next tokens. Each array is [beams, candidates]."""
+
+    tokens: Array
+    log_probs: Array
+    nodes: Array  # Of the phrase trie.
+
+
+class Beams(NamedTuple):
+    """The state of a batch of searches, one in each row. Its methods take a single row."""
+
+    position: Array  # [batch]: of the newest token
+    tokens: Array  # [batch, beams, length], padded with the end token
+    ancestors: Array  # [batch, beams, length]
+    nodes: Array  # [batch, beams, length]: the node of the phrase trie after each token
+    scores: Array  # [batch, beams]: log-probabilities
+    finished: Array  # [batch, beam_size, length]
+    finished_scores: Array  # [batch, beam_size]: with the length penalty
+    done: Array  # [batch]
+    controls: Controls
+
+    def length(self, search: Search) -> Array:
+        """Returns how many tokens are generated, with the next one."""
+        return self.position + 2 - search.prefix_length
+
+    def penalty(self, search: Search) -> Array:
+        length = jnp.maximum(self.length(search), 1).astype(jnp.float32)
+        return length**search.decoding.length_penalty
+
+    def grown(self, candidates: Candidates, parents: Array, ranks: Array) -> "Beams":
+        """Returns a beam for each of `parents`, followed by its candidate of that rank."""
+        tokens, log_probs, nodes = (each[parents, ranks] for each in candidates)
+        following = jnp.arange(self.tokens.shape[-1]) == self.position + 1
+        return self._replace(
+            tokens=jnp.where(following, tokens[:, None], self.tokens[parents]),
+            ancestors=self.ancestors[parents],
+            nodes=jnp.where(following, nodes[:, None], self.nodes[parents]),
+            scores=self.scores[parents] + log_probs,
+        )
+
+    def with_finished(self, tokens: Array, scores: Array) -> "Beams":
+        """Lets these texts compete with those that ended before. The best stand first."""
+        all_scores = jnp.concatenate([self.finished_scores, scores])
+        best_scores, best = lax.top_k(all_scores, len(self.finished))
+        finished = jnp.concatenate([self.finished, tokens])[best]
+        return self._replace(finished=finished, finished_scores=best_scores)
+
+    def with_done(self, search: Search, early_stopping: bool) -> "Beams":
+        """Ends the search if no live beam can beat the finished ones."""
+        best, worst_finished = self.scores.max(), self.finished_scores[-1]
+        no_gain = best / self.penalty(search) <= worst_finished
+        exhausted = (self.length(search) == search.max_length) | ~exists(best)
+        return self._replace(done=exhausted | (exists(worst_finished) & (early_stopping | no_gain)))
+
+
+def exists(scores: Any) -> Any:
+    return scores > NEG_INF / 2
+
+
+def init_beams(prefix: Array, controls: Controls, search: Search) -> Beams:
+    """Returns searches that start with the forced tokens, [batch, prefix_length]."""
+    shape = (len(prefix), search.live_beams, search.prefix_length + search.max_length)
+    tokens = jnp.full(shape, search.end_id, jnp.int32)
+    tokens = tokens.at[:, :, : search.prefix_length].set(prefix[:, None])
+    none, width = jnp.full(shape[:2], NEG_INF, jnp.float32), search.decoding.beam_size
+    return Beams(
+        position=jnp.zeros(len(prefix), jnp.int32),
+        tokens=tokens,
+        ancestors=jnp.zeros(shape, jnp.int32),
+        nodes=jnp.full(shape, ROOT, jnp.int32),
+        # All beams start alike; in a search only one may count, or all would choose one token.
+        scores=none.at[:, : width if search.samples else 1].set(0),
+        finished=tokens[:, :width],
+        finished_scores=none[:, :width],
+        done=jnp.zeros(len(prefix), bool),
+        controls=controls,
+    )

@@ -1,0 +1,97 @@
+"""Answers the same requests as `Engine` with CTranslate2, on a CPU and without JAX."""
+
+import collections
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ctranslate2
+import numpy as np
+from loky import cpu_count
+
+from ringkas.decoding.settings import NOTHING, Decoding, Hypothesis, Request, Targets
+from ringkas.vocabulary.base import Vocabulary
+
+_TOKENS = "shared_vocabulary.json"
+_FILES = ("model.bin", "config.json", _TOKENS)
+_MOST_WORKERS = 4  # More cores go to each worker, which shortens the wait for one article.
+
+
+class CTranslate2Engine:
+    def __init__(
+        self, read: Callable[[str], bytes], vocabulary: Vocabulary, max_length: int, batch_size: int
+    ) -> None:
+        """`read` returns a file of the export. `max_length` counts a target's prefix too."""
+        files = {name: read(name) for name in _FILES}
+        self._vocabulary, self._max_length, self._batch_size = vocabulary, max_length, batch_size
+        self._tokens: list[str] = json.loads(files[_TOKENS])
+        self._ids = {token: i for i, token in enumerate(self._tokens)}
+        # A worker on each core decodes a batch faster than one worker on all of them.
+        self._workers = min(cpu_count(), _MOST_WORKERS)
+        self._translator = ctranslate2.Translator(
+            "ringkas",
+            files=files,
+            compute_type="int8",
+            inter_threads=self._workers,
+            intra_threads=cpu_count() // self._workers,
+        )
+
+    def generate(self, requests: Sequence[Request]) -> list[Targets]:
+        """Returns each request's targets, in order. Each request must have its `decodings`."""
+        targets = [[[NOTHING] for _ in request.prefixes] for request in requests]
+        groups = collections.defaultdict(list)
+        for number, request in enumerate(requests):
+            for index, prefix in enumerate(request.prefixes):
+                if self._vocabulary.has_body(request.source):
+                    field = self._vocabulary.field_of(prefix) or request.field
+                    groups[field, request.decodings[index], len(prefix)].append((number, index))
+        started = {
+            key: self._start(
+                [(requests[n].source, requests[n].prefixes[i]) for n, i in places], *key
+            )
+            for key, places in groups.items()
+        }
+        for key, results in started.items():
+            for (number, index), result in zip(groups[key], results, strict=True):
+                targets[number][index] = self._hypotheses(result.result(), *key[1:])
+        return targets
+
+    def warm_up(self, requests: Sequence[Request]) -> None:
+        self.generate(list(requests) * self._workers)
+
+    def _start(
+        self,
+        pairs: Sequence[tuple[Sequence[int], Sequence[int]]],
+        field: str,
+        how: Decoding,
+        forced: int,
+    ) -> list[Any]:
+        sources, prefixes = (
+            [[self._tokens[i] for i in ids] for ids in side] for side in zip(*pairs, strict=True)
+        )
+        banned = np.flatnonzero(self._vocabulary.banned(field, len(self._tokens)))
+        return self._translator.translate_batch(
+            sources,
+            prefixes,
+            asynchronous=True,
+            max_batch_size=min(self._batch_size, -(-len(pairs) // self._workers)),
+            beam_size=how.width,
+            num_hypotheses=how.width,
+            length_penalty=how.length_penalty,
+            no_repeat_ngram_size=how.no_repeat_ngram,
+            suppress_sequences=[[self._tokens[i]] for i in banned],
+            min_decoding_length=min(forced + how.min_length, self._max_length),
+            max_decoding_length=self._max_length,
+            max_input_length=0,
+            return_scores=True,
+            return_end_token=True,
+        )
+
+    def _hypotheses(self, result: Any, how: Decoding, forced: int) -> list[Hypothesis]:
+        """Scores as `Engine` does. CTranslate2's length penalty counts the prefix too."""
+        found = []
+        for tokens, score in zip(result.hypotheses, result.scores, strict=True):
+            ratio = len(tokens) / max(len(tokens) - forced, 1)
+            ids = [self._ids[token] for token in tokens[forced:]]
+            found.append(Hypothesis(ids, score * ratio**how.length_penalty))
+        return sorted(found, key=lambda each: -(each.score or 0))[: how.alternatives]

@@ -1,0 +1,97 @@
+"""Limits in characters and words, met by choosing where a text ends and never by cutting it.
+
+No beam grows past the limit. After each whole word, a beam may end at the cost of the model's own
+probability of ending there, and one more beam tries a full stop first. The best such text wins.
+"""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+import regex
+from jax import Array, lax
+
+from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, TokenTable, exists
+from ringkas.decoding.settings import Decoding
+from ringkas.vocabulary.base import SEPARATOR, Vocabulary
+
+# Each of these counts as a word, as in word processors.
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+_IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")
+_FULL_STOPS = frozenset(".!?。！？।۔؟")
+_LIKELY_END = math.log(0.1)
+_LIST_SEPARATOR = ", "  # What `<sep>` counts as.
+
+
+def token_table(vocabulary: Vocabulary, rows: int) -> TokenTable:
+    texts = vocabulary.token_texts()
+    texts += [""] * (max(rows, vocabulary.size) - len(texts))
+    texts[vocabulary.marker_id(SEPARATOR)] = _LIST_SEPARATOR
+    texts = texts[:rows]
+    sizes = [(len(x), sum(map(str.isspace, x)) + len(_UNSPACED.findall(x))) for x in texts]
+    in_word = np.array([bool(_IN_WORD.match(x)) and not _UNSPACED.match(x) for x in texts])
+    in_word[vocabulary.end_id] = False
+    stops = [token for token, text in enumerate(texts) if text.strip() in _FULL_STOPS]
+    return TokenTable(
+        sizes=np.array(sizes, np.int32),
+        after_space=np.array([text[:1].isspace() for text in texts]),
+        in_word=in_word,
+        full_stops=np.array(stops or [vocabulary.pad_id], np.int32),
+    )
+
+
+def is_within(text: str, how: Decoding) -> bool:
+    """Whether a decoded text keeps the limits. The search knows its length only token by token."""
+    text = text.replace(f" {SEPARATOR} ", _LIST_SEPARATOR)
+    words = len(_UNSPACED.sub(r" \g<0>", text).split())
+    return len(" ".join(text.split())) <= (how.max_chars or math.inf) and words <= (
+        how.max_words or math.inf
+    )
+
+
+def fits(table: TokenTable, beams: Beams, tokens: Array, search: Search) -> Array:
+    """Returns whether each beam stays within the limits after each of `tokens`, [beams, n]."""
+    written = beams.tokens[:, search.prefix_length :]
+    first = jnp.where(beams.length(search) == 1, tokens, written[:, :1])
+    sizes = table.sizes[written].sum(1)[:, None] + table.sizes[tokens]
+    sizes += jnp.array([0, 1]) - table.after_space[first][..., None]
+    return (sizes <= beams.controls.limits).all(-1)
+
+
+def end_scores(table: TokenTable, beams: Beams, candidates: Candidates, search: Search) -> Array:
+    """Returns each beam's score if it ended now, or `NEG_INF` if its last word is not whole.
+
+    A beam's first candidate is its likeliest, and its last is the end token.
+    """
+    log_probs = candidates.log_probs[:, -1]
+    totals = beams.scores + log_probs
+    is_whole = _after_word(table, beams, candidates, search) | (log_probs > _LIKELY_END)
+    return jnp.where(is_whole & exists(totals), totals / beams.penalty(search), NEG_INF)
+
+
+def _after_word(table: TokenTable, beams: Beams, candidates: Candidates, search: Search) -> Array:
+    return ~table.in_word[candidates.tokens[:, 0]] & (beams.length(search) > 1)
+
+
+def extend_within_limits(
+    search: Search, table: TokenTable, beams: Beams, candidates: Candidates
+) -> Beams:
+    """Extends one row's beams. Each one's last two candidates are a full stop and the end token."""
+    width, stop_rank = search.decoding.beam_size, candidates.tokens.shape[1] - 2
+    ended = beams.with_finished(beams.tokens, end_scores(table, beams, candidates, search))
+
+    # The last beam holds a full stop, and may only end.
+    tokens = candidates.tokens[:width]
+    goes_on = fits(table, beams, candidates.tokens, search)[:width] & (tokens != search.end_id)
+    totals = jnp.where(goes_on, (beams.scores[:, None] + candidates.log_probs)[:width], NEG_INF)
+    scores, chosen = lax.top_k(totals[:, :stop_rank].ravel(), width)
+    parents, ranks = jnp.divmod(chosen, stop_rank)
+
+    is_stop = tokens[parents, ranks] == tokens[parents, stop_rank]
+    is_taken = ((jnp.arange(width)[:, None] == parents) & is_stop).any(1)
+    may_stop = _after_word(table, beams, candidates, search)[:width] & ~is_taken
+    stops = jnp.where(may_stop, totals[:, stop_rank], NEG_INF)
+    grown = ended.grown(
+        candidates, jnp.append(parents, stops.argmax()), jnp.append(ranks, stop_rank)
+    )
+    return grown._replace(scores=jnp.append(scores, stops.max())).with_done(search, False)

@@ -1,0 +1,114 @@
+"""What a decoder is asked for, and what it returns. Nothing here needs JAX."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ringkas.errors import UserError, require_number, unknown_name
+
+OTHER = "other"  # The field of a user's own task, whose target has no marker.
+Changes = Mapping[str, Mapping[str, Any]]  # To settings, by field.
+_MOST_BEAMS = 64
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The search's settings for one field. Lengths count generated tokens, not the prefix."""
+
+    beam_size: int = 4
+    length_penalty: float = 1.0  # A finished beam's log-probability is divided by length ** this.
+    min_length: int = 0
+    no_repeat_ngram: int = 3  # 0 allows any repeat.
+    # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
+    # those: a confident model's poor beams often all end before its good one.
+    early_stopping: bool = False
+    alternatives: int = 1  # How many texts to return: the best beams, or that many samples.
+    # Any of these three replaces the search with sampling.
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int = 0
+    max_chars: int | None = None
+    max_words: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind, least, most in (
+            ("beam_size", int, 1, _MOST_BEAMS),
+            ("length_penalty", float, -10, 10),
+            ("min_length", int, 0, 10**6),
+            ("no_repeat_ngram", int, 0, 10**6),
+            ("alternatives", int, 1, _MOST_BEAMS),
+            ("temperature", float, 0.001, 100),
+            ("top_k", int, 1, 10**6),
+            ("top_p", float, 0.001, 1),
+            ("seed", int, 0, 2**32 - 1),
+            ("max_chars", int, 1, 10**6),
+            ("max_words", int, 1, 10**6),
+        ):
+            if (value := getattr(self, name)) is not None or getattr(Decoding, name) is not None:
+                require_number(f"Decoding.{name}", value, kind, least=least, most=most)
+        if self.early_stopping not in (True, False):
+            raise UserError(
+                f"Decoding.early_stopping must be True or False, not {self.early_stopping!r}."
+            )
+
+    @property
+    def samples(self) -> bool:
+        return bool(self.temperature or self.top_k or self.top_p)
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.max_chars or self.max_words)
+
+    @property
+    def width(self) -> int:
+        """How many beams or samples there are."""
+        return self.alternatives if self.samples else max(self.beam_size, self.alternatives)
+
+
+class Request(NamedTuple):
+    source: Sequence[int]
+    prefixes: Sequence[Sequence[int]]  # The forced first tokens of each target to write.
+    field: str = OTHER  # Whose settings a target has, if there is no marker in its prefix.
+    decodings: Sequence[Decoding] = ()  # Each target's settings, in place of the run's.
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]  # After the prefix. They may be padded with the end token.
+    score: float | None  # The log-probability with the length penalty. None if nothing was written.
+
+
+NOTHING = Hypothesis([], None)
+Targets = list[list[Hypothesis]]  # For each prefix of a request: at least one, best first.
+
+
+def changed_decoding(decoding: Mapping[str, Decoding], changes: Changes) -> dict[str, Decoding]:
+    if not isinstance(changes, Mapping) or not all(
+        isinstance(x, Mapping) for x in changes.values()
+    ):
+        raise UserError(f"decoding must be like {{'title': {{'beam_size': 1}}}}, not {changes!r}.")
+    for name in changes.keys() - decoding.keys():
+        raise unknown_name("field", str(name), decoding)
+    for name in set().union(*changes.values()) - vars(Decoding()).keys():
+        raise unknown_name("decoding setting", str(name), vars(Decoding()))
+    return {
+        name: dataclasses.replace(how, **changes.get(name, {})) for name, how in decoding.items()
+    }
+
+
+def check_exportable(field: str, how: Decoding, asked: Mapping[str, Any]) -> None:
+    """Refuses by name a setting that CTranslate2 cannot honour. `asked` is what a caller changed.
+
+    Its sampler cannot be seeded for one request, its search takes no limits of ours, and it always
+    stops early.
+    """
+    for name in ("temperature", "top_k", "top_p", "max_chars", "max_words"):
+        if value := getattr(how, name):
+            raise cannot_honour(f"{name}={value} for the {field}")
+    if not asked.get("early_stopping", True):
+        raise cannot_honour(f"early_stopping=False for the {field}")
+
+
+def cannot_honour(setting: str) -> UserError:
+    return UserError(f"A CTranslate2 export cannot honour {setting}. Use the run itself for that.")

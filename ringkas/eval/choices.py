@@ -1,0 +1,58 @@
+"""Chooses among a field's alternatives, and reports their scores and unsupported names."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ringkas.corpus import Article
+from ringkas.corpus.article import Alternative, Prediction
+from ringkas.decoding.settings import Decoding
+from ringkas.metrics.grounding import CHECKED_FIELDS, Support
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What one call of `predict` asks for."""
+
+    decoding: Mapping[str, Decoding]  # By field.
+    listed: Collection[str] = ()  # The fields whose alternatives are in the output.
+    scores: bool = False
+    check: bool = False
+    grounded: bool = False
+
+    def search(self, field: str) -> Decoding:
+        """Returns the field's settings, with more alternatives if there is to be a choice."""
+        how = self.decoding[field]
+        if self.grounded and field in CHECKED_FIELDS:
+            return replace(how, alternatives=max(how.alternatives, how.beam_size))
+        return how
+
+    def prediction(
+        self, article: Article, language: str, written: Mapping[str, Sequence[Alternative]]
+    ) -> Article:
+        support = Support(article)
+        ranked = {field: self._ranked(field, each, support) for field, each in written.items()}
+        values: dict[str, Any] = {field: each[0].text for field, each in ranked.items()}
+        more: dict[str, Any] = {}
+        if self.scores:
+            more["scores"] = {field: each[0].score for field, each in ranked.items()}
+        if listed := {field: each for field, each in ranked.items() if field in self.listed}:
+            more["alternatives"] = listed
+        if self.check:
+            more["unsupported"] = {
+                f: ranked[f][0].unsupported for f in ranked if f in CHECKED_FIELDS
+            }
+        return (Prediction if more else Article)(article.id, language, **values, **more)
+
+    def _ranked(
+        self, field: str, written: Sequence[Alternative], support: Support
+    ) -> tuple[Alternative, ...]:
+        ranked = list(written)
+        if field in CHECKED_FIELDS and (self.check or self.grounded):
+            found = [tuple(support.unsupported(str(each.text))) for each in ranked]
+            if self.check:
+                ranked = [replace(a, unsupported=x) for a, x in zip(ranked, found, strict=True)]
+            if self.grounded:
+                clean = (i for i, names in enumerate(found) if not names and ranked[i].text)
+                ranked.insert(0, ranked.pop(next(clean, 0)))
+        return tuple(ranked[: self.decoding[field].alternatives])

@@ -1,0 +1,181 @@
+"""Fits a tagger on an archive, and adds newer articles to one that is fitted."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ringkas.corpus import Article
+from ringkas.corpus.leaks import warn_of_leaks
+from ringkas.corpus.spool import Spool, spooled
+from ringkas.extract.fitted import Frequencies, FrequencyCounter
+from ringkas.extract.frequent import count_tags, tags_of
+from ringkas.extract.hashing import Mask
+from ringkas.extract.parallel import map_articles
+from ringkas.extract.tagger.calibration import HeldOut, fit_calibration
+from ringkas.extract.tagger.features import Features, features_of
+from ringkas.extract.tagger.model import Tagger
+from ringkas.extract.tagger.proposals import propose
+from ringkas.extract.tagger.ranker import fit_ranker, subsample
+from ringkas.extract.tagger.tag_index import TagIndex, index_tags
+from ringkas.extract.tagger.time_order import FEWEST_ARTICLES, Stamp, oldest_first, tags_drift
+from ringkas.extract.tagger.training_index import (
+    TrainingIndex,
+    build_index,
+    fingerprint,
+    record_of,
+)
+from ringkas.text import normal_form
+
+_logger = logging.getLogger(__name__)
+_FOLDS = 20
+_RANKER_ARTICLES = 1600  # They take most of the time, and more gain nothing in cross-validation.
+_PERIOD = 400  # In articles: how far past its index the ranker learns to tag.
+_FIRST_PERIOD_SHARE = 0.4  # So many of the oldest articles only ever serve as the past.
+_CALIBRATION_SHARE = 0.25
+
+_View = tuple[str, int]  # A language, and a fold or period: the index that an article is shown.
+
+
+def fit_tagger(articles: Iterable[Article], by_time: bool = True) -> Tagger:
+    """Indexes the articles and trains the ranker. Their text is spooled to disk meanwhile.
+
+    An article's features come from an index without it, as a new article's do. If tags change
+    over time, and `by_time` allows it, that index has only older articles.
+    """
+    with spooled(articles) as spool:
+        known_tags = {code: index_tags(tags, code) for code, tags in count_tags(spool).items()}
+        stamps = _tagged(spool)
+        in_time, evidence = (
+            oldest_first(stamps) if by_time and len(stamps) >= FEWEST_ARTICLES else ([], "")
+        )
+        if in_time and tags_drift(in_time):
+            _logger.info(
+                "Tags change over time, by the articles' %s, so the tagger learns from the past "
+                "for what comes next. If that is no order of time, add --no-time-order.",
+                evidence,
+            )
+            stamps, groups = in_time, _periods(len(in_time))
+            drawn = np.flatnonzero(groups)
+        else:
+            in_time, groups = [], np.array([stamp.fingerprint % _FOLDS for stamp in stamps])
+            drawn = np.random.default_rng(0).permutation(len(stamps))[:_RANKER_ARTICLES]
+        sample = [stamps[place] for place in drawn]
+        warn_of_leaks((spool[stamp.number] for stamp in sample), ["keyphrases"])
+        ordered = (spool[stamp.number] for stamp in stamps)
+        by_language, pasts = _index(ordered, known_tags, groups if in_time else None)
+        by_language = {k: replace(x, in_time_order=bool(in_time)) for k, x in by_language.items()}
+
+        languages = np.array([stamp.language for stamp in stamps])
+        views = {}
+        for code, group in set(zip(languages[drawn].tolist(), groups[drawn].tolist(), strict=True)):
+            training, own = by_language[code], groups[languages == code]
+            views[code, group] = (
+                training.before(own < group, pasts[code, group])
+                if in_time
+                else training.holding_out(own == group)
+            )
+        # `map_articles` passes only an article, so its id names its group.
+        shown = (replace(spool[stamps[i].number], id=str(groups[i])) for i in drawn)
+        return _with_ranker(
+            by_language, map_articles(partial(_rows, views), shown, "Learning to rank"), len(drawn)
+        )
+
+
+def update_tagger(tagger: Tagger, articles: Iterable[Article]) -> Tagger:
+    """Returns the tagger with these articles in its index. Its ranker and calibration stay."""
+    old = tagger.by_language
+    lemmas = old[tagger.fallback].tags.lemmas
+    with spooled(articles) as spool:
+        known_tags = {}
+        for code, tags in count_tags(spool).items():
+            before = old[code].tags.spellings if code in old else []
+            forms = set(map(normal_form, before))
+            new = [tag for tag in tags if normal_form(tag) not in forms]
+            known_tags[code] = index_tags([*before, *new], code, lemmas)
+        stamps = _tagged(spool)
+        seen = {key for training in old.values() for key in training.fingerprints.tolist()}
+        fresh = [stamp for stamp in oldest_first(stamps)[0] if stamp.fingerprint not in seen]
+        _logger.info(
+            "Added %d articles; %d were already there.", len(fresh), len(stamps) - len(fresh)
+        )
+        languages = {stamp.language for stamp in fresh}
+        known_tags = {code: tags for code, tags in known_tags.items() if code in languages}
+        added, _ = _index((spool[stamp.number] for stamp in fresh), known_tags, None, old)
+    in_time = old[tagger.fallback].in_time_order
+    added = {code: replace(training, in_time_order=in_time) for code, training in added.items()}
+    return replace(tagger, by_language={**old, **added})
+
+
+def _tagged(spool: Spool[Article]) -> list[Stamp]:
+    return [
+        Stamp(number, each.id, each.language, each.date, fingerprint(each), tuple(tags))
+        for number, each in enumerate(spool)
+        if (tags := tags_of(each))
+    ]
+
+
+def _periods(count: int) -> np.ndarray:
+    """Numbers the periods of the ranker's articles from 1, after a past that is 0."""
+    learned = min(_RANKER_ARTICLES, round(count * (1 - _FIRST_PERIOD_SHARE)))
+    return np.maximum((np.arange(count) - (count - learned)) // _PERIOD + 1, 0)
+
+
+def _index(
+    articles: Iterable[Article],
+    known_tags: dict[str, TagIndex],
+    periods: np.ndarray | None,
+    earlier: Mapping[str, TrainingIndex] | None = None,
+) -> tuple[dict[str, TrainingIndex], dict[_View, Frequencies]]:
+    """Returns each language's index, and the frequencies as they were before each period."""
+    earlier = earlier or {}
+    counters = {
+        code: FrequencyCounter(start=earlier[code].frequencies if code in earlier else None)
+        for code in known_tags
+    }
+    numbers, pasts = defaultdict(list), {}
+    with spooled(map_articles(partial(record_of, known_tags), articles, "Reading")) as records:
+        for number, record in enumerate(records):
+            counter = counters[record.language]
+            if periods is not None and (view := (record.language, periods[number])) not in pasts:
+                pasts[view] = counter.total()
+            counter.add(record.terms.keys)
+            numbers[record.language].append(number)
+        by_language = {
+            code: build_index(
+                map(records.__getitem__, numbers[code]),
+                tags,
+                counters[code].total(),
+                earlier.get(code),
+            )
+            for code, tags in known_tags.items()
+        }
+    return by_language, pasts
+
+
+def _rows(views: Mapping[_View, TrainingIndex], article: Article) -> tuple[Features, Mask, int]:
+    """Returns the features of an article's proposals, which of them are tags, and its tag count."""
+    training, gold = views[article.language, int(article.id)], tags_of(article)
+    proposals = propose(article, training)
+    numbers = [training.tags.numbers[form] for form in gold]
+    chosen = np.append(np.isin(proposals.tags, numbers), proposals.new_among(numbers, training))
+    features = features_of(proposals, training)
+    return {name: values.astype(np.float32) for name, values in features.items()}, chosen, len(gold)
+
+
+def _with_ranker(
+    by_language: Mapping[str, TrainingIndex], rows: Iterable[tuple[Features, Mask, int]], count: int
+) -> Tagger:
+    """Calibrates a ranker on the last articles, which it has not seen. Then trains on all."""
+    cut = count - int(_CALIBRATION_SHARE * count)
+    examples, last = [], []
+    for number, (features, chosen, tags) in enumerate(rows):
+        examples.append(subsample(features, chosen, number))
+        if number >= cut and len(chosen):
+            last.append((features, chosen, tags))
+    first = fit_ranker(examples[:cut])
+    held_out = [HeldOut(first.scores(features), chosen, tags) for features, chosen, tags in last]
+    return Tagger(by_language, fit_ranker(examples), fit_calibration(held_out))

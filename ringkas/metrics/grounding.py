@@ -1,0 +1,129 @@
+"""Finds the names and numbers that a summary or title has, and its article lacks."""
+
+import functools
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import regex
+
+from ringkas.corpus import Article
+from ringkas.text import normal_form, sentence_spans, stem, stop_words, word_spans, words
+from ringkas.text.morphology import lemma
+from ringkas.text.word_lists import always_capitalised, is_common_word
+
+CHECKED_FIELDS = ("summary", "title")
+Span = tuple[int, int]
+
+_NUMBER = regex.compile(r"\d+(?:(?:,\d\d(?=,\d))*[.,\p{Zs}٬]\d{3}(?!\d))*(?:[.,٫]\d+)?")
+_THOUSANDS = regex.compile(r"\D(?=\d{3}(?!\d)|\d\d,)")
+_LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
+_BEFORE_CAPITAL = regex.compile(r"[:\"«“„—–(]\s*$")
+_WITHIN_NAME = regex.compile(r"[\p{Zs}-]")
+
+
+class Support:
+    """An article's words and numbers, to check texts against."""
+
+    def __init__(self, article: Article) -> None:
+        self._body, self._language = article.article, article.language
+
+    def unsupported(self, text: str) -> list[str]:
+        """Returns the distinct names and numbers of `text` that the article lacks, in order."""
+        return list(dict.fromkeys(text[start:end] for start, end in self.spans(text)))
+
+    def spans(self, text: str) -> list[Span]:
+        names: list[Span] = []
+        for start, end in _name_words(text, self._language):
+            if not self._words.isdisjoint(_forms(text[start:end], self._language)):
+                continue
+            if names and _WITHIN_NAME.fullmatch(text, names[-1][1], start):
+                start = names.pop()[0]
+            names.append((start, end))
+        numbers = [
+            found.span()
+            for found in _NUMBER.finditer(text)
+            if _value(found[0]) not in self._numbers
+            and not any(start <= found.start() < end for start, end in names)
+        ]
+        return sorted(names + numbers)
+
+    @functools.cached_property
+    def _words(self) -> set[str]:
+        distinct = set(words(self._body, self._language))
+        return {form for word in distinct for form in _forms(word, self._language)}
+
+    @functools.cached_property
+    def _numbers(self) -> set[str]:
+        """A space may group one number's digits, or stand between two numbers."""
+        found = _NUMBER.findall(self._body)
+        return {_value(each) for number in found for each in (number, *number.split())}
+
+
+def _name_words(text: str, language: str) -> Iterator[Span]:
+    """Yields the words with a capital, unless it comes from their place and they are common."""
+    spans = word_spans(text, language)
+    openings = {start for start, _ in sentence_spans(text, language)}
+    content = (text[a:b] for a, b in spans if normal_form(text[a:b]) not in stop_words(language))
+    cases = Counter(word[0].isupper() for word in content if word[0].isalpha())
+    is_title_case, previous = cases[True] > 2 and cases[True] >= 4 * cases[False], 0
+    for start, end in spans:
+        word, opens = text[start:end], not openings.isdisjoint(range(previous, start + 1))
+        is_acronym = len(word) > 1 and word.isupper() and not text.isupper()
+        is_placed = opens or is_title_case or _BEFORE_CAPITAL.search(text[previous:start])
+        # A word before a colon names a topic, as in "Coronavirus: ...".
+        is_label = opens and text[end:].lstrip().startswith(":")
+        previous, form = end, normal_form(word)
+        if len(word) < 2 or not any(map(str.isupper, word)) or form in always_capitalised(language):
+            continue
+        if (
+            is_acronym
+            or not is_placed
+            or (
+                form not in stop_words(language)
+                and (is_label or not is_common_word(form, language))
+            )
+        ):
+            yield start, end
+
+
+@functools.lru_cache(1 << 16)
+def _forms(word: str, language: str) -> tuple[str, ...]:
+    """Returns the word, its stem and a name's lemma, without the accents that capitals may drop."""
+    base = lemma(word, language) if word[0].isupper() else word
+    forms = normal_form(word).removesuffix("'s"), stem(word, language), normal_form(base)
+    return tuple(_LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", form)) for form in forms)
+
+
+def _value(number: str) -> str:
+    """Returns a number in ASCII digits, with no grouping and with a point before any decimals."""
+    plain = (str(unicodedata.digit(x, ".")) for x in _THOUSANDS.sub("", number))
+    whole, _, decimals = "".join(plain).partition(".")
+    return f"{whole.lstrip('0')}.{decimals.rstrip('0')}"
+
+
+class UnsupportedShares:
+    """Counts the texts with an unsupported name or number, as references pass through `watch`."""
+
+    def __init__(self, predictions: Sequence[Article]) -> None:
+        self._predictions = {each.id: each for each in predictions}
+        self._flags: dict[str, list[list[bool]]] = defaultdict(list)
+
+    def watch(self, references: Iterable[Article]) -> Iterator[Article]:
+        for reference in references:
+            support, prediction = Support(reference), self._predictions.get(reference.id)
+            for field in CHECKED_FIELDS if reference.article.strip() else ():
+                texts = getattr(prediction, field, None), getattr(reference, field)
+                if texts[0] is not None and texts[1]:
+                    self._flags[field].append([bool(support.spans(text or "")) for text in texts])
+            yield reference
+
+    def shares(self) -> dict[str, dict[str, float]]:
+        """Returns by field the share of the predictions and of the references, from 0 to 100."""
+        return {
+            field: {
+                side: 100 * sum(row[column] for row in rows) / len(rows)
+                for column, side in enumerate(("predictions", "references"))
+            }
+            for field, rows in self._flags.items()
+        }

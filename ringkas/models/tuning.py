@@ -1,0 +1,105 @@
+"""Training part of a network: frozen parameter groups, and low-rank adapters (Hu et al., 2021).
+
+A frozen matrix `W` may have two factors beside it, and then acts as `W + lora_a @ lora_b`. The
+markers' embeddings are trained the same way, with a factor that is fixed to select their rows.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
+from jax.sharding import Mesh
+
+from ringkas.devices.partitioning import abstract, replicated
+from ringkas.models.layers import FACTORS, Dense, Path
+from ringkas.models.network import (
+    NetworkConfig,
+    Params,
+    boxed_shapes,
+    param_shapes,
+    param_shardings,
+)
+
+_A, _B = FACTORS
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a run trains. By default that is every parameter."""
+
+    frozen: tuple[str, ...] = ()  # Parameter groups.
+    adapted: tuple[str, ...] = ()  # The frozen groups whose dense layers get adapters.
+    rank: int = 0
+    scale: float = 1.0  # LoRA's alpha / rank.
+    markers: tuple[int, ...] = ()  # Their ids.
+
+    def split(self, config: NetworkConfig, tree: Params) -> tuple[Params, Params]:
+        """Returns the trained and the frozen part of a tree of the network's parameters."""
+        trained = config.param_groups.keys() - set(self.frozen)
+        return config.select(tree, *trained), config.select(tree, *self.frozen)
+
+    def init_adapters(self, config: NetworkConfig, key: Array) -> Params:
+        """Returns the trained factors. They start as no change to the network."""
+        factors = {}
+        for path, box in self._with_factors(config):
+            (rows, columns), module, count = box.value.shape, path[:-1], len(self.markers)
+            if box.names[0] == "vocab":
+                factors[*module, _B] = jnp.zeros((count, columns))
+            elif box.names[1] == "vocab":
+                factors[*module, _A] = jnp.zeros((rows, count))
+            else:
+                own = jax.random.fold_in(key, zlib.crc32("/".join(path).encode()) >> 1)
+                factors[*module, _A] = jax.random.normal(own, (rows, self.rank)) * rows**-0.5
+                factors[*module, _B] = jnp.zeros((self.rank, columns))
+        return unflatten_dict(factors)
+
+    def with_adapters(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
+        """Returns the tree that the network trains with, in which the factors stay apart."""
+        flat = flatten_dict(join(trained, frozen))
+        for path, box in self._with_factors(config):
+            if "vocab" not in box.names:
+                flat[*path[:-1], _B] *= self.scale
+                continue
+            selector = jax.nn.one_hot(jnp.array(self.markers), config.vocab_size)
+            name, factor = (_A, selector.T) if box.names[0] == "vocab" else (_B, selector)
+            flat[*path[:-1], name] = factor
+        return unflatten_dict(flat)
+
+    def merge(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
+        """Returns an ordinary network's parameters, with each adapter added to its matrix."""
+        flat = flatten_dict(self.with_adapters(config, trained, frozen))
+        for path, _ in self._with_factors(config):
+            flat[path] += jnp.dot(
+                *(flat.pop((*path[:-1], x)) for x in FACTORS), precision="highest"
+            )
+        return unflatten_dict(flat)
+
+    def _with_factors(self, config: NetworkConfig) -> Iterator[tuple[Path, nn.Partitioned]]:
+        for path, box in flatten_dict(boxed_shapes(config.build())).items():
+            group = config.group_of(path)
+            if "vocab" in box.names:
+                if group in self.frozen:
+                    yield path, box
+            elif group in self.adapted and Dense.is_kernel(path):
+                yield path, box
+
+
+def abstract_params(
+    config: NetworkConfig, tuning: Tuning, mesh: Mesh, fully_sharded: bool
+) -> tuple[Params, Params]:
+    """Returns the shapes and shardings of the trained and of the frozen parameters."""
+    network = config.build()
+    whole = abstract(param_shapes(network), param_shardings(network, mesh, fully_sharded))
+    trained, frozen = tuning.split(config, whole)
+    adapters = jax.eval_shape(lambda: tuning.init_adapters(config, jax.random.key(0)))
+    return join(trained, abstract(adapters, replicated(mesh))), frozen
+
+
+def join(*trees: Params) -> Params:
+    """Returns one tree with the leaves of all."""
+    return unflatten_dict({path: x for tree in trees for path, x in flatten_dict(tree).items()})

@@ -1,0 +1,108 @@
+"""Answers prediction requests from the current models, and replaces those without a pause."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ringkas.corpus import Article, from_record
+from ringkas.errors import UserError
+from ringkas.eval.tags import GIVEN_TAGS
+from ringkas.serve.batching import Batcher, Call
+from ringkas.serve.metrics import Metrics
+from ringkas.serve.models import Models, combined
+from ringkas.serve.schema import MOST_CHARACTERS, MOST_WAITING, Health, PredictRequest
+
+_logger = logging.getLogger(__name__)
+
+
+class QueueFull(Exception):
+    pass
+
+
+class Service:
+    """Its methods run on the event loop, and hand all slow work to threads."""
+
+    def __init__(self, load: Callable[[], Models], batch_size: int = 16) -> None:
+        self._load, self._models, self.metrics = load, load(), Metrics()
+        # Apart, so that tags never wait behind headlines.
+        self._tagger, self._generator = (
+            Batcher(batch_size, self.metrics.batches.labels(name).observe)
+            for name in ("tagger", "generator")
+        )
+        self._waiting, self._reloads, self._reloading = 0, 0, asyncio.Lock()
+        self.metrics.waiting.set_function(lambda: self._waiting)
+
+    def health(self) -> Health:
+        models = self._models
+        return Health(
+            fields=models.fields,
+            generated=models.generated,
+            scores=not models.tagger or models.tagger.calibration is not None,
+            check=models.can_check,
+            reloads=self._reloads,
+        )
+
+    async def reload(self) -> None:
+        """Loads the models again. The old ones answer meanwhile, and stay if that fails."""
+        async with self._reloading:
+            try:
+                self._models = await asyncio.to_thread(self._load)
+            except (UserError, OSError, MemoryError) as error:
+                self.metrics.reloads.labels("failed").inc()
+                _logger.error("The reload failed, so the earlier models stay: %s", error)
+                raise UserError(
+                    f"The earlier models stay, as the reload failed: {error}"
+                ) from error
+            self._reloads += 1
+            self.metrics.reloads.labels("done").inc()
+            _logger.info("Reloaded.")
+
+    async def predict(self, request: PredictRequest) -> list[dict[str, Any]]:
+        models, count = self._models, len(request.articles)  # One version answers all of it.
+        models.check(request)
+        if self._waiting + count > MOST_WAITING:
+            raise QueueFull
+        self._waiting += count
+        try:
+            articles = await asyncio.to_thread(_articles, request)
+            return await self._predictions(models, request, articles)
+        finally:
+            self._waiting -= count
+
+    async def _predictions(
+        self, models: Models, request: PredictRequest, articles: Sequence[Article]
+    ) -> list[dict[str, Any]]:
+        columns = []
+        if tagging := models.tagging(request):
+            tagged = await _result(self._tagger, tagging, articles)
+            columns += [tagged] if "keyphrases" in (request.fields or models.fields) else []
+            articles = [
+                replace(each, keyphrases=each.keyphrases or (found.keyphrases or ())[:GIVEN_TAGS])
+                for each, found in zip(articles, tagged, strict=True)
+            ]
+        for call in models.generating(request):
+            columns.append(await _result(self._generator, call, articles))
+        return [combined(parts) for parts in zip(*columns, strict=True)]
+
+
+async def _result(batcher: Batcher, call: Call, articles: Sequence[Article]) -> list[Article]:
+    return await asyncio.wrap_future(batcher.submit(call, articles))
+
+
+def _articles(request: PredictRequest) -> list[Article]:
+    articles = []
+    for number, record in enumerate(request.articles, 1):
+        values = {key: x for key, x in record if x is not None}
+        try:
+            article = from_record(
+                values, number=number, language=request.language, require_body=True, html=True
+            )
+            texts = article.article, article.title or "", "".join(article.keyphrases or ())
+            if max(map(len, texts)) > MOST_CHARACTERS:
+                raise UserError(f"It has over {MOST_CHARACTERS:,} characters, the limit.")
+        except UserError as error:
+            raise UserError(f"Article {number}: {error}") from None
+        articles.append(article)
+    return articles

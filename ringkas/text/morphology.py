@@ -1,0 +1,103 @@
+"""Base forms of Russian and Ukrainian words and names, from pymorphy3's dictionaries."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+INFLECTED = ("ru", "uk")  # A name in a text is seldom in the form that a tag would have.
+_NAMES = frozenset({"Name", "Surn", "Patr", "Geox", "Orgn", "Trad"})
+_PERSONAL = frozenset({"Name", "Surn", "Patr"})
+_ADJECTIVES = ("ADJF", "PRTF")
+_LONGEST_WORD = 40
+
+
+@functools.lru_cache(1 << 17)
+def lemma(word: str, language: str) -> str:
+    """Returns a capitalised word's dictionary form. Other languages' words stay as they are."""
+    readings = _readings(word, language)
+    return readings[0].normal_form if readings else word
+
+
+@functools.lru_cache(1 << 17)
+def name_kind(word: str, language: str) -> int:
+    """Returns 3 for part of a person's name, 2 for another name, 1 for an unknown word, or 0.
+
+    The numbers are features of saved taggers, and must not change.
+    """
+    if not (readings := _readings(word, language)):
+        return 1
+    grammemes = readings[0].tag.grammemes
+    return (
+        3 if grammemes & _PERSONAL else 2 if grammemes & _NAMES else int(not readings[0].is_known)
+    )
+
+
+def base_form(phrase: Sequence[str], language: str) -> list[str]:
+    """Puts a phrase into the nominative: a person's whole name, or a noun with its adjectives.
+
+    What follows the noun depends on it, and stays: "Кубка мира" becomes "Кубок мира".
+    """
+    readings = [_readings(word, language) for word in phrase]
+    if name_kind(phrase[0], language) == 3 and all(word[0].isupper() for word in phrase):
+        head = readings[0][0]
+        agreeing = [_agreeing(each, head) for each in readings]
+    else:
+        count = 0
+        while count < len(phrase) - 1 and any(
+            x.tag.POS in _ADJECTIVES for x in readings[count][:1]
+        ):
+            count += 1
+        nouns = [each for each in readings[count] if each.tag.POS == "NOUN"]
+        fitting = (
+            noun for noun in nouns if all(_agreeing(each, noun) for each in readings[:count])
+        )
+        if not (head := next(fitting, None)):
+            return list(phrase)
+        agreeing = [*(_agreeing(each, head) for each in readings[:count]), head]
+    changed = [_nominative(word, reading) for word, reading in zip(phrase, agreeing, strict=False)]
+    return [*changed, *phrase[len(changed) :]]
+
+
+def _agreeing(readings: Sequence[Any], head: Any) -> Any:
+    """Returns the likeliest reading in the head's case, number and gender, or None."""
+    wanted = head.tag
+    for each in readings:
+        tag = each.tag
+        has_gender = not (tag.gender and wanted.gender) or tag.gender == wanted.gender
+        if (tag.case, tag.number == "plur") == (
+            wanted.case,
+            wanted.number == "plur",
+        ) and has_gender:
+            return each
+    return None
+
+
+def _nominative(word: str, reading: Any) -> str:
+    inflected = reading and not word.isupper() and reading.inflect({"nomn"})
+    if not inflected:
+        return word
+    # The common start keeps the text's capitals, and its choice between е and ё.
+    pairs = enumerate(zip(reading.word, inflected.word, strict=False))
+    same = next((i for i, (a, b) in pairs if a != b), min(len(word), len(inflected.word)))
+    return word[:same] + inflected.word[same:]
+
+
+def _readings(word: str, language: str) -> list[Any]:
+    """Returns a word's analyses, the likeliest first. After a capital, those of names lead."""
+    if (
+        language not in INFLECTED
+        or len(word) > _LONGEST_WORD
+        or not "\u0400" <= word[0] <= "\u04ff"
+    ):
+        return []
+    readings = _analyzer(language).parse(word)
+    if word[0].isupper():
+        readings.sort(key=lambda each: not (each.tag.grammemes & _NAMES and each.score > 0.1))
+    return readings
+
+
+@functools.cache
+def _analyzer(language: str) -> Any:
+    import pymorphy3
+
+    return pymorphy3.MorphAnalyzer(lang=language)
