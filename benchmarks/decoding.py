@@ -157,19 +157,15 @@ def process(*arguments):
 
 def one_article(flags):
     apart(export, flags)
+    race_one_article(flags, [flags.work / "run", "--dtype", flags.dtype], flags.dtype, flags.rounds)
+
+
+def race_one_article(flags, our_model, dtype, rounds):
     first, file = test_articles(flags)[0], flags.work / "article.txt"
     file.write_text(first.article)
     commands = {
-        "ringkas predict": (
-            "-m",
-            "ringkas",
-            "predict",
-            flags.work / "run",
-            file,
-            "--dtype",
-            flags.dtype,
-        ),
-        "a transformers script": ("-c", _PEER_SCRIPT, flags.work / "export", file, flags.dtype),
+        "ringkas predict": ("-m", "ringkas", "predict", *our_model, file),
+        "a transformers script": ("-c", _PEER_SCRIPT, flags.work / "export", file, dtype),
     }
-    results = race({k: functools.partial(process, *v) for k, v in commands.items()}, flags.rounds)
+    results = race({k: functools.partial(process, *v) for k, v in commands.items()}, rounds)
     show("One article, a whole process", "runs", results)

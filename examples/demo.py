@@ -1,4 +1,4 @@
-"""Fine-tunes flan-t5-small on the sample, scores it beside Lead-1, and shows one article."""
+"""Fine-tunes flan-t5-base on the English sample, scores it beside Lead-1, and shows one article."""
 
 import logging
 import textwrap
@@ -13,7 +13,7 @@ RUN = "runs/demo"
 
 def main():
     tune_process()
-    from ringkas.corpus import read_articles
+    from ringkas.corpus import read_articles, write_articles
     from ringkas.eval import Predictor
     from ringkas.extract import extract
     from ringkas.jobs import Data, Model, Optimizer, Training, train
@@ -22,29 +22,32 @@ def main():
 
     logging.getLogger("ringkas").addHandler(logging.StreamHandler())
     logging.getLogger("ringkas").propagate = False
+    corpus = Path(RUN).with_name("demo-corpus")  # Flan-T5 knows English, and little Indonesian.
+    for split in ("train", "test"):
+        english = (x for x in read_articles(SAMPLE / f"{split}.jsonl") if x.language == "en")
+        write_articles(english, corpus / f"{split}.jsonl")
     train(
         RUN,
-        Model("google/flan-t5-small"),
-        Data("lipkey_multitask_all", str(SAMPLE), lengths={"inputs": 256, "targets": 56}),
-        Training(epochs=5, batch_size=4, eval_period=0),
-        Optimizer(learning_rate=7e-4),
+        Model("google/flan-t5-base", trim_vocabulary=8000),
+        Data("lipkey_multitask_all", str(corpus), lengths={"inputs": 256, "targets": 56}),
+        Training(epochs=4, batch_size=4, eval_period=0),
+        Optimizer(learning_rate=5e-4),
     )
 
-    articles = list(read_articles(SAMPLE / "test.jsonl"))
-    predictions = list(Predictor(RUN).predict(articles))
-    systems = {"Lead-1": extract(articles, "lead"), "flan-t5-small": predictions}
+    articles = list(read_articles(corpus / "test.jsonl"))
+    predictions = list(Predictor(RUN, decoding={"title": {"max_chars": 70}}).predict(articles))
+    systems = {"Lead-1": extract(articles, "lead"), "flan-t5-base": predictions}
     shown = ("summary/rouge1", "summary/rouge2", "title/rouge1", "keyphrases/f1@m")
     table = {
         name: {key: value for key, value in score_articles(each, articles).items() if key in shown}
         for name, each in systems.items()
     }
-    print(f"\nOn the sample's {len(articles)} test articles, which are too few to rank anything:\n")
+    print(f"\nOn the sample's {len(articles)} English test articles, too few to rank anything:\n")
     print(format_table(table), end="\n\n")
 
-    index = next(i for i, article in enumerate(articles) if article.language == "en")
-    written = predictions[index]
+    written = predictions[0]
     for label, text in (
-        ("article", articles[index].article),
+        ("article", articles[0].article),
         ("title", written.title),
         ("summary", written.summary),
         ("keyphrases", "; ".join(written.keyphrases)),

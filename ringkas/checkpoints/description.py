@@ -90,7 +90,8 @@ class RunDescription:
         values["model"] = FAMILIES[sizes.pop("family")](**sizes)
         values["decoding"] = {name: Decoding(**how) for name, how in record["decoding"].items()}
         values["scores"] = {int(step): score for step, score in record.get("scores", {}).items()}
-        tuning = record.get("tuning", {}).items()
-        values["tuning"] = Tuning(**{k: tuple(x) if isinstance(x, list) else x for k, x in tuning})
+        stored = record.get("tuning", {}).items()
+        tuning: dict[str, Any] = {k: tuple(x) if isinstance(x, list) else x for k, x in stored}
+        values["tuning"] = Tuning(**tuning)
         described = cls(**values)
         return described if described.history else described.with_first_settings({})

@@ -92,7 +92,7 @@ def _for_ctranslate2(run: RunFolder, step: int, folder: epath.Path) -> None:
     for field in run.description.fields:
         check_exportable(field, run.description.decoding[field], {})
     tokenizer = _tokenizer(vocabulary, config.vocab_size)
-    tokens = list(map(tokenizer.id_to_token, range(config.vocab_size)))
+    tokens = [str(tokenizer.id_to_token(row)) for row in range(config.vocab_size)]
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
         local = epath.Path(name)
         ctranslate2_export.write_model(local, config, run.host_params(step), vocabulary, tokens)

@@ -77,7 +77,9 @@ class CTranslate2Engine:
             max_batch_size=min(self._batch_size, -(-len(pairs) // self._workers)),
             beam_size=how.width,
             num_hypotheses=how.width,
-            length_penalty=how.length_penalty,
+            # With a penalty it stops at `beam_size` finished beams, even if the best is not among
+            # them. So that is applied afterwards.
+            length_penalty=0,
             no_repeat_ngram_size=how.no_repeat_ngram,
             suppress_sequences=[[self._tokens[i]] for i in banned],
             min_decoding_length=min(forced + how.min_length, self._max_length),
@@ -88,10 +90,9 @@ class CTranslate2Engine:
         )
 
     def _hypotheses(self, result: Any, how: Decoding, forced: int) -> list[Hypothesis]:
-        """Scores as `Engine` does. CTranslate2's length penalty counts the prefix too."""
+        """Returns the best by `Engine`'s score, which has the length penalty."""
         found = []
         for tokens, score in zip(result.hypotheses, result.scores, strict=True):
-            ratio = len(tokens) / max(len(tokens) - forced, 1)
             ids = [self._ids[token] for token in tokens[forced:]]
-            found.append(Hypothesis(ids, score * ratio**how.length_penalty))
+            found.append(Hypothesis(ids, score / max(len(ids), 1) ** how.length_penalty))
         return sorted(found, key=lambda each: -(each.score or 0))[: how.alternatives]

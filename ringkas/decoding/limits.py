@@ -82,7 +82,10 @@ def extend_within_limits(
 
     # The last beam holds a full stop, and may only end.
     tokens = candidates.tokens[:width]
-    goes_on = fits(table, beams, candidates.tokens, search)[:width] & (tokens != search.end_id)
+    fitting, in_word = fits(table, beams, candidates.tokens, search)[:width], table.in_word[tokens]
+    # Where the likeliest token has no room, only a new word after a whole one may replace it.
+    is_sound = fitting[:, :1] | ~(in_word[:, :1] | in_word)
+    goes_on = fitting & is_sound & (tokens != search.end_id)
     totals = jnp.where(goes_on, (beams.scores[:, None] + candidates.log_probs)[:width], NEG_INF)
     scores, chosen = lax.top_k(totals[:, :stop_rank].ravel(), width)
     parents, ranks = jnp.divmod(chosen, stop_rank)

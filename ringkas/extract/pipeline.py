@@ -62,7 +62,12 @@ def extract(
         update: Articles to add to the tagger in `model`. It is saved there, or else to `save`.
         time_order: Whether fitting may take the articles' dates, numbers or order for time.
     """
-    given = {"scores": scores or None, "threshold": threshold, "tags": tags, "block": block}
+    given: dict[str, object] = {
+        "scores": scores or None,
+        "threshold": threshold,
+        "tags": tags,
+        "block": block,
+    }
     given |= {"merge": merge, "update": update, "no-time-order": None if time_order else True}
     for flag in (name for name, value in given.items() if value is not None):
         if method in METHODS and method != "tagger":

@@ -129,6 +129,9 @@ class TrainingPlan:
             restart.check_same(earlier, origin)
             examples = tasks.examples()
         layout = Layout.of(hardware.mesh(), hardware.backend(), training.num_microbatches)
+        if tuning.adapted:
+            # Adapters' gradients cost nothing to accumulate, so a CPU can hold fewer activations.
+            layout = layout._replace(max_microbatch_tokens=layout.max_microbatch_tokens / 4)
         self.batches = Batches(
             examples, self.vocabulary, training.batch_size, training.seed, layout
         )

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import re
 import signal
+import threading
 from collections.abc import AsyncIterator
 from importlib import metadata, resources
 from typing import Any
@@ -103,7 +104,7 @@ async def _reloading_on_hangup(service: Service) -> AsyncIterator[None]:
         tasks.add(task := loop.create_task(reload()))
         task.add_done_callback(tasks.discard)
 
-    with contextlib.suppress(RuntimeError):  # Only the main thread gets signals.
+    if threading.current_thread() is threading.main_thread():  # No other gets signals.
         loop.add_signal_handler(signal.SIGHUP, start)
     yield
 

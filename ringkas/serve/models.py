@@ -104,7 +104,7 @@ class Models:
         if not self.tagger or not (is_wanted or is_read):
             return None
         own = {"tags": request.tags, "merge": request.merge}
-        lists = self._lists | {name: x for name, x in own.items() if x is not None}
+        lists: dict[str, Any] = self._lists | {name: x for name, x in own.items() if x is not None}
         if request.block:
             lists["block"] = [*lists.get("block", ()), *request.block]
         options = {"top": request.top, "scores": request.scores, "threshold": request.threshold}

@@ -11,25 +11,26 @@ _ADJECTIVES = ("ADJF", "PRTF")
 _LONGEST_WORD = 40
 
 
-@functools.lru_cache(1 << 17)
 def lemma(word: str, language: str) -> str:
-    """Returns a capitalised word's dictionary form. Other languages' words stay as they are."""
-    readings = _readings(word, language)
-    return readings[0].normal_form if readings else word
+    """Returns the word's dictionary form. Other languages' words stay as they are."""
+    return _likeliest(word, language)[0] if language in INFLECTED else word
 
 
-@functools.lru_cache(1 << 17)
 def name_kind(word: str, language: str) -> int:
     """Returns 3 for part of a person's name, 2 for another name, 1 for an unknown word, or 0.
 
     The numbers are features of saved taggers, and must not change.
     """
+    return _likeliest(word, language)[1]
+
+
+@functools.lru_cache(1 << 17)
+def _likeliest(word: str, language: str) -> tuple[str, int]:
     if not (readings := _readings(word, language)):
-        return 1
-    grammemes = readings[0].tag.grammemes
-    return (
-        3 if grammemes & _PERSONAL else 2 if grammemes & _NAMES else int(not readings[0].is_known)
-    )
+        return word, 1
+    best, grammemes = readings[0], readings[0].tag.grammemes
+    kind = 3 if grammemes & _PERSONAL else 2 if grammemes & _NAMES else int(not best.is_known)
+    return best.normal_form, kind
 
 
 def base_form(phrase: Sequence[str], language: str) -> list[str]:
@@ -92,8 +93,14 @@ def _readings(word: str, language: str) -> list[Any]:
         return []
     readings = _analyzer(language).parse(word)
     if word[0].isupper():
-        readings.sort(key=lambda each: not (each.tag.grammemes & _NAMES and each.score > 0.1))
+        readings.sort(key=_name_rank)
     return readings
+
+
+def _name_rank(reading: Any) -> tuple[bool, float, bool]:
+    """The Ukrainian dictionary has no frequencies, and news has more places than rare people."""
+    grammemes = reading.tag.grammemes
+    return not (grammemes & _NAMES and reading.score > 0.1), -reading.score, "Geox" not in grammemes
 
 
 @functools.cache

@@ -45,7 +45,7 @@ def loss_and_gradients(
         rows, own = jax.tree.map(lambda x: jnp.asarray(x)[index], (batch, weights))
         sides = zip(jax.random.split(key), (rows.source_packing, rows.target_packing), strict=True)
         dropouts = [Dropout.create(k, dropout_rate, rows.numbers, packing) for k, packing in sides]
-        given = network, rows, own, label_smoothing, *dropouts
+        given: Any = network, rows, own, label_smoothing, *dropouts
         differentiated = jax.value_and_grad(lambda x: _loss(complete(x), *given), has_aux=True)
         (loss, of_tokens), gradients = differentiated(params)
         return loss, gradients, _group_sums(rows.fields, of_tokens)

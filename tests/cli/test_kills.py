@@ -30,6 +30,7 @@ AT_ONCE = {
     "tagger": (TAGGER, ["out/tagger.json", "out/tagger.npz"]),
     "compare": (COMPARE, REPORT),
     "export": ("export {run} out", []),
+    "int8": ("export {run} out --format ctranslate2", []),
     "predict": (
         "predict {run} corpus/test.jsonl --dtype float32 --output out.jsonl",
         ["out.jsonl"],

@@ -1,16 +1,12 @@
 """The report of a comparison, as a browser and as LaTeX read it."""
 
 import html
-import json
-import os
-import re
-import shutil
-import subprocess
 
 import pytest
 
 from ringkas.corpus import Article
 from ringkas.eval import compare
+from tests.browser import observed
 
 MARKUP = '</dd><script>document.title="ran"</script><img src=x> \\input{x} 100% $a_b$'
 URDU = "BBC کراچی میں بارش سے سڑکیں بند"
@@ -49,24 +45,10 @@ def report(tmp_path_factory):
 
 
 def test_chromium_shows_plots_marks_and_right_to_left_text_and_runs_nothing(report, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
     frame = tmp_path / "frame.html"
     page = html.escape((report / "report.html").read_text(encoding="utf-8"))
     frame.write_text('<meta charset="utf-8">' + _FRAME % page, encoding="utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--dump-dom",
-    ] + ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [chromium, *flags, f"--user-data-dir={tmp_path / 'profile'}", frame.as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=300).stdout.decode()
-    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = observed(frame.as_uri(), tmp_path / "profile")
 
     assert seen["title"] == "Comparison" and seen["active"] == 0
     assert f"Rain fell. {MARKUP}" in seen["text"]

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import json
 import re
 
 import ctranslate2
@@ -36,12 +37,13 @@ def model_flags(family, folder):
 
 @pytest.fixture(scope="module", params=[*FAMILIES, "bytes"])
 def exported(request, tmp_path_factory, learned):
-    """A run that knows the short corpus by heart, its export, and the corpus."""
+    """A run that knows the short corpus by heart, its export, and the corpus. Most are trimmed."""
     run, corpus = learned
     folder = tmp_path_factory.mktemp(request.param)
     if request.param in FAMILIES:
         run, model = folder / "run", model_flags(request.param, folder)
-        train(run, corpus, "lipkey_multitask_all", *BY_HEART, model=model)
+        trimmed = [f"--gin.TRIM_VOCABULARY={request.param != 'bart'}"]
+        train(run, corpus, "lipkey_multitask_all", *BY_HEART, *trimmed, model=model)
     ringkas("export", run, folder / "exported")
     return run, folder / "exported", corpus
 
@@ -103,6 +105,27 @@ def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
         (result,) = translator.translate_batch(*tokens, beam_size=1)
         written = tokenizer.convert_tokens_to_ids(result.hypotheses[0])
         assert vocabulary.decode(written[len(prefix) :]) == article["summary"]
+
+
+def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
+    run, _, corpus = exported
+    command = "export", run, tmp_path, "--format=ctranslate2"
+    if RunFolder(run).description.model.family == "bert":
+        assert "this run is BERT" in refusal(*command)
+        return
+    ringkas(*command)
+    lines = ringkas("predict", tmp_path, corpus / "test.jsonl", "--scores").splitlines()
+    for line, expected in zip(lines, predict(run, corpus / "test.jsonl", "--scores"), strict=True):
+        found = json.loads(line)
+        assert found.pop("scores") == pytest.approx(expected.pop("scores"), rel=0.3)
+        assert found == expected
+
+
+def test_a_dry_run_suggests_trimming_where_it_saves_much(learned, tmp_path):
+    model = ["--gin_file=models/tiny.gin", "--gin.Model.vocabulary=google/flan-t5-small"]
+    job = training(tmp_path, learned[1], "lipkey_title", "--dry-run", model=model)
+    assert "TRIM_VOCABULARY=True would keep" in ringkas(*job)
+    assert "TRIM" not in ringkas(*job, "--gin.TRIM_VOCABULARY=True")
 
 
 def test_the_model_cards_example_runs(exported):

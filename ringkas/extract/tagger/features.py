@@ -42,6 +42,10 @@ def features_of(proposals: Proposals, training: TrainingIndex) -> Features:
         "length": np.full(len(tag), len(document)),
         "best_match": np.full(len(tag), features["closest"].max(initial=0)),
     }
+    for name in ("fragments_count", "last_word_count"):
+        features[f"relative_{name}"] = features[name] - features[name].max(initial=0)
+    features["ridge_rank"] = np.argsort(np.argsort(-features["ridge"], kind="stable")) * 1.0
+    features["expected_tags"] = np.full(len(tag), np.maximum(features["ridge"], 0).sum())
     for name in ("ridge", "tfidf", "centroid", "closest", "word_ridge"):
         features[f"relative_{name}"] = features[name] / features[name].max(initial=1e-9)
     return features

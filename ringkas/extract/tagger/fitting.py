@@ -34,7 +34,8 @@ _logger = logging.getLogger(__name__)
 _FOLDS = 20
 _RANKER_ARTICLES = 1600  # They take most of the time, and more gain nothing in cross-validation.
 _PERIOD = 400  # In articles: how far past its index the ranker learns to tag.
-_FIRST_PERIOD_SHARE = 0.4  # So many of the oldest articles only ever serve as the past.
+_MOST_PERIODS = 6
+_PAST_SHARE = 0.2  # So many of the oldest articles only ever serve as the past.
 _CALIBRATION_SHARE = 0.25
 
 _View = tuple[str, int]  # A language, and a fold or period: the index that an article is shown.
@@ -67,7 +68,8 @@ def fit_tagger(articles: Iterable[Article], by_time: bool = True) -> Tagger:
         warn_of_leaks((spool[stamp.number] for stamp in sample), ["keyphrases"])
         ordered = (spool[stamp.number] for stamp in stamps)
         by_language, pasts = _index(ordered, known_tags, groups if in_time else None)
-        by_language = {k: replace(x, in_time_order=bool(in_time)) for k, x in by_language.items()}
+        if in_time:
+            by_language = {code: each.as_timeline() for code, each in by_language.items()}
 
         languages = np.array([stamp.language for stamp in stamps])
         views = {}
@@ -105,8 +107,8 @@ def update_tagger(tagger: Tagger, articles: Iterable[Article]) -> Tagger:
         languages = {stamp.language for stamp in fresh}
         known_tags = {code: tags for code, tags in known_tags.items() if code in languages}
         added, _ = _index((spool[stamp.number] for stamp in fresh), known_tags, None, old)
-    in_time = old[tagger.fallback].in_time_order
-    added = {code: replace(training, in_time_order=in_time) for code, training in added.items()}
+    if old[tagger.fallback].in_time_order:
+        added = {code: training.as_timeline() for code, training in added.items()}
     return replace(tagger, by_language={**old, **added})
 
 
@@ -120,7 +122,7 @@ def _tagged(spool: Spool[Article]) -> list[Stamp]:
 
 def _periods(count: int) -> np.ndarray:
     """Numbers the periods of the ranker's articles from 1, after a past that is 0."""
-    learned = min(_RANKER_ARTICLES, round(count * (1 - _FIRST_PERIOD_SHARE)))
+    learned = min(_MOST_PERIODS * _PERIOD, round(count * (1 - _PAST_SHARE)))
     return np.maximum((np.arange(count) - (count - learned)) // _PERIOD + 1, 0)
 
 

@@ -24,6 +24,8 @@ from ringkas.text import normal_form
 _TAGS_PER_WORD = 3  # So that a text of a word or two does not get ten tags.
 # A text with fewer known words, or a smaller share of them, is unlike any that the ranker saw.
 _FAMILIAR_WORDS, _FAMILIAR_SHARE = 8, 0.3
+_USUAL_TOP = 10
+_NEW_PHRASE_CHANCE = 0.05
 _NO_RULES = TagRules()
 
 
@@ -82,21 +84,31 @@ class Tagger(Fitted[TrainingIndex]):
         top = min(top, _TAGS_PER_WORD * int(proposals.document.content.sum()))
         if not top or not len(proposals.stem_keys):
             return []
-        logits = self.ranker.scores(features_of(proposals, training), top, rules.has_list)
+        logits = self.ranker.scores(features_of(proposals, training))
         chances = (self.calibration or Calibration()).probabilities(logits)
         ranked = _ranked(proposals, training, logits, chances, rules)
         if rules.has_list:
             unused = _unused_listed_tags(proposals, training, chances, rules)
             ranked = iter(sorted(itertools.chain(ranked, unused), key=lambda each: -each.score))
-        chosen: dict[str, Suggestion] = {}
-        for each in ranked:
-            if (wanted := rules.spelling(each.tag)) is not None:
-                is_new = each.is_new and normal_form(wanted) not in training.tags.numbers
-                chosen.setdefault(normal_form(wanted), Suggestion(wanted, each.score, is_new))
-            if len(chosen) == top:
-                break
+        found = _distinct(ranked, rules, training)
+        chosen = list(itertools.islice(found, top))
+        if training.in_time_order and top >= _USUAL_TOP and not any(x.is_new for x in chosen):
+            # Known tags always outrank a name that is new to the news, so it gets the last place.
+            likely = itertools.takewhile(lambda each: each.score >= _NEW_PHRASE_CHANCE, found)
+            chosen[-1:] = list(itertools.islice((x for x in likely if x.is_new), 1)) or chosen[-1:]
         trust = _familiarity(proposals.document, training)
-        return [each._replace(score=round(each.score * trust, 4)) for each in chosen.values()]
+        return [each._replace(score=round(each.score * trust, 4)) for each in chosen]
+
+
+def _distinct(
+    ranked: Iterator[Suggestion], rules: TagRules, training: TrainingIndex
+) -> Iterator[Suggestion]:
+    """Yields each tag that the rules allow once, as they spell it."""
+    seen = set()
+    for each in ranked:
+        if (wanted := rules.spelling(each.tag)) and (form := normal_form(wanted)) not in seen:
+            seen.add(form)
+            yield Suggestion(wanted, each.score, each.is_new and form not in training.tags.numbers)
 
 
 def check_threshold(threshold: float | str | None) -> None:

@@ -15,8 +15,8 @@ from ringkas.extract.candidates import (
     surface_form,
 )
 from ringkas.extract.document import Document, analyze
-from ringkas.extract.hashing import Floats, Ints, Keys, Mask
-from ringkas.extract.tagger.tag_index import fragments
+from ringkas.extract.hashing import Floats, Ints, Keys, Mask, find_sorted
+from ringkas.extract.tagger.tag_index import Lookup, fragments_of
 from ringkas.extract.tagger.training_index import (
     LONGEST_TAG,
     TrainingIndex,
@@ -102,7 +102,7 @@ def propose(article: Article, training: TrainingIndex) -> Proposals:
         priority[by_form.phrase[by_stem.earliest]] = totals * ~np.isin(
             by_stem.keys, index.stem_keys[tags]
         )
-    unknown = np.flatnonzero(priority)
+    unknown = np.sort(top_indices(priority, 5 * _NEW_PHRASES))  # A look-up of rarity is slow.
     rarity = training.frequencies.idf(training.document_frequency(stem_keys[unknown]))
     new = unknown[top_indices(priority[unknown] * rarity, _NEW_PHRASES)]
     return Proposals(
@@ -138,16 +138,37 @@ def _tag_likeness(document: Document, spans: Spans, training: TrainingIndex) -> 
 def _tag_scores(document: Document, training: TrainingIndex, mentioned: Mask) -> dict[str, Floats]:
     index, stems = training.tags, document.stems.words
     vector = vector_of(terms_of(document), training.frequencies, training.in_training)
-    pieces = np.array(fragments(set(document.words), document.language), np.uint64)
+    pieces, places = fragments_of(document.words, document.language)
     return {
         **training.tag_statistics,
         **neighbour_scores(training, *vector, mentioned),
-        "words_in_text": index.by_word.coverage(stems),
-        "words_in_title": index.by_word.coverage(stems[: document.title_length]),
-        "fragments_in_text": index.by_fragment.coverage(np.unique(pieces)),
+        **_piece_features("words", index.by_word, stems, np.arange(len(stems)), document),
+        **_piece_features("fragments", index.by_fragment, pieces, places, document),
+        **_piece_features("last_word", index.by_last, stems, np.arange(len(stems)), document),
         "abbreviated": index.by_initials.coverage(
             np.append(stems[document.acronym], document.forms.words[document.acronym])
         ),
+    }
+
+
+def _piece_features(
+    name: str, lookup: Lookup, keys: Keys, places: Ints, document: Document
+) -> dict[str, Floats]:
+    """Returns how a text uses each tag's pieces apart, such as a surname alone. [tags]
+
+    `keys` are the text's pieces, and `places` the words that they come from.
+    """
+    found = find_sorted(lookup.keys, keys)
+    found, body = found[found >= 0], places[found >= 0] - document.title_length
+    counts, in_title, early = (
+        np.bincount(found, weights, len(lookup.keys))
+        for weights in (None, body < 0, 1 / (1 + np.maximum(body, 0) / 30))
+    )
+    return {
+        f"{name}_in_text": lookup.shares @ np.sign(counts),
+        f"{name}_in_title": lookup.shares @ np.sign(in_title),
+        f"{name}_count": lookup.shares @ np.log(counts + 0.3),
+        f"{name}_earliness": lookup.shares @ np.log(early + 0.03),
     }
 
 

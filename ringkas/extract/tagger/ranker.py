@@ -47,7 +47,8 @@ class Ranker:
     features: Sequence[str] = ()
     trees: str = ""  # In LightGBM's text format.
 
-    def scores(self, features: Features, top: int = 10, exact: bool = False) -> Floats:
+    def scores(self, features: Features) -> Floats:
+        """Returns each proposal's log-odds."""
         if not self.trees:
             return np.log(_prior_odds(features))
         rows = _rows(features, self.features)

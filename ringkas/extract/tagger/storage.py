@@ -16,6 +16,7 @@ from ringkas.extract.fitted import Frequencies
 from ringkas.extract.tagger.calibration import Calibration
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.ranker import Ranker
+from ringkas.extract.tagger.regression import Regression
 from ringkas.extract.tagger.tag_index import index_tags
 from ringkas.extract.tagger.training_index import TrainingIndex, index_of
 from ringkas.files import atomic_folder, check_format_version
@@ -33,13 +34,16 @@ def save_tagger(tagger: Tagger, folder: epath.PathLike) -> None:
         "tags": {code: training.tags.spellings for code, training in tagger.by_language.items()},
         "calibration": tagger.calibration and dataclasses.asdict(tagger.calibration),
         "lemmas": tagger.for_language("").tags.lemmas,
-        "in_time_order": tagger.for_language("").in_time_order,
     }
     arrays: dict[str, Any] = {"texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
     for code, training in tagger.by_language.items():
         arrays[f"{code}.keys"] = training.frequencies.keys
         arrays[f"{code}.counts"] = training.frequencies.counts
         arrays[f"{code}.fingerprints"] = training.fingerprints
+        if regression := training.regression:
+            arrays[f"{code}.regression.tags"] = regression.tags
+            arrays[f"{code}.regression.means"] = regression.means
+            arrays[f"{code}.regression.weights"] = regression.weights.astype(np.float16)
         for name in _MATRICES:
             matrix = getattr(training, name)
             arrays |= {f"{code}.{name}.{part}": getattr(matrix, part) for part in _PARTS}
@@ -93,4 +97,10 @@ def _read_index(
         arrays.get(f"{code}.fingerprints", np.zeros(0, np.uint64)),
         **matrices,
     )
-    return dataclasses.replace(training, in_time_order=texts.get("in_time_order", False))
+    if f"{code}.regression.tags" not in arrays:
+        return training
+    numbers, means, weights = (
+        arrays[f"{code}.regression.{x}"] for x in ("tags", "means", "weights")
+    )
+    regression = Regression(numbers, means, weights.astype(np.float32), len(training.visible))
+    return dataclasses.replace(training, regression=regression)

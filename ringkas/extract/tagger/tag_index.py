@@ -1,6 +1,6 @@
 """Finds the known tags in a text: whole, by stem, word by word, or abbreviated."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -79,7 +79,7 @@ def index_tags(spellings: Sequence[str], language: str, lemmas: bool = True) -> 
         by_word=Lookup.of(word_keys),
         by_first=Lookup.of([tag[:1] for tag in word_keys]),
         by_last=Lookup.of([tag[-1:] for tag in word_keys]),
-        by_fragment=Lookup.of([fragments(tag, language) for tag in forms]),
+        by_fragment=Lookup.of([fragments_of(tag, language)[0].tolist() for tag in forms]),
         by_initials=Lookup.of([[hash_text(tag)] if len(tag) > 1 else [] for tag in initials]),
         lemmas=lemmas,
     )
@@ -104,12 +104,21 @@ def _keys(tags: Sequence[Sequence[str]]) -> Keys:
     return hash_texts(["".join(tag) for tag in tags])
 
 
-def fragments(some_words: Iterable[str], language: str) -> list[int]:
-    """Returns keys that match related words without a stemmer: prefixes, or single ideographs."""
-    return [key for word in some_words for key in _fragments(word, language in ("zh", "ja"))]
+def fragments_of(words: Sequence[str], language: str) -> tuple[Keys, Ints]:
+    """Returns keys that match related words without a stemmer: prefixes, or single ideographs.
+
+    Also returns the place of each key's word.
+    """
+    by_word = list(map(_ideographs if language in ("zh", "ja") else _prefix, words))
+    places = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64) // 8)
+    return np.frombuffer(b"".join(by_word), "<u8"), places
 
 
 @lru_cache(1 << 17)
-def _fragments(word: str, unspaced: bool) -> tuple[int, ...]:
-    form = normal_form(word)
-    return tuple(map(hash_text, form if unspaced else [form[:_PREFIX_LETTERS]]))
+def _prefix(word: str) -> bytes:
+    return hash_text(normal_form(word)[:_PREFIX_LETTERS]).to_bytes(8, "little")
+
+
+@lru_cache(1 << 17)
+def _ideographs(word: str) -> bytes:
+    return b"".join(hash_text(letter).to_bytes(8, "little") for letter in normal_form(word))

@@ -14,6 +14,7 @@ from ringkas.extract.document import Document, analyze
 from ringkas.extract.fitted import Frequencies
 from ringkas.extract.frequent import tags_of
 from ringkas.extract.hashing import Floats, Ints, Keys, Mask, find_sorted, gather
+from ringkas.extract.tagger.regression import Regression, fit_regression
 from ringkas.extract.tagger.tag_index import TagIndex
 
 LONGEST_TAG = 6  # In words.
@@ -55,13 +56,22 @@ class TrainingIndex:
     visible: Mask  # [articles] False for the fold that is held out while the ranker learns.
     fingerprints: Keys  # Of the articles, so that an update adds none twice.
     in_training: bool = False  # The article being tagged is among the frequencies.
-    in_time_order: bool = False  # The rows are oldest first, and the newer count for more.
+    regression: Regression | None = None  # Only if the rows are in order of time, oldest first.
+
+    @property
+    def in_time_order(self) -> bool:
+        return self.regression is not None
+
+    def as_timeline(self) -> "TrainingIndex":
+        """Returns the index for visible rows that are oldest first. The newer count for more."""
+        regression = fit_regression(self.vectors, self.tagged, int(self.visible.sum()))
+        return replace(self, regression=regression)
 
     def before(self, older: Mask, frequencies: Frequencies) -> "TrainingIndex":
         """Returns the index as it was when it had only the `older` articles."""
         keys = self.frequencies.keys
         past = Frequencies(frequencies.articles, keys, frequencies.of(keys).astype(np.int32))
-        return replace(self, visible=older, frequencies=past)
+        return replace(self, visible=older, frequencies=past).as_timeline()
 
     def holding_out(self, articles: Mask) -> "TrainingIndex":
         return replace(self, visible=~articles, in_training=True)
@@ -236,16 +246,19 @@ def neighbour_scores(
     closest = np.zeros(len(training.tags))
     np.maximum.at(closest, tagged.indices, np.repeat(close, np.diff(tagged.indptr)))
     soft, sharp = _normalized(close**2), _normalized(close**5)
-    coefficients = _local_ridge(training.vectors[nearest], close)
     near_mentions = soft @ mentions
-    prior = training.uses / max(training.visible.sum(), 1)
-    recent = {}
-    if training.in_time_order:
+    ridge, recent, regression = np.zeros(len(training.tags)), {}, training.regression
+    if not regression or len(regression.tags) < np.count_nonzero(training.uses):
+        coefficients = _local_ridge(training.vectors[nearest], close)
+        prior = training.uses / max(training.visible.sum(), 1)
+        ridge = coefficients @ tagged + (1 - coefficients.sum()) * prior
+    if regression:
+        ridge = regression.scores(similarity, ridge)
         fresh = close**2 * 0.5 ** (training.ages[nearest] / _HALF_LIVES[-1])
         recent["recent_vote"] = _normalized(fresh) @ tagged
     return {
         **recent,
-        "ridge": coefficients @ tagged + (1 - coefficients.sum()) * prior,
+        "ridge": ridge,
         "soft_vote": soft @ tagged,
         "sharp_vote": sharp @ tagged,
         "closest": closest,

@@ -1,0 +1,245 @@
+import json
+import shutil
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+
+from ringkas.corpus import Article, to_record
+from ringkas.errors import UserError
+from ringkas.extract import extract
+from ringkas.serve import service as service_module
+from ringkas.serve.app import create_app
+from ringkas.serve.batching import Batcher
+from ringkas.serve.models import Models, Tag
+from ringkas.serve.schema import MOST_ARTICLES, MOST_BYTES, MOST_CHARACTERS
+from ringkas.serve.service import Service
+from tests.commands import finish, refusal, ringkas, start
+from tests.made import SAMPLE, SHORT, read_lines, sample_articles
+from tests.servers import serving
+
+ONE = {"articles": [SHORT[0]]}
+TOKEN = "a-long-enough-token"
+OLD_TAGGER = Path(__file__).parents[1] / "extract" / "tagger_v1"
+
+
+def served(*paths, token=None, **lists):
+    return serving(create_app(Service(lambda: Models(list(map(str, paths)), lists=lists)), token))
+
+
+@pytest.fixture(scope="module")
+def client(tagger, int8):
+    with served(tagger, int8) as client:
+        yield client
+
+
+def predictions(client, body):
+    response = client.post("/v1/predict", json=body)
+    assert response.status_code == 200, response.text
+    return response.json()["predictions"]
+
+
+def test_it_answers_as_the_commands_do(client, tagger, int8):
+    file = SAMPLE / "test.jsonl"
+    tags = ringkas("extract", file, "--method=tagger", f"--model={tagger}", "--scores", "--top=4")
+    options = "--fields=summary,title", "--scores", "--check", "--alternatives=2"
+    lines = zip(
+        tags.splitlines(), ringkas("predict", int8, file, *options).splitlines(), strict=True
+    )
+    body = {
+        "articles": read_lines(file),
+        "scores": True,
+        "top": 4,
+        "check": True,
+        "alternatives": 2,
+    }
+    assert predictions(client, body) == [json.loads(a) | json.loads(b) for a, b in lines]
+
+
+def test_an_article_needs_only_its_text_which_may_be_html(client):
+    body = {"articles": [{"text": f"<p>{SHORT[0]['article']}</p>"}], "fields": ["title"]}
+    assert predictions(client, body) == [{"id": "1", "language": "en", "title": "Storm"}]
+    assert predictions(client, {"articles": []}) == []
+
+
+def test_a_run_is_served_with_limits_and_samples(learned):
+    with served(learned[0]) as client:
+        (found,) = predictions(client, ONE | {"max_words": {"summary": 1}, "top_k": 1})
+        assert (found["title"], found["summary"]) == ("Storm", "Bridge")
+        assert "option of a tagger" in client.post("/v1/predict", json=ONE | {"top": 3}).text
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ({"articles": [{"article": "a"}] * (MOST_ARTICLES + 1)}, "at most 64 items"),
+        ({"articles": [{"article": "a" * (MOST_CHARACTERS + 1)}]}, "at most 100000"),
+        ({"articles": [{"text": "a" * (MOST_CHARACTERS + 1)}]}, "Article 1: It has over 100,000"),
+        ({"articles": [{"article": "a"}, {"title": "b"}]}, "Article 2: The record has no body"),
+        ({"articles": [{"text": "\ud800"}]}, "surrogate"),
+        ({"language": "xyzzy", "articles": [{"article": "a"}]}, "Unknown language"),
+        ({"max_chars": {"title": 70}}, "cannot honour max_chars=70"),
+        ({"tpo\ud800": 3}, "body"),
+        ({"tpo": 3}, "tpo: Extra inputs"),
+        ({"threshold": float("nan")}, "threshold"),
+        ({"tags": []}, "list of tags is empty"),
+    ],
+)
+def test_a_mistake_gets_422_with_its_cause(client, more, said):
+    headers = {"Content-Type": "application/json"}
+    response = client.post("/v1/predict", content=json.dumps(ONE | more), headers=headers)
+    assert response.status_code == 422 and said in response.json()["detail"]
+
+
+def test_a_large_body_gets_413_with_or_without_a_stated_length(client):
+    for body in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
+        assert client.post("/v1/predict", content=body).status_code == 413
+
+
+def test_schemathesis_finds_no_server_error(client):
+    operation = schemathesis.openapi.from_dict(client.get("/openapi.json").json())["/v1/predict"]
+    statuses = set()
+    for mode in schemathesis.GenerationMode:
+
+        @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+        @given(operation["POST"].as_strategy(generation_mode=mode))
+        def call(case):
+            statuses.add(case.call(base_url=str(client.base_url)).status_code)
+
+        call()
+    assert {200, 422} <= statuses <= {200, 400, 422}
+
+
+def test_without_a_token_other_sites_pages_are_refused(client):
+    for headers in ({"Host": "news.example"}, {"Origin": "http://news.example"}):
+        assert client.post("/v1/reload", headers=headers).status_code == 403
+    assert client.get("/healthz", headers={"Host": "localhost:80"}).status_code == 200
+
+
+def test_with_a_token_only_the_page_health_and_openapi_are_open(tagger):
+    with served(tagger, token=TOKEN) as client:
+        assert all(client.get(x).status_code == 200 for x in ("/", "/healthz", "/openapi.json"))
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}):
+            assert client.get("/metrics", headers=headers).status_code == 401
+            for path in ("/v1/predict", "/v1/reload"):
+                assert client.post(path, json=ONE, headers=headers).status_code == 401
+        client.headers["Authorization"] = f"Bearer {TOKEN}"
+        assert predictions(client, ONE)
+        assert (
+            'ringkas_requests_total{path="/v1/predict",status="401"} 3'
+            in client.get("/metrics").text
+        )
+
+
+def test_a_request_can_add_to_the_block_list_and_replace_the_allowed_one(tagger):
+    with served(tagger, tags=["rain", "bridge", "old"], block=["old"]) as client:
+        for more, expected in (
+            ({}, {"rain", "bridge"}),
+            ({"block": ["Rain"]}, {"bridge"}),
+            ({"tags": ["old", "Storm"]}, {"Storm"}),
+        ):
+            assert set(predictions(client, ONE | more)[0]["keyphrases"]) == expected
+
+
+def test_a_tagger_of_the_first_release_tags_and_says_why_it_has_no_scores():
+    with served(OLD_TAGGER) as client:
+        assert predictions(client, ONE)[0]["keyphrases"]
+        assert not client.get("/healthz").json()["scores"]
+        assert "fitted again" in client.post("/v1/predict", json=ONE | {"scores": True}).text
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Events: the tagger has been called, and it may go on."""
+    called, free, original = threading.Event(), threading.Event(), Tag.__call__
+
+    def wait(self, articles):
+        called.set()
+        assert free.wait(60)
+        return original(self, articles)
+
+    monkeypatch.setattr(Tag, "__call__", wait)
+    return called, free
+
+
+def test_a_full_queue_gets_503_and_then_recovers(client, held, monkeypatch):
+    monkeypatch.setattr(service_module, "MOST_WAITING", 1)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(predictions, client, ONE)
+        assert held[0].wait(60)
+        refused = client.post("/v1/predict", json=ONE)
+        held[1].set()
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert first.result() == predictions(client, ONE)
+
+
+def test_a_reload_drops_no_request_and_a_failed_one_changes_nothing(tagger, tmp_path, held):
+    folder = shutil.copytree(tagger, tmp_path / "tagger")
+    with served(folder) as client, ThreadPoolExecutor() as threads:
+        before = threads.submit(predictions, client, ONE)
+        assert held[0].wait(60)
+        extract([], "tagger", fit=[Article("1", "en", "Rain.", keyphrases=("newer",))], save=folder)
+        assert client.post("/v1/reload").json()["reloads"] == 1
+        held[1].set()
+        assert "newer" not in before.result()[0]["keyphrases"]
+        (folder / "tagger.npz").write_bytes(b"")
+        assert client.post("/v1/reload").status_code == 409
+        assert "newer" in predictions(client, ONE)[0]["keyphrases"]
+
+
+def test_waiting_requests_share_a_batch_and_a_mistake_fails_only_its_own():
+    free, sizes = threading.Event(), []
+
+    def upper(texts):
+        assert free.wait(60)
+        if "bad" in texts:
+            raise UserError("bad")
+        return list(map(str.upper, texts))
+
+    batcher = Batcher(4, sizes.append)
+    first = batcher.submit(upper, ["a"])
+    while not first.running():
+        time.sleep(0.001)
+    jobs = [
+        (upper, ["b", "c"]),
+        (list, ["x"]),
+        (upper, ["d", "e"]),
+        (upper, ["bad"]),
+        (upper, ["f"]),
+    ]
+    futures = [batcher.submit(*job) for job in jobs]
+    free.set()
+    assert isinstance(futures.pop(3).exception(), UserError)
+    assert [each.result() for each in futures] == [["B", "C"], ["x"], ["D", "E"], ["F"]]
+    assert sizes == [1, 4, 1, 1]
+
+
+def test_the_command_serves_without_jax_and_reloads_on_a_hangup(tagger, int8):
+    process = start("serve", tagger, int8, "--port=0", blocked=["flax", "jaxlib", "tensorflow"])
+    try:
+        url = next(line for line in process.stderr if "Serving" in line).split()[-1]
+        with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+            article = sample_articles("test")[0]
+            (found,) = predictions(client, {"articles": [to_record(article)]})
+            assert found.keys() == {"id", "language", "summary", "title", "keyphrases"}
+            process.send_signal(signal.SIGHUP)
+            assert process.stderr.readline() == "Reloaded.\n"
+    finally:
+        process.terminate()
+    finish(process, 128 + signal.SIGTERM)
+
+
+def test_the_command_refuses_before_it_listens(tagger, int8, tmp_path, monkeypatch):
+    monkeypatch.delenv("RINGKAS_TOKEN", raising=False)
+    assert "needs a token" in refusal("serve", tagger, "--host=0.0.0.0", "--port=0")
+    assert "no saved tagger, run or" in refusal("serve", tmp_path, "--port=0")
+    assert "one tagger" in refusal("serve", tagger, tagger, "--port=0")
+    assert "Leave it out" in refusal("serve", int8, int8, "--port=0")
+    monkeypatch.setenv("RINGKAS_TOKEN", "short")
+    assert "at least 8" in refusal("serve", tagger, "--port=0")

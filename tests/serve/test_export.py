@@ -1,0 +1,90 @@
+"""A CTranslate2 export in place of its run. `test_families.py` has the other families."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ringkas.corpus import Article
+from ringkas.devices.hardware import Hardware
+from ringkas.errors import UserError
+from ringkas.eval import Predictor
+from tests.commands import finish, predict, refusal, ringkas, start
+from tests.made import SHORT, read_lines, write_lines
+
+STORED = Path(__file__).parents[1] / "jobs" / "run_v2"
+
+
+def lines(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_it_predicts_as_its_run_does_without_jax(learned, int8, tmp_path):
+    long = {
+        "id": "long",
+        "language": "en",
+        "article": SHORT[0]["article"] + " " * 99 + "[TITLE]" * 99,
+    }
+    file = write_lines(tmp_path / "in.jsonl", [*SHORT, {"id": "empty", "article": " "}, long])
+    output, said = finish(start("predict", int8, file, blocked=["jax", "flax", "torch"]))
+    assert lines(output)[:5] == predict(learned[0], file)[:5]
+    assert "1 sources of 6 articles were truncated" in said
+
+
+def test_its_scores_are_close_to_the_runs(learned, int8):
+    file, options = learned[1] / "test.jsonl", ("--scores", "--alternatives=2", "--fields=summary")
+    pairs = zip(
+        lines(ringkas("predict", int8, file, *options)),
+        predict(learned[0], file, *options),
+        strict=True,
+    )
+    for ours, run in pairs:
+        assert ours["scores"] == pytest.approx(run["scores"], rel=0.1)
+        assert len(ours["alternatives"]["summary"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "name"),
+    [
+        ("--max-chars=title=70", "max_chars=70 for the title"),
+        ("--top-p=0.9", "top_p"),
+        ("--dtype=float32", "--dtype"),
+        ("--tags={tags}", "--tags"),
+    ],
+)
+def test_a_setting_that_it_cannot_honour_is_refused_by_name(learned, int8, tmp_path, flag, name):
+    (tags := tmp_path / "tags.txt").write_text("rain\n")
+    said = refusal("predict", int8, learned[1] / "test.jsonl", flag.format(tags=tags))
+    assert f"cannot honour {name}" in said
+
+
+def test_python_is_refused_such_settings_too(int8):
+    with pytest.raises(UserError, match="early_stopping=False"):
+        Predictor(int8, decoding={"title": {"early_stopping": False}})
+    with pytest.raises(UserError, match=r"Hardware\.dtype"):
+        Predictor(int8, hardware=Hardware("float32"))
+
+
+def test_min_length_counts_the_tokens_after_the_marker(int8):
+    article = Article("1", "en", SHORT[0]["article"])
+    for least, same in ((5, True), (6, False)):
+        (found,) = Predictor(int8, decoding={"title": {"min_length": least}}).predict([article])
+        assert (found.title == "Storm") == same
+
+
+@pytest.mark.parametrize("name", ["model.bin", "shared_vocabulary.json", "ringkas.json"])
+def test_damage_is_refused(learned, int8, tmp_path, name):
+    folder = shutil.copytree(int8, tmp_path / "copy")
+    (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    assert "damaged" in refusal("predict", folder, learned[1] / "test.jsonl")
+
+
+def test_an_export_of_format_version_1_predicts_what_it_did():
+    written = ringkas("predict", STORED / "int8", STORED.with_name("run_v1") / "corpus/train.jsonl")
+    assert lines(written) == read_lines(STORED / "predictions.jsonl")
+
+
+def test_a_command_that_needs_the_full_install_says_so(learned):
+    process = start("predict", learned[0], learned[1] / "test.jsonl", blocked=["jax"])
+    assert "needs jax, which the small install leaves out" in finish(process, 2)[1]
