@@ -26,7 +26,6 @@ SMALL = [
     "py3langid>=0.4",
     "pydantic>=2,<3",
     "pymorphy3[fast]>=2,<3",  # Stored taggers hold hashes of its lemmas.
-    "pymorphy3-dicts-uk",
     "PySastrawi",
     "PyStemmer",
     "rapidfuzz",

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 from typing import Any
 
 from ringkas.checkpoints.ctranslate2_folder import Export, is_export
@@ -9,6 +10,8 @@ from ringkas.cli.process import tune_process
 from ringkas.decoding.settings import cannot_honour
 from ringkas.errors import require_number
 from ringkas.eval.predictor import Predictor
+
+_tune_once = functools.cache(tune_process)  # A server opens its runs again at each reload.
 
 
 def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +33,7 @@ def open_generator(path: str, flags: argparse.Namespace, **options: Any) -> Pred
         if flags.dtype != "auto":
             raise cannot_honour(f"--dtype {flags.dtype}")
         return Predictor(Export(path, flags.batch_size), **options)
-    tune_process()
+    _tune_once()
     from ringkas.devices.hardware import Hardware
 
     hardware = Hardware(dtype=flags.dtype, decode_batch_size=flags.batch_size)

@@ -19,6 +19,7 @@ from ringkas.serve.models import Models
 from ringkas.serve.service import Service
 
 _logger = logging.getLogger(__name__)
+_BATCH_NOTICES = ("ringkas.tasks.tally", "ringkas.eval.predictor")  # Too many for a server's log.
 _SHORTEST_TOKEN = 8
 _MOST_CONNECTIONS = 512  # Each may hold a whole body in memory.
 
@@ -35,11 +36,6 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     require_number("--port", flags.port, int, least=0, most=65535)
     require_number("--batch-size", flags.batch_size, int, least=1)
     token = _token(flags.token_file)
-    for name in (
-        "ringkas.tasks.tally",
-        "ringkas.eval.predictor",
-    ):  # They would speak at each batch.
-        logging.getLogger(name).setLevel(logging.ERROR)
 
     with _bound(flags.host, flags.port, token) as listener:
         opener = functools.partial(open_generator, flags=flags)
@@ -52,6 +48,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         _logger.info(
             "Serving %s at http://%s:%d/", ", ".join(service.health().fields), address, port
         )
+        for name in _BATCH_NOTICES:
+            logging.getLogger(name).setLevel(logging.ERROR)
         server.run([listener])
 
 

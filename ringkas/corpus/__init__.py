@@ -1,6 +1,6 @@
 """Reads, writes, converts and splits articles and corpora."""
 
-from ringkas.corpus.article import TARGET_FIELDS, Article
+from ringkas.corpus.article import TARGET_FIELDS, Article, Prediction
 from ringkas.corpus.converting import convert_corpus
 from ringkas.corpus.duplicates import link_key
 from ringkas.corpus.folder import Corpus, open_corpus
@@ -16,6 +16,7 @@ __all__ = [
     "TARGET_FIELDS",
     "Article",
     "Corpus",
+    "Prediction",
     "check_output",
     "convert_corpus",
     "from_record",

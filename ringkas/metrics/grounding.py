@@ -15,7 +15,7 @@ from ringkas.text.word_lists import always_capitalised, is_common_word
 CHECKED_FIELDS = ("summary", "title")
 Span = tuple[int, int]
 
-_NUMBER = regex.compile(r"\d+(?:(?:,\d\d(?=,\d))*[.,\p{Zs}٬]\d{3}(?!\d))*(?:[.,٫]\d+)?")
+_NUMBER = regex.compile(r"\d+(?:(?:,\d\d(?=,\d)){0,4}[.,\p{Zs}٬]\d{3}(?!\d))*(?:[.,٫]\d+)?")
 _THOUSANDS = regex.compile(r"\D(?=\d{3}(?!\d)|\d\d,)")
 _LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 _BEFORE_CAPITAL = regex.compile(r"[:\"«“„—–(]\s*$")
@@ -40,11 +40,11 @@ class Support:
             if names and _WITHIN_NAME.fullmatch(text, names[-1][1], start):
                 start = names.pop()[0]
             names.append((start, end))
+        in_names = {place for start, end in names for place in range(start, end)}
         numbers = [
             found.span()
             for found in _NUMBER.finditer(text)
-            if _value(found[0]) not in self._numbers
-            and not any(start <= found.start() < end for start, end in names)
+            if _value(found[0]) not in self._numbers and found.start() not in in_names
         ]
         return sorted(names + numbers)
 
@@ -72,18 +72,14 @@ def _name_words(text: str, language: str) -> Iterator[Span]:
         is_acronym = len(word) > 1 and word.isupper() and not text.isupper()
         is_placed = opens or is_title_case or _BEFORE_CAPITAL.search(text[previous:start])
         # A word before a colon names a topic, as in "Coronavirus: ...".
-        is_label = opens and text[end:].lstrip().startswith(":")
+        is_label = opens and text[end : end + 3].lstrip().startswith(":")
         previous, form = end, normal_form(word)
         if len(word) < 2 or not any(map(str.isupper, word)) or form in always_capitalised(language):
             continue
-        if (
-            is_acronym
-            or not is_placed
-            or (
-                form not in stop_words(language)
-                and (is_label or not is_common_word(form, language))
-            )
-        ):
+        if is_acronym or not is_placed:
+            yield start, end
+            continue
+        if form not in stop_words(language) and (is_label or not is_common_word(form, language)):
             yield start, end
 
 

@@ -1,10 +1,11 @@
-"""Base forms of Russian and Ukrainian words and names, from pymorphy3's dictionaries."""
+"""Base forms of Russian words and names, from pymorphy3's dictionary."""
 
 import functools
 from collections.abc import Sequence
 from typing import Any
 
-INFLECTED = ("ru", "uk")  # A name in a text is seldom in the form that a tag would have.
+# pymorphy3's Ukrainian dictionary has no frequencies, and takes major cities for rare people.
+INFLECTED = ("ru",)
 _NAMES = frozenset({"Name", "Surn", "Patr", "Geox", "Orgn", "Trad"})
 _PERSONAL = frozenset({"Name", "Surn", "Patr"})
 _ADJECTIVES = ("ADJF", "PRTF")
@@ -93,14 +94,8 @@ def _readings(word: str, language: str) -> list[Any]:
         return []
     readings = _analyzer(language).parse(word)
     if word[0].isupper():
-        readings.sort(key=_name_rank)
+        readings.sort(key=lambda each: not (each.tag.grammemes & _NAMES and each.score > 0.1))
     return readings
-
-
-def _name_rank(reading: Any) -> tuple[bool, float, bool]:
-    """The Ukrainian dictionary has no frequencies, and news has more places than rare people."""
-    grammemes = reading.tag.grammemes
-    return not (grammemes & _NAMES and reading.score > 0.1), -reading.score, "Geox" not in grammemes
 
 
 @functools.cache

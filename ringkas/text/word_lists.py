@@ -27,7 +27,7 @@ def generic_words(code: str) -> frozenset[str]:
 
 
 def is_common_word(form: str, code: str) -> bool:
-    """Whether a dictionary has this normal form as an ordinary word. Four languages have one."""
+    """Whether a dictionary has this normal form as an ordinary word. Three languages have one."""
     if code == "en":
         from textblob.en import lexicon  # It keeps the capitals of names.
 

@@ -140,7 +140,7 @@ def test_the_output_file_is_in_order_and_can_be_scored(run, capsys):
         ("news.jsonl --method frequent", "Give --fit"),
         ("news.jsonl --method tagger", "or --model"),
         ("news.jsonl --method tagger --fit missing", "missing does not exist"),
-        ("news.jsonl --method tagger --fit news.jsonl", "No article given to --fit has keyphrases"),
+        ("news.jsonl --method tagger --fit news.jsonl", "No training article has keyphrases"),
         ("news.jsonl --method tagger --fit corpus --model out", "Drop --fit"),
         ("news.jsonl --method tagger --fit corpus --save news.txt/out", "news.txt is a file"),
         ("news.jsonl --method tagger --model corpus", "holds no tagger.json"),

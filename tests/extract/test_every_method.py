@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ringkas.corpus import Article
 from ringkas.extract.methods import METHODS
 from ringkas.text import LANGUAGES, normal_form, stop_words, word_spans, words
+from ringkas.text.morphology import lemma
 from tests.made import sample_articles
 
 SUMMARIES = ["lead", "oracle"]
@@ -117,6 +118,10 @@ def test_the_taggers_new_phrases_are_whole_words_in_all_languages(udhr, extracto
     for article in (replace(one, title=None) for one in udhr if one.id.endswith("-26")):
         new = set(extractors["tagger"](article, 15)) - known
         assert new, article.id
+        if article.language == "ru":  # Its phrases come in their base forms.
+            in_text = {lemma(word, "ru") for word in words(article.article, "ru")}
+            assert all(lemma(words(phrase, "ru")[-1], "ru") in in_text for phrase in new)
+            continue
         assert all(whole_word_spans(phrase, article.article, article.language) for phrase in new)
 
 

@@ -30,6 +30,7 @@ from ringkas.text import normal_form, word_spans
 from ringkas.text.morphology import INFLECTED, base_form
 
 _NEW_PHRASES = 120
+_LONGEST_UNSPACED = 10  # In characters.
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,9 @@ def _tag_likeness(document: Document, spans: Spans, training: TrainingIndex) -> 
         tags = lookup.totals(known, stems)[word]
         rate = (tags + 0.5 * content + 0.1 * document.number) / (articles[word] + 5)
         likeness *= np.minimum(rate, 0.2)[edge] ** 0.25
+    if document.language in ("zh", "ja"):  # There a long span with a particle is a clause.
+        letters = document.ends[spans.ends - 1] - document.starts[spans.starts]
+        likeness *= (letters <= _LONGEST_UNSPACED) | (spans.sums(document.stop) == 0)
     extra = np.maximum(spans.sums(whole[:-1]) - 2, 0)
     return likeness * 0.75**extra / (1 + spans.sums(document.stop))
 
