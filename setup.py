@@ -15,7 +15,7 @@ SMALL = [
     "fastapi",
     "huggingface_hub>=2,<3",  # Each major version has changed its HTTP errors.
     "icu4py",
-    "langcodes[data]",
+    "langcodes",
     "lightgbm>=4,<5",  # Stored taggers hold its models.
     "loky",
     "lxml",
@@ -30,7 +30,6 @@ SMALL = [
     "PyStemmer",
     "rapidfuzz",
     "regex",
-    "rich",
     "rjieba",
     "rouge-score",
     "scipy",
@@ -49,6 +48,7 @@ FULL = [
     "importlib_resources",  # TFDS uses it without asking for it.
     "jax>=0.10,<1",
     "jinja2",
+    "langcodes[data]",
     "markupsafe",
     "matplotlib>=3.10",
     "ml_dtypes",
@@ -56,6 +56,7 @@ FULL = [
     "orbax-checkpoint>=0.12,<1",  # We use its v0 interface.
     "protobuf",
     "pyarrow",
+    "rich",
     "safetensors<1",
     "seqio>=0.0.20,<1",  # 0.0.19 brings an old protobuf and tfds-nightly.
     "tensorboard",

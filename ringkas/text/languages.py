@@ -1,6 +1,7 @@
 """The 20 languages: the code for each way of naming one, and detection with py3langid."""
 
 import functools
+import importlib.util
 import logging
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,11 @@ def language_code(name: str) -> str:
     return code
 
 
+def _has_names() -> bool:
+    """Whether the names of all languages are installed. The small install has only the 20."""
+    return importlib.util.find_spec("language_data") is not None
+
+
 def _look_up(spelling: str) -> str | None:
     import langcodes
 
@@ -65,6 +71,8 @@ def _look_up(spelling: str) -> str | None:
         return langcodes.Language.get(spelling).prefer_macrolanguage().language
     if len(spelling) <= 3 and spelling.isascii():
         return None  # A mistyped code, though nearly each is the name of a language somewhere.
+    if not _has_names():
+        return None
     try:
         return langcodes.find(spelling).prefer_macrolanguage().language
     except LookupError:
@@ -77,7 +85,7 @@ def _announce_generic_rules(code: str) -> None:
 
     logging.getLogger(__name__).warning(
         "%s (%s) is not among the 20 tested languages, so it gets generic rules.",
-        langcodes.Language.get(code).display_name(),
+        langcodes.Language.get(code).display_name() if _has_names() else "A language",
         code,
     )
 
