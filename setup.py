@@ -28,7 +28,6 @@ SMALL = [
     "pymorphy3[fast]>=2,<3",  # Stored taggers hold hashes of its lemmas.
     "PySastrawi",
     "PyStemmer",
-    "rapidfuzz",
     "regex",
     "rjieba",
     "rouge-score",
@@ -56,6 +55,7 @@ FULL = [
     "orbax-checkpoint>=0.12,<1",  # We use its v0 interface.
     "protobuf",
     "pyarrow",
+    "rapidfuzz",
     "rich",
     "safetensors<1",
     "seqio>=0.0.20,<1",  # 0.0.19 brings an old protobuf and tfds-nightly.

@@ -10,7 +10,7 @@ from ringkas.errors import UserError, escaped, no_space_reason
 # The modules of the packages that `setup.py` leaves out of the small install.
 _FULL_INSTALL = frozenset(
     """filelock flax gin jax jinja2 markupsafe matplotlib ml_dtypes optax orbax pyarrow
-    rich safetensors seqio tensorboard tensorflow tensorflow_datasets tensorstore
+    rapidfuzz rich safetensors seqio tensorboard tensorflow tensorflow_datasets tensorstore
     trafilatura w3lib""".split()  # noqa: SIM905
 )
 

@@ -1,8 +1,6 @@
 """YAKE! (Campos, Mangaravite, Pasquali, Jorge, Nunes and Jatowt, 2020). Low scores are good."""
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import extractOne
 
 from ringkas.corpus import Article
 from ringkas.extract.candidates import chance_discount, group, ngrams, ranking, surface_form
@@ -10,7 +8,6 @@ from ringkas.extract.document import Document, analyze
 from ringkas.extract.hashing import Floats, Ints, Mask
 from ringkas.text import normal_form
 
-_SIMILARITY = Levenshtein.normalized_similarity
 _TOO_SIMILAR = 0.9
 
 
@@ -29,11 +26,16 @@ def yake(article: Article, top: int) -> list[str]:
     total = spans.sums(np.where(content, weights, -looseness))
     scores = product / (candidates.counts * np.maximum(1 + total, 1e-9))
 
+    from rapidfuzz import distance, process  # The small install lacks it.
+
+    similarity = distance.Levenshtein.normalized_similarity
     chosen: dict[str, str] = {}
     for phrase in ranking(candidates, np.log(chance_discount(document, candidates) / scores)):
         spelling = surface_form(document, candidates, phrase)
         form = normal_form(spelling)
-        if not extractOne(form, chosen.keys(), scorer=_SIMILARITY, score_cutoff=_TOO_SIMILAR):
+        if not process.extractOne(
+            form, chosen.keys(), scorer=similarity, score_cutoff=_TOO_SIMILAR
+        ):
             chosen[form] = spelling
             if len(chosen) == top:
                 break

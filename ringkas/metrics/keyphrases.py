@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from rapidfuzz.distance import JaroWinkler, Levenshtein
-
 from ringkas.metrics.rouge_f1 import rouge_tokens, token_rouge
 from ringkas.text import normal_form, stem, word_spans
 
@@ -26,10 +24,6 @@ CONVENTIONS = {
     "chan": Convention(stemmed=True, divide_by_k=True, f1_of_means=True),
 }
 _MAKED_CUTS = (5, 10, 15)
-_SIMILARITIES: dict[str, Callable[[str, str], float]] = {
-    "lev": Levenshtein.normalized_similarity,
-    "jar": JaroWinkler.normalized_similarity,
-}
 
 
 @dataclass(frozen=True)
@@ -132,8 +126,11 @@ def similarity_scores(
     gold: Sequence[str], predicted: Sequence[str], cuts: Sequence[int]
 ) -> dict[str, float]:
     """Returns MAKED's string similarities at each k: over all pairs, and for best matches."""
+    from rapidfuzz.distance import JaroWinkler, Levenshtein  # The small install lacks it.
+
     scores: dict[str, float] = {}
-    for name, measure in _SIMILARITIES.items():
+    for name, kind in (("lev", Levenshtein), ("jar", JaroWinkler)):
+        measure = kind.normalized_similarity
         rows = [[measure(one, other) for other in predicted[: max(cuts)]] or [0.0] for one in gold]
         scores |= {f"{name}@{k}": fmean(fmean(row[:k]) for row in rows) for k in cuts}
         scores |= {f"{name}_best@{k}": fmean(max(row[:k]) for row in rows) for k in cuts}
