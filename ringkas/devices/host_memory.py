@@ -33,6 +33,12 @@ def tune_allocator() -> None:
             _reserve_heap(libc)
 
 
+def release_free_memory() -> None:
+    """Returns freed pages to the kernel, which glibc would otherwise keep."""
+    if libc := _glibc():
+        libc.malloc_trim(ctypes.c_size_t(0))
+
+
 class _ScratchBlock:
     """Tracks where XLA's scratch block lies in the heap, so that a CPU job holds only one.
 
@@ -51,7 +57,7 @@ class _ScratchBlock:
             if abs(address - self._address) < 2**24:
                 return
             time.sleep(0.002)  # XLA frees a step's block a moment after its results are ready.
-        libc.malloc_trim(ctypes.c_size_t(0))
+        release_free_memory()
         self._address = address
 
 

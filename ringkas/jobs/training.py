@@ -14,6 +14,7 @@ from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.decoding.settings import changed_decoding
 from ringkas.devices import hosts
 from ringkas.devices.hardware import Hardware
+from ringkas.devices.host_memory import release_free_memory
 from ringkas.devices.memory import bytes_per_device, device_memory, memory_explained, needed_memory
 from ringkas.errors import UserError
 from ringkas.files import absolute
@@ -163,6 +164,7 @@ class TrainingPlan:
         if self._kept:
             markers = map(self._untrimmed.marker_id, MARKERS)
             config, params = keep_rows(config, params, [*self._kept, *markers])
+            release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
         tuning = self.description.tuning
         if config.head_group != self.description.model.head_group:  # Only its tensors show a tie.
             tuning = self.model.tuning(config, self.vocabulary)

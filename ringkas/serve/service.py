@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ringkas.corpus import Article, from_record
+from ringkas.devices.host_memory import release_free_memory
 from ringkas.errors import UserError
 from ringkas.eval.tags import GIVEN_TAGS
 from ringkas.serve.batching import Batcher, Call
@@ -15,6 +16,7 @@ from ringkas.serve.models import Models, combined
 from ringkas.serve.schema import MOST_CHARACTERS, MOST_WAITING, Health, PredictRequest
 
 _logger = logging.getLogger(__name__)
+_DRAINING_SECONDS = 10  # By then the old models have answered their requests, and are freed.
 
 
 class QueueFull(Exception):
@@ -55,6 +57,7 @@ class Service:
                 raise UserError(
                     f"The earlier models stay, as the reload failed: {error}"
                 ) from error
+            asyncio.get_running_loop().call_later(_DRAINING_SECONDS, release_free_memory)
             self._reloads += 1
             self.metrics.reloads.labels("done").inc()
             _logger.info("Reloaded.")
