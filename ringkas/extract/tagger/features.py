@@ -44,7 +44,7 @@ def features_of(proposals: Proposals, training: TrainingIndex) -> Features:
     }
     for name in ("fragments_count", "last_word_count"):
         features[f"relative_{name}"] = features[name] - features[name].max(initial=0)
-    features["ridge_rank"] = np.argsort(np.argsort(-features["ridge"], kind="stable")) * 1.0
+    features["ridge_rank"] = np.argsort(np.argsort(-features["ridge"], kind="stable")).astype(float)
     features["expected_tags"] = np.full(len(tag), np.maximum(features["ridge"], 0).sum())
     for name in ("ridge", "tfidf", "centroid", "closest", "word_ridge"):
         features[f"relative_{name}"] = features[name] / features[name].max(initial=1e-9)
