@@ -6,12 +6,11 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import name_parts, plain_text
-from ringkas.corpus.formats.streams import gunzip
+from ringkas.corpus.formats import plain_text
 from ringkas.corpus.list_cells import SeparatorDetector, split
 from ringkas.corpus.options import Options
+from ringkas.corpus.sources import read_lines
 from ringkas.errors import UserError
-from ringkas.files import open_binary
 from ringkas.text import detect_language
 
 _SAMPLE_LINES = 100
@@ -47,9 +46,7 @@ def _lines(name: str, options: Options) -> list[str]:
         return [record["article"] for _, record in records]
     if not (path := epath.Path(name)).exists() or path.is_dir():
         raise UserError(f"{name} is not a file. Check the path.")
-    with open_binary(path) as packed:
-        stream = gunzip(packed, name) if name_parts(path.name)[2] else packed
-        return [record["article"] for _, record in plain_text.read_lines(stream, name, options)]
+    return [record["article"] for _, record in read_lines(path, options)]
 
 
 def _phrases(name: str, lines: list[str], options: Options) -> list[tuple[str, ...]]:

@@ -107,11 +107,16 @@ def _read(file: epath.Path, suffix: str, text_id: str | None, options: Options) 
             yield place, {"id": text_id} | record if text_id and is_whole_file else record
 
 
+def read_lines(file: epath.Path, options: Options) -> Records:
+    """Reads each line of a file as a body, whatever the file's suffix."""
+    return _read(file, ".source", None, options)
+
+
 def _read_pair(bodies: epath.Path, summaries: epath.Path | None, options: Options) -> Records:
     def records() -> Records:
-        targets = _read(summaries, ".source", None, options) if summaries else None
+        targets = read_lines(summaries, options) if summaries else None
         names = f"{bodies} and {summaries}"
-        return plain_text.pair_lines(_read(bodies, ".source", None, options), targets, names)
+        return plain_text.pair_lines(read_lines(bodies, options), targets, names)
 
     if summaries:  # One missing line shifts all later summaries, so count before giving any.
         collections.deque(records(), maxlen=0)

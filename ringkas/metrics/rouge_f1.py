@@ -1,5 +1,6 @@
 """Computes ROUGE with rouge-score, on our tokens: its own tokeniser keeps only `a-z0-9`."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -28,9 +29,14 @@ def rouge_tokens(text: str, language: str, *, stem: bool = False) -> list[str]:
 
 def _library_tokens(text: str, language: str, *, stem: bool = False) -> list[str]:
     """Returns rouge-score's own tokens, with which most published scores were computed."""
+    return _library_tokeniser(stem).tokenize(text)
+
+
+@functools.cache
+def _library_tokeniser(stem: bool) -> Any:
     from rouge_score.tokenizers import DefaultTokenizer
 
-    return DefaultTokenizer(stem).tokenize(text)
+    return DefaultTokenizer(stem)
 
 
 TOKENISERS = {"ringkas": rouge_tokens, "rouge-score": _library_tokens}

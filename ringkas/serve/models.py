@@ -72,6 +72,7 @@ class Models:
             if not (new := [field for field in predictor.fields if field not in self.fields]):
                 raise UserError(f"{path} writes no field that the other models lack. Leave it out.")
             self._writers |= dict.fromkeys(new, predictor)
+        self.can_limit_titles = False
         self._warm_up()
 
     @property
@@ -136,11 +137,12 @@ class Models:
             self.tagger.predict(Article("", code, text), rules=self._rules)
         for predictor in set(self._writers.values()):
             predictor.warm_up()
-            if "title" in predictor.fields:
+            if predictor is self._writers.get("title"):
                 with contextlib.suppress(UserError):  # An export has no limits, and compiles none.
                     predictor.warm_up(
                         {"title": {"alternatives": _PAGE_ALTERNATIVES, "max_chars": 70}}
                     )
+                    self.can_limit_titles = True
 
 
 def combined(parts: Sequence[Article]) -> dict[str, Any]:

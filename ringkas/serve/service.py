@@ -43,6 +43,7 @@ class Service:
             generated=models.generated,
             scores=not models.tagger or models.tagger.calibration is not None,
             check=models.can_check,
+            limits=models.can_limit_titles,
             reloads=self._reloads,
         )
 

@@ -72,7 +72,12 @@ def test_a_run_is_served_with_limits_and_samples(learned):
     with served(learned[0]) as client:
         (found,) = predictions(client, ONE | {"max_words": {"summary": 1}, "top_k": 1})
         assert (found["title"], found["summary"]) == ("Storm", "Bridge")
+        assert client.get("/healthz").json()["limits"]
         assert "option of a tagger" in client.post("/v1/predict", json=ONE | {"top": 3}).text
+
+
+def test_the_page_is_told_that_an_export_takes_no_limits(client):
+    assert client.get("/healthz").json()["limits"] is False
 
 
 @pytest.mark.parametrize(

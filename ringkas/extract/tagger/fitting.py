@@ -175,7 +175,7 @@ def _with_ranker(
     cut = count - int(_CALIBRATION_SHARE * count)
     examples, last = [], []
     for number, (features, chosen, tags) in enumerate(rows):
-        examples.append(subsample(features, chosen, number))
+        examples.append(subsample(features, chosen, tags, number))
         if number >= cut and len(chosen):
             last.append((features, chosen, tags))
     first = fit_ranker(examples[:cut])

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import lightgbm  # Imported where it is used, since only the tagger needs it and OpenMP.
 
 _TREES = 300
+_TOP = 5
 _SETTINGS = {
     "objective": "binary",
     "learning_rate": 0.05,
@@ -40,6 +41,7 @@ class Examples:
     features: Features
     chosen: Mask
     weights: Floats
+    tags: int  # How many the editors gave it, proposed or not.
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ class Ranker:
         return lightgbm.Booster(model_str=self.trees)
 
 
-def subsample(features: Features, chosen: Mask, seed: int) -> Examples:
+def subsample(features: Features, chosen: Mask, tags: int, seed: int) -> Examples:
     """Keeps every positive and a sample of the negatives, weighted by 1 / the chance of a draw."""
     chance = np.where(chosen, 1, np.minimum(0.1 + 6 * _prior_odds(features), 1))
     kept = np.random.default_rng(seed).random(len(chosen)) < chance
     columns = {name: values[kept] for name, values in features.items()}
-    return Examples(columns, chosen[kept], 1 / chance[kept])
+    return Examples(columns, chosen[kept], 1 / chance[kept], tags)
 
 
 def fit_ranker(examples: Sequence[Examples]) -> Ranker:
@@ -78,10 +80,13 @@ def fit_ranker(examples: Sequence[Examples]) -> Ranker:
         return Ranker()
     names = list(examples[0].features)
     features = {name: np.concatenate([some.features[name] for some in examples]) for name in names}
+    # As in F1, a right tag counts for less in an article that has many.
+    worth = np.array([1 / (_TOP + some.tags) for some in examples])
+    weights = [x.weights * each for x, each in zip(examples, worth / worth.mean(), strict=True)]
     data = lightgbm.Dataset(
         _rows(features, names),
         np.concatenate([some.chosen for some in examples]),
-        weight=np.concatenate([some.weights for some in examples]),
+        weight=np.concatenate(weights),
         init_score=np.log(_prior_odds(features)),
     )
     return Ranker(names, lightgbm.train(_SETTINGS, data, _TREES).model_to_string())
