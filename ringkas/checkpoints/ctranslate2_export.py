@@ -20,6 +20,8 @@ _ACTIVATIONS = {
     "silu": specs.Activation.SWISH,
 }
 _STACKS = specs.TransformerEncoderSpec, specs.TransformerDecoderSpec
+# x86 CPUs without VNNI add two products of a weight and a byte in 16 bits, and clip a larger sum.
+_LARGEST_WEIGHT = 64
 
 
 def check_family(config: NetworkConfig) -> None:
@@ -44,9 +46,8 @@ def write_model(
         assert isinstance(config, BartConfig)
         spec, epsilon = _bart(config, params), config.stacks()[0].norm_epsilon
     embedding = params["token_embedder"]["embedding"]
-    # Each gets a copy, as quantising works in place. Equal arrays are stored once.
-    spec.encoder.embeddings[0].weight = np.array(embedding)
-    spec.decoder.embeddings.weight = np.array(embedding)
+    _set_weight(spec.encoder.embeddings[0], embedding)
+    _set_weight(spec.decoder.embeddings, embedding)
     _set_dense(
         spec.decoder.projection, params["decoder"].get("logits_dense", {"kernel": embedding.T})
     )
@@ -57,7 +58,7 @@ def write_model(
     spec.config.eos_token = tokens[vocabulary.end_id]
     spec.config.bos_token = spec.config.decoder_start_token = tokens[vocabulary.start_id]
     spec.validate()
-    spec.optimize("int8")
+    spec.optimize()  # Stores equal arrays once.
     spec.save(str(folder))
 
 
@@ -131,9 +132,16 @@ def _set_attention(spec: Any, attention: Params, norm: Params) -> None:
 
 
 def _set_dense(spec: Any, *layers: Params) -> None:
-    spec.weight = np.ascontiguousarray(np.concatenate([layer["kernel"].T for layer in layers]))
+    _set_weight(spec, np.concatenate([layer["kernel"].T for layer in layers]))
     if "bias" in layers[0]:
         spec.bias = np.concatenate([layer["bias"] for layer in layers])
+
+
+def _set_weight(spec: Any, matrix: np.ndarray) -> None:
+    """Stores a matrix in int8, with a scale for each row."""
+    largest = np.abs(matrix).max(1).astype(np.float32)
+    spec.weight_scale = _LARGEST_WEIGHT / np.maximum(largest, 1e-12)
+    spec.weight = np.rint(matrix * spec.weight_scale[:, None]).astype(np.int8, order="C")
 
 
 def _set_norm(spec: Any, norm: Params) -> None:

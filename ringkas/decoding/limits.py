@@ -20,6 +20,7 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")
 _FULL_STOPS = frozenset(".!?。！？।۔؟")
 _LIKELY_END = math.log(0.1)
+_UNLIKELY_PIECE = math.log(0.001)  # Beside the likeliest token.
 _LIST_SEPARATOR = ", "  # What `<sep>` counts as.
 
 
@@ -85,6 +86,9 @@ def extend_within_limits(
     fitting, in_word = fits(table, beams, candidates.tokens, search)[:width], table.in_word[tokens]
     # Where the likeliest token has no room, only a new word after a whole one may replace it.
     is_sound = fitting[:, :1] | ~(in_word[:, :1] | in_word)
+    # A misspelt word would stay within the limit after the right ones have had to end.
+    log_probs = candidates.log_probs[:width]
+    is_sound &= ~in_word | (log_probs > log_probs[:, :1] + _UNLIKELY_PIECE)
     goes_on = fitting & is_sound & (tokens != search.end_id)
     totals = jnp.where(goes_on, (beams.scores[:, None] + candidates.log_probs)[:width], NEG_INF)
     scores, chosen = lax.top_k(totals[:, :stop_rank].ravel(), width)

@@ -40,7 +40,7 @@ def test_its_scores_are_close_to_the_runs(learned, int8):
         strict=True,
     )
     for ours, run in pairs:
-        assert ours["scores"] == pytest.approx(run["scores"], rel=0.1)
+        assert ours["scores"] == pytest.approx(run["scores"], rel=0.2)
         assert len(ours["alternatives"]["summary"]) == 2
 
 
@@ -83,6 +83,15 @@ def test_damage_is_refused(learned, int8, tmp_path, name):
 def test_an_export_of_format_version_1_predicts_what_it_did():
     written = ringkas("predict", STORED / "int8", STORED.with_name("run_v1") / "corpus/train.jsonl")
     assert lines(written) == read_lines(STORED / "predictions.jsonl")
+
+
+def test_a_cpu_without_vnni_writes_the_same(tmp_path, monkeypatch):
+    """With weights of up to 127, its sums overflow, and "Bridge shut" becomes "Bridge shod"."""
+    ringkas("export", STORED / "run", tmp_path, "--format=ctranslate2")
+    for name in ("MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"):
+        monkeypatch.setenv(name, "AVX2")
+    process = start("predict", tmp_path, STORED.with_name("run_v1") / "corpus/train.jsonl")
+    assert lines(finish(process)[0]) == read_lines(STORED / "predictions.jsonl")
 
 
 def test_a_command_that_needs_the_full_install_says_so(learned):
