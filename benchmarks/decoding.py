@@ -119,9 +119,6 @@ def by_ctranslate2(flags, name, dtype):
 
 
 def beam_search(flags):
-    from ringkas.corpus import Article
-    from ringkas.metrics import score_articles
-
     apart(export, flags)
     apart(convert, flags)
     sides = {
@@ -139,11 +136,21 @@ def beam_search(flags):
     show("Beam 4 over the test split", "articles", results)
     early = {name: results[name] for name in list(sides)[2:]}
     show("Those that stop at four finished beams", "articles", early)
+    show_quality(flags, contenders)
+
+
+def show_quality(flags, names):
+    """Prints each side's score and length, as shorter texts take less time."""
+    from ringkas.corpus import Article
+    from ringkas.metrics import score_articles
+
     articles = test_articles(flags)
-    for name in contenders:
+    for name in names:
         pairs = zip(articles, json.loads((flags.work / f"{name}.json").read_text()), strict=True)
         written = [Article(each.id, each.language, summary=text) for each, text in pairs]
-        print(f"ROUGE-1 {score_articles(written, articles)['summary/rouge1']:.1f}  {name}")
+        rouge = score_articles(written, articles)["summary/rouge1"]
+        words = sum(len(each.summary.split()) for each in written) / len(written)
+        print(f"ROUGE-1 {rouge:.1f}, {words:.1f} words  {name}")
 
 
 def process(*arguments):

@@ -2,7 +2,8 @@
 
     python benchmarks/int8_export.py CORPUS TRIMMED_RUN --work FOLDER
 
-The peers get the untrimmed run that `compare.py --only job` leaves in FOLDER.
+The peers get the untrimmed run that `compare.py --only job` leaves in FOLDER. Train
+TRIMMED_RUN alike, for 100 steps, so that both write texts of the same length.
 """
 
 import argparse
@@ -43,6 +44,7 @@ def main():
         "CTranslate2, untrimmed": functools.partial(decoding.by_ctranslate2, flags, "peer", "int8"),
     }
     show("Beam 4 in int8 over the test split", "articles", race(contenders, decoding.ROUNDS))
+    decoding.show_quality(flags, ["int8", "peer"])
     decoding.race_one_article(flags, [flags.work / "int8"], "float32", rounds=3)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from etils import epath
 
-from ringkas.corpus.columns import fields_named, normalize_name
+from ringkas.corpus.columns import fields_named, normalize_name, quote_names
 from ringkas.corpus.formats.delimited import sniff
 from ringkas.corpus.markup import html_to_text
 from ringkas.corpus.options import Options
@@ -53,7 +53,7 @@ def read_tags(path: epath.PathLike) -> list[str]:
                 raise ValueError("it is not one JSON list of strings")
         else:
             tags = _column(text, str(path), is_table=suffix in (".csv", ".tsv"))
-    return [tag for each in tags if (tag := html_to_text(each).strip())]
+    return [tag for each in tags if (tag := _tidy(each))]
 
 
 def read_merges(path: epath.PathLike) -> dict[str, str]:
@@ -67,22 +67,42 @@ def read_merges(path: epath.PathLike) -> dict[str, str]:
             if not isinstance(merges, dict) or not all(isinstance(x, str) for x in merges.values()):
                 raise ValueError("it is not one JSON object from each spelling to the wanted one")
             return merges
-        lines = text.splitlines()
-        delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
-        table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [[html_to_text(cell).strip() for cell in row] for row in table]
-        if not (rows := [row for row in rows if sum(map(bool, row)) > 1]):
-            raise ValueError("no line has two spellings")
-        header, column, merges = [normalize_name(cell).rstrip("s") for cell in rows[0]], 0, {}
-        if not _WANTED.isdisjoint(header) and not _OTHERS.isdisjoint(header):
-            column, rows = [name in _WANTED for name in header].index(True), rows[1:]
-        for row in rows:
-            if len(row) <= column or not (wanted := row.pop(column)):
-                raise ValueError(f"the row of {max(row)!r} has no wanted spelling")
-            for other in filter(None, row):
+        merges = {}
+        for wanted, *others in _spellings(text, str(path)):
+            if not wanted:
+                raise ValueError(f"the row of {max(others, default='')!r} has no wanted spelling")
+            for other in filter(None, others):
                 if merges.setdefault(other, wanted) != wanted:
                     raise ValueError(f"{other!r} stands with both {merges[other]!r} and {wanted!r}")
+        if not merges:
+            raise ValueError("no line has two spellings")
         return merges
+
+
+def _spellings(text: str, file: str) -> list[list[str]]:
+    """Returns the rows with the wanted spelling first, and without columns such as `count`."""
+    lines = text.splitlines(keepends=True)
+    delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
+    table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = [row for cells in table if sum(map(bool, row := list(map(_tidy, cells)))) > 1]
+    header = [normalize_name(cell).rstrip("s0123456789") for row in rows[:1] for cell in row]
+    if _WANTED.isdisjoint(header) or _OTHERS.isdisjoint(header):
+        return rows
+    wanted = [name in _WANTED for name in header].index(True)
+    unread = {i for i, name in enumerate(header) if name and name not in _OTHERS}
+    if skipped := [rows[0][i] for i in sorted(unread - {wanted})]:
+        _logger.warning(
+            "%s: Skipped %s. Head a column `alias` to read it.", file, quote_names(skipped)
+        )
+    return [
+        [row[wanted] if wanted < len(row) else ""]
+        + [cell for i, cell in enumerate(row) if i not in unread]
+        for row in rows[1:]
+    ]
+
+
+def _tidy(tag: str) -> str:
+    return " ".join(html_to_text(tag).split())
 
 
 @contextlib.contextmanager

@@ -97,6 +97,7 @@ def test_blocked_tags_make_room_and_merged_ones_come_once(tagger):
             "\ufeffSpellings\r\nTag;Variants\r\nJokowi;Joko Widodo;Pak Joko\r\nAS;USA;\r\n;;",
         ),
         ("a.csv", 'From,To\n"Joko Widodo",Jokowi\nPak Joko, Jokowi\nUSA,AS\n'),
+        ("a.csv", 'n,tag,alias 1,alias 2\n9,Jokowi,"Joko\nWidodo",Pak\xa0Joko\n4,AS,USA,\n'),
         ("a.tsv", "Jokowi\tJoko Widodo\nJokowi\tPak Joko\nAS\tUSA"),
         ("a.json", '{"Joko Widodo": "Jokowi", "Pak Joko": "Jokowi", "USA": "AS"}'),
     ],
@@ -110,7 +111,7 @@ def test_a_file_of_spellings_is_read_as_people_save_it(tmp_path, name, text):
     }
 
 
-@pytest.mark.parametrize("text", ["Jokowi\nAS\n", "a = b\nc = b\n", "a,b\n,c,d\n"])
+@pytest.mark.parametrize("text", ["Jokowi\nAS\n", "from,to\n", "a = b\nc = b\n", "a,b\n,c,d\n"])
 def test_an_unclear_file_of_spellings_is_refused(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(UserError, match="no list of spellings"):
