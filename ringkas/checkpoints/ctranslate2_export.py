@@ -20,8 +20,6 @@ _ACTIVATIONS = {
     "silu": specs.Activation.SWISH,
 }
 _STACKS = specs.TransformerEncoderSpec, specs.TransformerDecoderSpec
-# x86 CPUs without VNNI add two products of a weight and a byte in 16 bits, and clip a larger sum.
-_LARGEST_WEIGHT = 64
 
 
 def check_family(config: NetworkConfig) -> None:
@@ -138,9 +136,14 @@ def _set_dense(spec: Any, *layers: Params) -> None:
 
 
 def _set_weight(spec: Any, matrix: np.ndarray) -> None:
-    """Stores a matrix in int8, with a scale for each row."""
-    largest = np.abs(matrix).max(1).astype(np.float32)
-    spec.weight_scale = _LARGEST_WEIGHT / np.maximum(largest, 1e-12)
+    """Stores a matrix in int8, with a scale for each row.
+
+    An x86 CPU without VNNI multiplies two adjacent weights by unsigned bytes, and clips their sum
+    to 16 bits. So each pair's sum must fit a byte too.
+    """
+    pairs = np.add.reduceat(matrix, np.arange(0, matrix.shape[1], 2), axis=1)
+    largest = np.maximum(np.abs(matrix).max(1), np.abs(pairs).max(1)).astype(np.float32)
+    spec.weight_scale = 127 / np.maximum(largest, 1e-12)
     spec.weight = np.rint(matrix * spec.weight_scale[:, None]).astype(np.int8, order="C")
 
 

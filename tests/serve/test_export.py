@@ -86,7 +86,7 @@ def test_an_export_of_format_version_1_predicts_what_it_did():
 
 
 def test_a_cpu_without_vnni_writes_the_same(tmp_path, monkeypatch):
-    """With weights of up to 127, its sums overflow, and "Bridge shut" becomes "Bridge shod"."""
+    """With plain int8 weights its sums overflow, and "Bridge shut" becomes "Bridge shod"."""
     ringkas("export", STORED / "run", tmp_path, "--format=ctranslate2")
     for name in ("MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"):
         monkeypatch.setenv(name, "AVX2")
