@@ -173,9 +173,12 @@ def _with_ranker(
 ) -> Tagger:
     """Calibrates a ranker on the last articles, which it has not seen. Then trains on all."""
     cut = count - int(_CALIBRATION_SHARE * count)
+    in_time = any(training.in_time_order for training in by_language.values())
     examples, last = [], []
     for number, (features, chosen, tags) in enumerate(rows):
-        examples.append(subsample(features, chosen, tags, number))
+        # As in F1@5, a right tag counts for less among many. Other corpora gain nothing by it.
+        worth = 1 / (5 + tags) if in_time else 1.0
+        examples.append(subsample(features, chosen, worth, number))
         if number >= cut and len(chosen):
             last.append((features, chosen, tags))
     first = fit_ranker(examples[:cut])

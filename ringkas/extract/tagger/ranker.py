@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     import lightgbm  # Imported where it is used, since only the tagger needs it and OpenMP.
 
 _TREES = 300
-_TOP = 5
 _SETTINGS = {
     "objective": "binary",
     "learning_rate": 0.05,
@@ -41,7 +40,7 @@ class Examples:
     features: Features
     chosen: Mask
     weights: Floats
-    tags: int  # How many the editors gave it, proposed or not.
+    worth: float  # The article's weight, beside the others'.
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,12 @@ class Ranker:
         return lightgbm.Booster(model_str=self.trees)
 
 
-def subsample(features: Features, chosen: Mask, tags: int, seed: int) -> Examples:
+def subsample(features: Features, chosen: Mask, worth: float, seed: int) -> Examples:
     """Keeps every positive and a sample of the negatives, weighted by 1 / the chance of a draw."""
     chance = np.where(chosen, 1, np.minimum(0.1 + 6 * _prior_odds(features), 1))
     kept = np.random.default_rng(seed).random(len(chosen)) < chance
     columns = {name: values[kept] for name, values in features.items()}
-    return Examples(columns, chosen[kept], 1 / chance[kept], tags)
+    return Examples(columns, chosen[kept], 1 / chance[kept], worth)
 
 
 def fit_ranker(examples: Sequence[Examples]) -> Ranker:
@@ -80,8 +79,7 @@ def fit_ranker(examples: Sequence[Examples]) -> Ranker:
         return Ranker()
     names = list(examples[0].features)
     features = {name: np.concatenate([some.features[name] for some in examples]) for name in names}
-    # As in F1, a right tag counts for less in an article that has many.
-    worth = np.array([1 / (_TOP + some.tags) for some in examples])
+    worth = np.array([some.worth for some in examples])
     weights = [x.weights * each for x, each in zip(examples, worth / worth.mean(), strict=True)]
     data = lightgbm.Dataset(
         _rows(features, names),
