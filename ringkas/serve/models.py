@@ -1,10 +1,12 @@
 """The models that a server holds, and the calls that a request makes of them."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ringkas.checkpoints.ctranslate2_folder import is_export
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
 from ringkas.errors import UserError
 from ringkas.eval.predictor import Predictor, is_generator
@@ -14,6 +16,7 @@ from ringkas.extract.tagger.storage import is_tagger
 from ringkas.serve.schema import FieldName, GeneratorOptions, PredictRequest, TaggerOptions
 from ringkas.text import detect_language
 
+_logger = logging.getLogger(__name__)
 _PAGE_ALTERNATIVES = 4  # As `page.html` asks for.
 
 
@@ -72,6 +75,12 @@ class Models:
             if not (new := [field for field in predictor.fields if field not in self.fields]):
                 raise UserError(f"{path} writes no field that the other models lack. Leave it out.")
             self._writers |= dict.fromkeys(new, predictor)
+            if not is_export(path):
+                _logger.info(
+                    "Compiling the search of %s, which can take minutes on a CPU. An export with "
+                    "--format ctranslate2 starts in seconds.",
+                    path,
+                )
         self.can_limit_titles = False
         self._warm_up()
 

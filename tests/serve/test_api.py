@@ -68,8 +68,9 @@ def test_an_article_needs_only_its_text_which_may_be_html(client):
     assert predictions(client, {"articles": []}) == []
 
 
-def test_a_run_is_served_with_limits_and_samples(learned):
+def test_a_run_is_served_with_limits_and_samples(learned, caplog):
     with served(learned[0]) as client:
+        assert "Compiling the search" in caplog.text
         (found,) = predictions(client, ONE | {"max_words": {"summary": 1}, "top_k": 1})
         assert (found["title"], found["summary"]) == ("Storm", "Bridge")
         assert client.get("/healthz").json()["limits"]
