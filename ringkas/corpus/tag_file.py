@@ -84,7 +84,8 @@ def _spellings(text: str, file: str) -> list[list[str]]:
     lines = text.splitlines(keepends=True)
     delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
     table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [row for cells in table if sum(map(bool, row := list(map(_tidy, cells)))) > 1]
+    rows = [[_tidy(cell) for cell in row] for row in table]
+    rows = [row for row in rows if sum(map(bool, row)) > 1]
     header = [normalize_name(cell).rstrip("s0123456789") for row in rows[:1] for cell in row]
     if _WANTED.isdisjoint(header) or _OTHERS.isdisjoint(header):
         return rows

@@ -40,7 +40,7 @@ def test_its_scores_are_close_to_the_runs(learned, int8):
         strict=True,
     )
     for ours, run in pairs:
-        assert ours["scores"] == pytest.approx(run["scores"], rel=0.2)
+        assert ours["scores"] == pytest.approx(run["scores"], rel=0.1)
         assert len(ours["alternatives"]["summary"]) == 2
 
 
