@@ -8,13 +8,13 @@ from typing import Any
 
 from etils import epath
 
-from ringkas.decoding.settings import Decoding
+from ringkas.decoding.settings import Decoding, stored_decoding
 from ringkas.errors import UserError
 from ringkas.files import absolute, check_format_version
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no languages or scripts.
 MANIFEST = "ringkas.json"
 
 
@@ -30,6 +30,8 @@ class ExportDescription:
     translates: dict[str, str]
     marker_in_source: bool
     prompts: dict[str, str] = field(default_factory=dict)
+    languages: list[str] = field(default_factory=list)
+    scripts: list[str] = field(default_factory=list)
 
 
 def write_manifest(folder: epath.Path, run: Any, step: int) -> None:
@@ -59,7 +61,7 @@ class Export:
             record = json.loads(file.read_bytes())
             check_format_version(file, record["format_version"], FORMAT_VERSION)
             self._checksums, stored = dict(record["crc32"]), record["description"]
-            decoding = {name: Decoding(**how) for name, how in stored["decoding"].items()}
+            decoding = stored_decoding(stored["decoding"], record["format_version"] < 2)
             self.description = ExportDescription(**stored | {"decoding": decoding})
             kind = VOCABULARIES[stored["vocabulary"]["kind"]]
             data = self.read(kind.file_name) if kind.file_name else b""

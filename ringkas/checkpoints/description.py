@@ -6,13 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ringkas.decoding.settings import OTHER, Changes, Decoding, changed_decoding
+from ringkas.decoding.settings import (
+    OLD_NO_REPEAT_NGRAM,
+    OTHER,
+    Changes,
+    Decoding,
+    changed_decoding,
+    stored_decoding,
+)
 from ringkas.models import FAMILIES
 from ringkas.models.network import NetworkConfig
 from ringkas.models.tuning import Tuning
 from ringkas.vocabulary.base import TARGET_MARKERS
 
-FORMAT_VERSION = 2  # Version 1 lacks `tuning` and some decoding settings, whose defaults hold.
+FORMAT_VERSION = 3  # Earlier versions lack some fields and settings, whose defaults hold.
 DEFAULT_DECODING = dict.fromkeys((*TARGET_MARKERS, OTHER), Decoding())
 _SCHEDULE_NAMES = {
     "steps": "TRAIN_STEPS",
@@ -49,6 +56,9 @@ class RunDescription:
     # By field. Only weights that ringkas did not train have them, in place of the markers.
     prompts: dict[str, str] = field(default_factory=dict)
     tuning: Tuning = field(default_factory=Tuning)
+    # Of the articles that it was trained on. They are empty where that is not known.
+    languages: list[str] = field(default_factory=list)
+    scripts: list[str] = field(default_factory=list)
 
     def merits(self) -> dict[int, float]:
         """Returns the dev scores in order of step, negated if lower is better."""
@@ -88,10 +98,18 @@ class RunDescription:
         values = {x.name: record[x.name] for x in dataclasses.fields(cls) if x.name in record}
         sizes = dict(record["model"])
         values["model"] = FAMILIES[sizes.pop("family")](**sizes)
-        values["decoding"] = {name: Decoding(**how) for name, how in record["decoding"].items()}
+        has_old_default = record["format_version"] < 3
+        values["decoding"] = stored_decoding(record["decoding"], has_old_default)
+        if has_old_default:
+            values["history"] = list(map(_with_new_default, record.get("history", [])))
         values["scores"] = {int(step): score for step, score in record.get("scores", {}).items()}
         stored = record.get("tuning", {}).items()
         tuning: dict[str, Any] = {k: tuple(x) if isinstance(x, list) else x for k, x in stored}
         values["tuning"] = Tuning(**tuning)
         described = cls(**values)
         return described if described.history else described.with_first_settings({})
+
+
+def _with_new_default(entry: dict[str, Any]) -> dict[str, Any]:
+    names = (name for name in entry if name.endswith("/Decoding.no_repeat_ngram"))
+    return entry | {name: None for name in names if entry[name] == OLD_NO_REPEAT_NGRAM}

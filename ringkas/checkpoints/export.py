@@ -16,14 +16,23 @@ from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.pretrained import LAYOUTS, MARKER_IN_SOURCE
 from ringkas.checkpoints.run_folder import RunFolder, open_checkpoint
 from ringkas.checkpoints.tensors import is_transposed
-from ringkas.decoding.settings import OTHER, check_exportable
+from ringkas.decoding.settings import OTHER, Decoding, check_exportable
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute, are_copies, atomic_folder, listing
-from ringkas.vocabulary.base import MARKERS, SEPARATOR, TARGET_MARKERS, Vocabulary
+from ringkas.vocabulary.base import (
+    ARTICLE,
+    MARKERS,
+    SEPARATOR,
+    TARGET_MARKERS,
+    ByteVocabulary,
+    Vocabulary,
+)
 from ringkas.vocabulary.pretrained import EXPORTED_OPTIONS
 from ringkas.vocabulary.tokenizers_vocabulary import FILLER
 
-_GIVEN = {"title": "[TITLE] The title", "keyphrases": "[KEYPHRASES] one <sep> two"}
+_LOOP_TOKENS, _LOOP_BYTES = 16, 64
+_GIVEN = {"title": ["[TITLE]", "The title"], "keyphrases": ["[KEYPHRASES]", "one", "<sep>", "two"]}
+_BODY = "The body."
 _CARD = """\
 ---
 library_name: transformers
@@ -38,26 +47,42 @@ Fine-tuned with ringkas on `{task}`; this is step {step}.
 |---|---|---|
 {rows}
 
-Each marker is one token, and `<sep>` separates keyphrases. This tokeniser finds markers anywhere,
-so remove their spellings from an article's text. Sources were cut to {length} tokens in training.
+Each marker is one token, and `<sep>` separates keyphrases. The example encodes each text alone and
+puts the markers' ids between them, so an article that spells a marker stays text. Sources were cut
+to {length} tokens in training.
 
 ```python
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
-folder, source = ".", "{source}"
+folder, article = ".", "The body."
 model = AutoModelForSeq2SeqLM.from_pretrained(folder)
-tokenizer = AutoTokenizer.from_pretrained(folder{language})
-prefix = tokenizer.convert_tokens_to_ids({prefix})
+tokenizer = AutoTokenizer.from_pretrained(folder)
+ids = tokenizer.convert_tokens_to_ids
+
+# The same pieces, without the markers and other special tokens.
+backend, special = tokenizer.backend_tokenizer, tokenizer.added_tokens_decoder
+plain = Tokenizer(backend.model)
+plain.normalizer, plain.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
+
+
+def encode(text):
+    return [tokenizer.unk_token_id if i in special else i for i in plain.encode(text).ids]
+
+
+source = {source}
+source = source[:{room}] + [tokenizer.eos_token_id]
+prefix = ids({prefix})
 output = model.generate(
-    **tokenizer(source, truncation=True, return_tensors="pt"),
+    input_ids=torch.tensor([source]),
     decoder_input_ids=torch.tensor([prefix]),
     generation_config=GenerationConfig.from_pretrained(folder, "generation_{field}.json"),
 )
 print(tokenizer.decode(output[0, len(prefix) :], skip_special_tokens=True))
 ```
 """
-_LANGUAGES = "\nPut the article's language id in `src_lang`, and the answer's in the prefix.\n"
+_LANGUAGES = "\nThe source opens with the article's language id, and the prefix has the answer's.\n"
 
 
 def export(
@@ -216,11 +241,18 @@ def _generation(
         settings["early_stopping"] = decoding.early_stopping
     return settings | {
         "num_beams": beams,
-        "no_repeat_ngram_size": decoding.no_repeat_ngram,
+        "no_repeat_ngram_size": _ban_size(decoding, vocabulary),
         "min_new_tokens": decoding.min_length,
         "max_new_tokens": description.lengths["targets"] - len(prefix),
         "suppress_tokens": np.flatnonzero(banned).tolist(),
     }
+
+
+def _ban_size(decoding: Decoding, vocabulary: Vocabulary) -> int:
+    """transformers cannot search twice. By default it bans only a repeat as long as a loop."""
+    if decoding.no_repeat_ngram is not None:
+        return decoding.no_repeat_ngram
+    return _LOOP_BYTES if isinstance(vocabulary, ByteVocabulary) else _LOOP_TOKENS
 
 
 def _model_card(
@@ -230,29 +262,36 @@ def _model_card(
     languages = roles.get("languages") or {}
     read, written = next(iter(description.translates.items()), ("en", "en"))
     opening = languages.get(written, roles.get("opening"))
+    source_opening = languages.get(read, roles.get("opening"))
     start = list(dict.fromkeys(filter(None, [roles["start"], opening])))
 
     def prefix(field: str) -> list[str]:
         return [*start, TARGET_MARKERS[field]] if field in TARGET_MARKERS else start[:1]
 
-    def sources(field: str) -> list[str]:
+    def sources(field: str) -> list[list[str]]:
+        """Returns the markers and texts of each source from which the field is written."""
         marker = prefix(field)[-1:] if description.marker_in_source else []
         return [
-            " ".join([*marker, *(_GIVEN[name] for name in given), "[ARTICLE] The body."])
+            [*marker, *(part for name in given for part in _GIVEN[name]), ARTICLE, _BODY]
             for given in description.fields.get(field, [])
-        ] or ["The task's inputs."]
+        ] or [["The task's inputs."]]
+
+    def code(part: str) -> str:
+        if part in (*MARKERS, source_opening):
+            return f'ids(["{part}"])'
+        return "encode(article)" if part == _BODY else f'encode("{part}")'
 
     card = _CARD.format(
         task=description.task,
         step=step,
         rows="\n".join(
-            f"| {field} | `{' '.join(prefix(field))}` | `{source}` |"
+            f"| {field} | `{' '.join(prefix(field))}` | `{' '.join(source)}` |"
             for field in fields
             for source in sources(field)
         ),
         length=description.lengths["inputs"],
-        source=sources(fields[0])[0],
-        language=f', src_lang="{languages[read]}"' if read in languages else "",
+        room=description.lengths["inputs"] - 1,
+        source=" + ".join(map(code, filter(None, [source_opening, *sources(fields[0])[0]]))),
         prefix=prefix(fields[0]),
         field=fields[0],
     )

@@ -1,4 +1,4 @@
-"""Loads a model that transformers saved, and gives the markers rows in its embeddings."""
+"""Loads a model that transformers saved, and gives new tokens rows in its embeddings."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
 from ringkas.models.network import NetworkConfig, Params, boxed_shapes, param_shapes
 from ringkas.vocabulary.base import MARKERS, Vocabulary
+from ringkas.vocabulary.extension import Extension
 
 # By transformers' `model_type`, or by our family's name. Each module has these functions:
 #   read_config, write_config: convert a config.json to our config, and back.
@@ -33,6 +34,8 @@ LAYOUTS: dict[str, ModuleType] = {
 _RELATED_WORDS = dict(zip(MARKERS, ("summary", "title", "keywords", "article", "a;"), strict=True))
 MARKER_IN_SOURCE = "ringkas_marker_in_source"  # A key in an export's config.json.
 _ROW_MULTIPLE = 128  # So that a grown matrix still divides over a mesh.
+# As a share of the old rows' spread. A model must be able to tell the new pieces apart at once.
+_NOISE, _NOISE_IF_UNRELATED = 0.25, 0.7
 
 
 def load_config(name: str) -> NetworkConfig:
@@ -85,6 +88,26 @@ def add_markers(config: NetworkConfig, params: Params, vocabulary: Vocabulary) -
         return new
 
     return params if vocabulary.has_trained_markers else _map_rows(fill, config, params)
+
+
+def add_pieces(
+    config: NetworkConfig, params: Params, extension: Extension
+) -> tuple[NetworkConfig, Params]:
+    """Gives the new pieces rows near their related ones, and moves the markers' rows after them."""
+    vocabulary, related = extension
+    first = vocabulary.first_marker_id - len(related)
+    grown = with_marker_rows(config, vocabulary)
+
+    def fill(old: np.ndarray) -> np.ndarray:
+        new = _padded(old, grown.vocab_size)
+        random, spread = np.random.default_rng(0), old[:first].std(0)
+        for row, ids in enumerate(related, first):
+            share = _NOISE_IF_UNRELATED if ids == [vocabulary.unknown_id] else _NOISE
+            new[row] = old[ids].mean(0) + share * spread * random.standard_normal(old.shape[1:])
+        new[vocabulary.first_marker_id : vocabulary.size] = old[first : first + len(MARKERS)]
+        return new
+
+    return grown, _map_rows(fill, config, params) if related else params
 
 
 def _padded(old: np.ndarray, rows: int) -> np.ndarray:

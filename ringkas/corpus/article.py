@@ -37,7 +37,7 @@ class Alternative:
     """One of the texts, or lists of keyphrases, that a generator wrote for a field."""
 
     text: str | tuple[str, ...]
-    score: float | None  # None for an article with no body, or if nothing fits a limit.
+    score: float | None  # None if the article cannot be read, or if nothing fits a limit.
     unsupported: tuple[str, ...] | None = None
 
 
@@ -51,3 +51,4 @@ class Prediction(Article):
     scores: Mapping[str, float | None] | None = None
     alternatives: Mapping[str, tuple[Alternative, ...]] | None = None
     unsupported: Mapping[str, tuple[str, ...]] | None = None
+    notes: tuple[str, ...] | None = None  # On what could not be read or written.

@@ -60,9 +60,11 @@ def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -
     if allowed.phrases is None:
         too_short = position + 2 - search.prefix_length <= search.decoding.min_length
         banned = allowed.banned[:, None] | (jnp.arange(vocab) == search.end_id)[:, None] & too_short
-        nodes, size = jnp.full(logits.shape, ROOT), search.decoding.no_repeat_ngram
-        find = functools.partial(_repeated_ngram_tokens, size, vocab)
-        repeats = jax.vmap(find)(position, beams.tokens.reshape(len(columns), -1)).T
+        is_unknown = (jnp.arange(vocab) == allowed.unknown_id)[:, None]
+        banned &= ~(is_unknown & beams.controls.allows_unknown.repeat(width))
+        nodes, sizes = jnp.full(logits.shape, ROOT), beams.controls.no_repeat_ngram.repeat(width)
+        find = functools.partial(_repeated_ngram_tokens, vocab)
+        repeats = jax.vmap(find)(sizes, position, beams.tokens.reshape(len(columns), -1)).T
         masked = jnp.where(banned, -jnp.inf, logits).at[repeats, columns].set(-jnp.inf, mode="drop")
     else:
         follow = functools.partial(next_nodes, allowed.phrases, vocab, search.end_id)
@@ -97,15 +99,17 @@ def _top_k(logits: Array, count: int) -> tuple[Array, Array]:
     return best, jnp.take_along_axis(tokens, places, -1)
 
 
-def _repeated_ngram_tokens(size: int, pad: int, position: Array, tokens: Array) -> Array:
+def _repeated_ngram_tokens(pad: int, size: Array, position: Array, tokens: Array) -> Array:
     """Returns the tokens that would repeat one of a beam's n-grams, padded with `pad`."""
-    if not 0 < size <= len(tokens):
-        return jnp.zeros(0, jnp.int32)
-    starts = len(tokens) - size + 1
-    repeats = jnp.arange(starts) + size - 1 <= position
-    for index in range(size - 1):
-        repeats &= tokens[index : index + starts] == tokens[position - size + 2 + index]
-    return jnp.where(repeats, tokens[size - 1 :], pad)
+    places = jnp.arange(len(tokens))
+
+    def compare(back: Array, repeats: Array) -> Array:
+        return repeats & (tokens[places - back] == tokens[position + 1 - back])
+
+    # A place counts if it ends an n-gram whose other tokens are those that the beam ends with.
+    ends_ngram = (size > 0) & (size - 1 <= places) & (places <= position)
+    repeats = lax.fori_loop(1, jnp.minimum(size, len(tokens)), compare, ends_ngram)
+    return jnp.where(repeats, tokens, pad)
 
 
 def _advance(search: Search, allowed: Allowed, beams: Beams, candidates: Candidates) -> Beams:

@@ -26,9 +26,13 @@ class Search(NamedTuple):
 
     @classmethod
     def of(cls, how: Decoding, prefix_length: int, max_length: int, end_id: int) -> "Search":
-        fixed = how.length_penalty, how.min_length, how.no_repeat_ngram, how.early_stopping
-        sizes = prefix_length, max_length, end_id
-        return cls(Decoding(how.width, *fixed), *sizes, how.samples, how.is_limited)
+        fixed = Decoding(
+            beam_size=how.width,
+            length_penalty=how.length_penalty,
+            min_length=how.min_length,
+            early_stopping=how.early_stopping,
+        )
+        return cls(fixed, prefix_length, max_length, end_id, how.samples, how.is_limited)
 
     @property
     def live_beams(self) -> int:
@@ -44,14 +48,24 @@ class Controls(NamedTuple):
     top_k: Any
     top_p: Any
     key: Any  # [2] uint32
+    no_repeat_ngram: Any
+    allows_unknown: Any
 
     @classmethod
-    def of(cls, how: Decoding, tokens: Sequence[int] = ()) -> "Controls":
+    def of(
+        cls, how: Decoding, tokens: Sequence[int] = (), allows_unknown: bool = False
+    ) -> "Controls":
         """The samples depend on the seed and the request's `tokens`, and not on its neighbours."""
-        limits = np.array([how.max_chars or _NO_LIMIT, how.max_words or _NO_LIMIT], np.int32)
-        floats = map(np.float32, (how.temperature or 1, how.top_k or _NO_LIMIT, how.top_p or 1))
         seeds = np.random.SeedSequence(np.array([how.seed, *tokens], np.uint32))
-        return cls(limits, *floats, seeds.generate_state(2))  # type: ignore[call-arg]
+        return cls(
+            limits=np.array([how.max_chars or _NO_LIMIT, how.max_words or _NO_LIMIT], np.int32),
+            temperature=np.float32(how.temperature or 1),
+            top_k=np.float32(how.top_k or _NO_LIMIT),
+            top_p=np.float32(how.top_p or 1),
+            key=seeds.generate_state(2),
+            no_repeat_ngram=np.int32(how.no_repeat_ngram or 0),
+            allows_unknown=np.bool_(allows_unknown),
+        )
 
 
 class TokenTable(NamedTuple):
@@ -70,6 +84,7 @@ class Allowed(NamedTuple):
     # If given, only these are written, each once, in place of `min_length` and `no_repeat_ngram`.
     phrases: PhraseTrie | None = None
     table: TokenTable | None = None  # For a search with limits.
+    unknown_id: Any = -1  # Banned, but for a search whose controls allow it.
 
 
 class Candidates(NamedTuple):

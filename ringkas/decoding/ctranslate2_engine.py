@@ -3,7 +3,7 @@
 import collections
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import ctranslate2
 import numpy as np
@@ -15,6 +15,15 @@ from ringkas.vocabulary.base import Vocabulary
 _TOKENS = "shared_vocabulary.json"
 _FILES = ("model.bin", "config.json", _TOKENS)
 _MOST_WORKERS = 4  # More cores go to each worker, which shortens the wait for one article.
+
+
+class _Kind(NamedTuple):
+    """What the targets of one batch share."""
+
+    field: str
+    how: Decoding
+    forced: int  # The length of the prefix.
+    allows_unknown: bool
 
 
 class CTranslate2Engine:
@@ -42,18 +51,20 @@ class CTranslate2Engine:
         groups = collections.defaultdict(list)
         for number, request in enumerate(requests):
             for index, prefix in enumerate(request.prefixes):
-                if self._vocabulary.has_body(request.source):
-                    field = self._vocabulary.field_of(prefix) or request.field
-                    groups[field, request.decodings[index], len(prefix)].append((number, index))
-        started = {
-            key: self._start(
-                [(requests[n].source, requests[n].prefixes[i]) for n, i in places], *key
-            )
-            for key, places in groups.items()
-        }
-        for key, results in started.items():
-            for (number, index), result in zip(groups[key], results, strict=True):
-                targets[number][index] = self._hypotheses(result.result(), *key[1:])
+                kind = _Kind(
+                    field=self._vocabulary.field_of(prefix) or request.field,
+                    how=request.decodings[index],
+                    forced=len(prefix),
+                    allows_unknown=request.allows_unknown,
+                )
+                groups[kind].append((number, index))
+        started = {}
+        for kind, places in groups.items():
+            pairs = [(requests[n].source, requests[n].prefixes[i]) for n, i in places]
+            started[kind] = self._start(pairs, kind)
+        for kind, results in started.items():
+            for (number, index), result in zip(groups[kind], results, strict=True):
+                targets[number][index] = self._hypotheses(result.result(), kind.how, kind.forced)
         return targets
 
     def warm_up(self, requests: Sequence[Request]) -> None:
@@ -62,14 +73,13 @@ class CTranslate2Engine:
     def _start(
         self,
         pairs: Sequence[tuple[Sequence[int], Sequence[int]]],
-        field: str,
-        how: Decoding,
-        forced: int,
+        kind: _Kind,
     ) -> list[Any]:
         sources, prefixes = (
             [[self._tokens[i] for i in ids] for ids in side] for side in zip(*pairs, strict=True)
         )
-        banned = np.flatnonzero(self._vocabulary.banned(field, len(self._tokens)))
+        how, banned = kind.how, self._vocabulary.banned(kind.field, len(self._tokens))
+        banned[self._vocabulary.unknown_id] = not kind.allows_unknown
         return self._translator.translate_batch(
             sources,
             prefixes,
@@ -80,9 +90,9 @@ class CTranslate2Engine:
             # With a penalty it stops at `beam_size` finished beams, even if the best is not among
             # them. So that is applied afterwards.
             length_penalty=0,
-            no_repeat_ngram_size=how.no_repeat_ngram,
-            suppress_sequences=[[self._tokens[i]] for i in banned],
-            min_decoding_length=min(forced + how.min_length, self._max_length),
+            no_repeat_ngram_size=how.no_repeat_ngram or 0,
+            suppress_sequences=[[self._tokens[i]] for i in np.flatnonzero(banned)],
+            min_decoding_length=min(kind.forced + how.min_length, self._max_length),
             max_decoding_length=self._max_length,
             max_input_length=0,
             return_scores=True,

@@ -35,7 +35,7 @@ _Finished = dict[tuple[int, int, Decoding], list[Hypothesis]]  # By ticket, inde
 
 
 class Run(Protocol):
-    """What the engine reads of a run's description."""
+    """What decoding reads of a run's description."""
 
     @property
     def model(self) -> NetworkConfig: ...
@@ -45,6 +45,10 @@ class Run(Protocol):
     def decoding(self) -> Mapping[str, Decoding]: ...
     @property
     def prompts(self) -> Mapping[str, str]: ...
+    @property
+    def languages(self) -> Sequence[str]: ...
+    @property
+    def scripts(self) -> Sequence[str]: ...
 
 
 class _Queued(NamedTuple):
@@ -65,6 +69,7 @@ class Engine:
         tags: PhraseTrie | None = None,
     ) -> None:
         """With `tags`, keyphrases are written from those alone."""
+        self.run = run
         self._model, self._hardware = _Model(run, vocabulary, params, hardware, tags), hardware
         workers = hardware.backend().decode_streams(hardware.decode_batch_size)
         self._threads = futures.ThreadPoolExecutor(workers) if workers > 1 else None
@@ -81,11 +86,8 @@ class Engine:
         """Queues requests, and returns a ticket for each."""
         tickets, queued = [next(self._tickets) for _ in requests], []
         for ticket, request in zip(tickets, requests, strict=True):
-            # From no text a model could only invent, so an empty article gets empty targets.
-            empty = self._model.is_empty(request.source)
-            self._targets[ticket] = [[NOTHING] if empty else None for _ in request.prefixes]
-            if not empty:
-                queued.append(self._model.queued(ticket, request))
+            self._targets[ticket] = [None for _ in request.prefixes]
+            queued.append(self._model.queued(ticket, request))
         queued.sort(key=lambda each: (str(each.kinds), -len(each.request.source)))
         # Fixed shares, so that timing never decides an article's padding, and so its rounding.
         for each, stream in zip(queued, itertools.cycle(self._streams_for(len(self._targets)))):
@@ -194,12 +196,6 @@ class _Model:
         )
         return _Queued(ticket, kinds, request._replace(decodings=decodings))
 
-    def is_empty(self, source: Sequence[int]) -> bool:
-        """Whether the source's article has no body. Such a source has no prompt either."""
-        if self._run.prompts:
-            return self.vocabulary.control_ids.issuperset(source)
-        return not self.vocabulary.has_body(source)
-
     def encode(self, sources: Sequence[Sequence[int]]) -> EncoderOutput:
         lengths = np.array([len(source) for source in sources])
         multiple = _WARM_SOURCE_MULTIPLE if self.is_warm else _SOURCE_MULTIPLE
@@ -217,7 +213,8 @@ class _Model:
             OTHER if self._run.prompts else field, self._run.model.vocab_size
         )
         phrases = self._tags if field == "keyphrases" else None
-        allowed = Allowed(banned, phrases, self._table if search.is_limited else None)
+        table = self._table if search.is_limited else None
+        allowed = Allowed(banned, phrases, table, np.int32(vocabulary.unknown_id))
         length = self.max_source_length if self.is_warm else 0
         return SlotBatch(self._network, self._weights, self._mesh, size, search, allowed, length)
 
@@ -256,8 +253,8 @@ class _Stream:
             finished |= self._batches[kind].generate(len(group))
             prefixes = np.array([[start, *each.prefixes[index]] for each in padded], np.int32)
             controls = [
-                Controls.of(each.decodings[index], [*each.source, *each.prefixes[index]])
-                for each in padded
+                Controls.of(x.decodings[index], [*x.source, *x.prefixes[index]], x.allows_unknown)
+                for x in padded
             ]
             keys = [(each.ticket, index, each.request.decodings[index]) for each in group]
             self._batches[kind].insert(source, prefixes, controls, keys)

@@ -12,25 +12,22 @@ import regex
 from jax import Array, lax
 
 from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, TokenTable, exists
-from ringkas.decoding.settings import Decoding
+from ringkas.decoding.settings import LIST_SEPARATOR, UNSPACED, Decoding
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
-# Each of these counts as a word, as in word processors.
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")
 _FULL_STOPS = frozenset(".!?。！？।۔؟")
 _LIKELY_END = math.log(0.1)
 _UNLIKELY_PIECE = math.log(0.001)  # Beside the likeliest token.
-_LIST_SEPARATOR = ", "  # What `<sep>` counts as.
 
 
 def token_table(vocabulary: Vocabulary, rows: int) -> TokenTable:
     texts = vocabulary.token_texts()
     texts += [""] * (max(rows, vocabulary.size) - len(texts))
-    texts[vocabulary.marker_id(SEPARATOR)] = _LIST_SEPARATOR
+    texts[vocabulary.marker_id(SEPARATOR)] = LIST_SEPARATOR
     texts = texts[:rows]
-    sizes = [(len(x), sum(map(str.isspace, x)) + len(_UNSPACED.findall(x))) for x in texts]
-    in_word = np.array([bool(_IN_WORD.match(x)) and not _UNSPACED.match(x) for x in texts])
+    sizes = [(len(x), sum(map(str.isspace, x)) + len(UNSPACED.findall(x))) for x in texts]
+    in_word = np.array([bool(_IN_WORD.match(x)) and not UNSPACED.match(x) for x in texts])
     in_word[vocabulary.end_id] = False
     stops = [token for token, text in enumerate(texts) if text.strip() in _FULL_STOPS]
     return TokenTable(
@@ -43,11 +40,7 @@ def token_table(vocabulary: Vocabulary, rows: int) -> TokenTable:
 
 def is_within(text: str, how: Decoding) -> bool:
     """Whether a decoded text keeps the limits. The search knows its length only token by token."""
-    text = text.replace(f" {SEPARATOR} ", _LIST_SEPARATOR)
-    words = len(_UNSPACED.sub(r" \g<0>", text).split())
-    return len(" ".join(text.split())) <= (how.max_chars or math.inf) and words <= (
-        how.max_words or math.inf
-    )
+    return how.allows(text.split(f" {SEPARATOR} "))
 
 
 def fits(table: TokenTable, beams: Beams, tokens: Array, search: Search) -> Array:

@@ -1,15 +1,22 @@
 """What a decoder is asked for, and what it returns. Nothing here needs JAX."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import regex
 
 from ringkas.errors import UserError, require_number, unknown_name
 
 OTHER = "other"  # The field of a user's own task, whose target has no marker.
 Changes = Mapping[str, Mapping[str, Any]]  # To settings, by field.
+OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
 _MOST_BEAMS = 64
+# Under a limit, each of these counts as a word, as in word processors.
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+LIST_SEPARATOR = ", "  # What stands between keyphrases, for a limit.
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,9 @@ class Decoding:
     beam_size: int = 4
     length_penalty: float = 1.0  # A finished beam's log-probability is divided by length ** this.
     min_length: int = 0
-    no_repeat_ngram: int = 3  # 0 allows any repeat.
+    # As in transformers, a number bans any repeat of that many tokens, and 0 allows all. Unset,
+    # the search is free, and only a text that loops is mended.
+    no_repeat_ngram: int | None = None
     # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
     # those: a confident model's poor beams often all end before its good one.
     early_stopping: bool = False
@@ -66,12 +75,20 @@ class Decoding:
         """How many beams or samples there are."""
         return self.alternatives if self.samples else max(self.beam_size, self.alternatives)
 
+    def allows(self, text: str | Sequence[str]) -> bool:
+        """Whether a text, or a list of keyphrases, keeps the limits."""
+        line = " ".join((text if isinstance(text, str) else LIST_SEPARATOR.join(text)).split())
+        words = UNSPACED.sub(r" \g<0>", line).split()
+        has_room = len(line) <= (self.max_chars or math.inf)
+        return has_room and len(words) <= (self.max_words or math.inf)
+
 
 class Request(NamedTuple):
     source: Sequence[int]
     prefixes: Sequence[Sequence[int]]  # The forced first tokens of each target to write.
     field: str = OTHER  # Whose settings a target has, if there is no marker in its prefix.
     decodings: Sequence[Decoding] = ()  # Each target's settings, in place of the run's.
+    allows_unknown: bool = False  # Whether the unknown token may be written.
 
 
 class Hypothesis(NamedTuple):
@@ -95,6 +112,15 @@ def changed_decoding(decoding: Mapping[str, Decoding], changes: Changes) -> dict
     return {
         name: dataclasses.replace(how, **changes.get(name, {})) for name, how in decoding.items()
     }
+
+
+def stored_decoding(stored: Changes, has_old_default: bool) -> dict[str, Decoding]:
+    """Returns the settings that a run or an export stores, by field."""
+    decoding = {field: Decoding(**how) for field, how in stored.items()}
+    for field, how in decoding.items():
+        if has_old_default and how.no_repeat_ngram == OLD_NO_REPEAT_NGRAM:
+            decoding[field] = dataclasses.replace(how, no_repeat_ngram=None)
+    return decoding
 
 
 def check_exportable(field: str, how: Decoding, asked: Mapping[str, Any]) -> None:

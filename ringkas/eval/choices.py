@@ -28,12 +28,16 @@ class Choices:
         return how
 
     def prediction(
-        self, article: Article, language: str, written: Mapping[str, Sequence[Alternative]]
+        self,
+        article: Article,
+        language: str,
+        written: Mapping[str, Sequence[Alternative]],
+        notes: Sequence[str],
     ) -> Article:
         support = Support(article)
         ranked = {field: self._ranked(field, each, support) for field, each in written.items()}
         values: dict[str, Any] = {field: each[0].text for field, each in ranked.items()}
-        more: dict[str, Any] = {}
+        more: dict[str, Any] = {"notes": tuple(dict.fromkeys(notes))} if notes else {}
         if self.scores:
             more["scores"] = {field: each[0].score for field, each in ranked.items()}
         if listed := {field: each for field, each in ranked.items() if field in self.listed}:

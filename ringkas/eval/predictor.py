@@ -13,12 +13,9 @@ from etils import epath
 
 from ringkas.checkpoints.ctranslate2_folder import Export, is_export
 from ringkas.corpus import TARGET_FIELDS, Article
-from ringkas.corpus.article import Alternative
 from ringkas.corpus.tag_file import checked_tags
 from ringkas.decoding.settings import (
     Changes,
-    Hypothesis,
-    Request,
     cannot_honour,
     changed_decoding,
     check_exportable,
@@ -26,6 +23,7 @@ from ringkas.decoding.settings import (
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
 from ringkas.eval.tags import Keyphrases, TagList, from_tagger
+from ringkas.eval.writer import Order, Writer, Written
 from ringkas.files import absolute
 from ringkas.tasks import structured
 from ringkas.tasks.formats import choose_format
@@ -42,7 +40,6 @@ _logger = logging.getLogger(__name__)
 CHUNK = 1024  # Articles that are sorted by length together.
 
 _Fields = tuple[str, ...]
-_Written = dict[str, list[Alternative]]  # By field.
 
 
 class Predictor:
@@ -77,6 +74,7 @@ class Predictor:
             if isinstance(run, Export):
                 raise cannot_honour("--tags")
             self._tags = TagList(listed, self._run.vocabulary, self._description.lengths["targets"])
+        self._writer = Writer(run.description, run.vocabulary, self._format, self._tags)
 
     def _changed(self, changes: Changes) -> Choices:
         decoding = changed_decoding(self._choices.decoding, changes)
@@ -137,7 +135,7 @@ class Predictor:
 
         `decoding` changes the settings for this call. `scores` adds each field's score, and
         `check` the names and numbers that the article lacks. `grounded` prefers the best
-        alternative that has none.
+        alternative that has none. A `Prediction`'s `notes` say what could not be read or written.
         """
         fields = self._checked_fields(fields)
         choices = replace(
@@ -162,8 +160,8 @@ class Predictor:
         languages = self._run.vocabulary.options.get("languages") or ["en"]
         article, choices = Article("", next(iter(languages)), "a"), self._changed(decoding or {})
         groups = [tuple(fields)] if self._format.shares_source else zip(fields)
-        tally = Tally(self._run.vocabulary.unknown_id)
-        self._engine.warm_up([self._request(article, (), each, choices, tally) for each in groups])
+        orders = [self._order(article, (), each, choices) for each in groups]
+        self._engine.warm_up(list(map(self._writer.request, orders)))
 
     def _with_keyphrases(
         self, source: Keyphrases, articles: Iterable[Article], fields: _Fields, choices: Choices
@@ -223,16 +221,15 @@ class Predictor:
                         groups[given, targets].append(index)
                 read = {"article"}.union(*contexts.values())
                 lacking.update(name for name in read if not structured.has_field(article, name))
-            written: list[_Written] = [{} for _ in chunk]
+            written = [Written({}, []) for _ in chunk]
             for (given, targets), members in groups.items():
-                requests = [
-                    self._request(chunk[i], given, targets, choices, tally) for i in members
-                ]
-                for index, row in zip(members, self._engine.generate(requests), strict=True):
-                    for field, found in zip(targets, row, strict=True):
-                        written[index][field] = [self._decode(each, field) for each in found]
-            for article, values in zip(chunk, written, strict=True):
-                yield choices.prediction(article, self._language(article), values)
+                orders = [self._order(chunk[i], given, targets, choices) for i in members]
+                parts = self._writer.write(self._engine.generate, orders, tally)
+                for index, part in zip(members, parts, strict=True):
+                    written[index].texts.update(part.texts)
+                    written[index].notes.extend(part.notes)
+            for article, (texts, notes) in zip(chunk, written, strict=True):
+                yield choices.prediction(article, self._language(article), texts, notes)
         tally.report("predict")
         for name, count in sorted(lacking.items()):
             result = "got empty predictions" if name == "article" else "were read without it"
@@ -251,21 +248,9 @@ class Predictor:
     def _language(self, article: Article) -> str:
         return self._description.translates.get(article.language, article.language)
 
-    def _request(
-        self, article: Article, given: _Fields, fields: _Fields, choices: Choices, tally: Tally
-    ) -> Request:
-        vocabulary, length = self._run.vocabulary, self._description.lengths["inputs"]
-        source = self._format.source(article, given, fields[0], vocabulary, length)
-        tally.add(*source)
-        language = self._language(article)
-        prefixes = [self._format.prefix(field, language, vocabulary) for field in fields]
-        return Request(source.ids, prefixes, fields[0], list(map(choices.search, fields)))
-
-    def _decode(self, found: Hypothesis, field: str) -> Alternative:
-        if self._tags and field == "keyphrases":
-            return Alternative(self._tags.decode(found.tokens), found.score)
-        text = self._format.decode(found.tokens, field, self._run.vocabulary)
-        return Alternative(text, found.score)
+    def _order(self, article: Article, given: _Fields, fields: _Fields, choices: Choices) -> Order:
+        decoding = {field: choices.search(field) for field in fields}
+        return Order(article, given, self._language(article), decoding)
 
 
 def is_generator(path: epath.PathLike) -> bool:

@@ -14,14 +14,17 @@ import seqio
 import tensorflow as tf
 from etils import epath
 
+from ringkas.corpus.article import Alternative
 from ringkas.decoding.engine import Engine
-from ringkas.decoding.settings import Hypothesis, Request
+from ringkas.decoding.second_search import generate_without_loops
+from ringkas.decoding.settings import OTHER, Request
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, naming_file
 from ringkas.eval.predictor import CHUNK
+from ringkas.eval.writer import Order, Writer, Written
 from ringkas.files import atomic_file, atomic_folder
 from ringkas.tasks import structured
-from ringkas.tasks.seqio_task import ArticleTask, has_reference
+from ringkas.tasks.seqio_task import ArticleTask, has_reference, to_article
 from ringkas.tasks.tally import Tally, tallied
 from ringkas.vocabulary.base import Vocabulary
 
@@ -91,11 +94,14 @@ class TaskEvaluation:
         """Returns the tasks' scores, and then each group's means."""
         scores: Scores = {}
         for task, evaluator in self._evaluators.items():
+            if isinstance(task, ArticleTask):
+                scores[task.name] = _evaluate_articles(task, evaluator, engine, step)
+                continue
             future, _ = evaluator.evaluate(
                 compute_metrics=True,
                 step=step,
-                predict_fn=functools.partial(self._predict, task, engine, None),
-                predict_with_aux_fn=functools.partial(self._predict, task, engine, score),
+                predict_fn=functools.partial(self._predict, engine, None),
+                predict_with_aux_fn=functools.partial(self._predict, engine, score),
                 score_fn=functools.partial(_score, score),
             )
             values = {k: getattr(v, "value", v) for k, v in future.result()[task.name].items()}
@@ -110,7 +116,6 @@ class TaskEvaluation:
 
     def _predict(
         self,
-        task: seqio.Task,
         engine: Engine,
         score: ScoreTargets | None,
         dataset: tf.data.Dataset,
@@ -118,12 +123,11 @@ class TaskEvaluation:
     ) -> Any:
         """SeqIO's `predict_fn`, or with `score` its `predict_with_aux_fn`."""
         indices, examples = zip(*dataset.as_numpy_iterator(), strict=True)
-        requests = [_request(task, example, self._vocabulary) for example in examples]
+        requests = [_request(example, engine, self._vocabulary) for example in examples]
+        results = generate_without_loops(engine.generate, requests, self._vocabulary)
         # SeqIO stacks the rows into one array.
         end, length = self._vocabulary.end_id, self._length
-        rows = [
-            (found[0].tokens + [end] * length)[:length] for (found,) in engine.generate(requests)
-        ]
+        rows = [(found[0].tokens + [end] * length)[:length] for found in results]
         predictions = list(zip(indices, rows, strict=True))
         if not score:
             return predictions
@@ -200,20 +204,21 @@ def write_inferences(
     path, tally = folder / f"{task.name}-{mode}.jsonl", Tally(vocabulary.unknown_id)
     examples = tallied(_examples(task, split, lengths), lengths, tally, targets=mode == "score")
 
-    def text(found: Hypothesis) -> str:
-        if not isinstance(task, ArticleTask):
-            return structured.decode_text(found.tokens, vocabulary)
-        value = task.format.decode(found.tokens, task.spec.targets[0], vocabulary)
-        return structured.show_field(value)
-
     def outputs(chunk: list[_Example]) -> Iterator[dict[str, Any]]:
         if not isinstance(model, Engine):
             scores = zip(chunk, model(list(map(_pair, chunk))).tolist(), strict=True)
             yield from ({"score": score if has_reference(task, x) else None} for x, score in scores)
             return
-        for (found,) in model.generate([_request(task, x, vocabulary) for x in chunk]):
-            others = [{"text": text(each), "score": each.score} for each in found]
-            yield {"prediction": text(found[0]), **({"alternatives": others} if found[1:] else {})}
+        if isinstance(task, ArticleTask):
+            for texts, notes in _write(task, model, chunk):
+                yield _inference(texts[task.spec.targets[0]], notes)
+            return
+        requests = [_request(example, model, vocabulary) for example in chunk]
+        for found in generate_without_loops(model.generate, requests, vocabulary):
+            decoded = [
+                Alternative(structured.decode_text(x.tokens, vocabulary), x.score) for x in found
+            ]
+            yield _inference(decoded, [])
 
     # Every host takes part, and the first one writes.
     with atomic_file(path) if is_primary_host() else open(os.devnull, "wb") as file:
@@ -234,12 +239,53 @@ def _pair(example: _Example) -> tuple[np.ndarray, np.ndarray]:
     return example["inputs"], example["targets"]
 
 
-def _request(task: seqio.Task, example: _Example, vocabulary: Vocabulary) -> Request:
-    """Asks for the example's target. Of the reference, only the forced prefix is read."""
-    source = example["inputs"].tolist()
-    if isinstance(task, ArticleTask):
-        return Request(source, [task.forced_prefix(example)], task.spec.targets[0])
-    return Request(source, [vocabulary.forced_prefix(example["targets"].tolist())])
+def _request(example: _Example, engine: Engine, vocabulary: Vocabulary) -> Request:
+    """Asks for the target of a user's task. Of the reference, only the forced prefix is read."""
+    prefix = vocabulary.forced_prefix(example["targets"].tolist())
+    how = engine.run.decoding[vocabulary.field_of(prefix) or OTHER]
+    return Request(example["inputs"].tolist(), [prefix], decodings=[how])
+
+
+def _write(task: ArticleTask, engine: Engine, examples: Iterable[_Example]) -> list[Written]:
+    """Writes the field of one of our tasks, as `predict` does."""
+    spec, field = task.spec, task.spec.targets[0]
+    decoding = {field: engine.run.decoding[field]}
+    orders = [
+        Order(article, spec.given, spec.target_language or article.language, decoding)
+        for article in map(to_article, examples)
+    ]
+    return Writer(engine.run, task.vocabulary, task.format).write(engine.generate, orders)
+
+
+def _evaluate_articles(
+    task: ArticleTask, evaluator: seqio.Evaluator, engine: Engine, step: int
+) -> dict[str, float]:
+    """Scores and logs as the evaluator would, which takes only ids and so no edited text."""
+    dataset = evaluator.cached_task_datasets[task.name]
+    examples = list(dataset.as_numpy_iterator())
+    targets = [task.postprocess_fn("", example=each, is_target=True) for each in examples]
+    written = _write(task, engine, examples)
+    predictions = [each.texts[task.spec.targets[0]][0].text for each in written]
+    (metric,) = task.predict_metric_fns
+    scores = metric(targets, predictions)
+    metrics = {key: seqio.metrics.Scalar(value) for key, value in scores.items()}
+    inferences = {
+        "output": list(map(structured.show_field, predictions)),
+        "prediction": predictions,
+    }
+    for logger in evaluator.loggers:
+        logger(task.name, step, metrics, dataset=dataset, inferences=inferences, targets=targets)
+    return scores
+
+
+def _inference(texts: Sequence[Alternative], notes: Sequence[str]) -> dict[str, Any]:
+    listed = [{"text": structured.show_field(each.text), "score": each.score} for each in texts]
+    record: dict[str, Any] = {"prediction": listed[0]["text"]}
+    if len(listed) > 1:
+        record["alternatives"] = listed
+    if notes:
+        record["notes"] = notes
+    return record
 
 
 def _score(

@@ -36,7 +36,7 @@ from ringkas.models.network import (
 from ringkas.models.tuning import Tuning
 from ringkas.tasks.formats import ARTICLE_SLOT, DEFAULT_PROMPTS
 from ringkas.tasks.structured import DEFAULT_LENGTHS
-from ringkas.vocabulary.base import MARKERS, Vocabulary
+from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 
 _logger = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Model:
     lora_rank: int = 0  # If set, pretrained parameters are frozen, and adapters are trained.
     lora_alpha: float | None = None  # Adapters count `lora_alpha / lora_rank` times; by default 2.
     freeze: Sequence[str] | str = ()  # Parameter groups that are neither trained nor adapted.
+    allow_unknown_script: bool = False  # Train even on a script that the model has no pieces for.
 
     def __post_init__(self) -> None:
         if self.trim_vocabulary and self.trim_vocabulary is not True:
@@ -83,10 +84,11 @@ class Model:
             raise UserError(f"FREEZE must be like ['embeddings', 'encoder'], not {names!r}.")
         return sorted({name.lower() for name in names})
 
-    def tuning(self, config: NetworkConfig, vocabulary: Vocabulary) -> Tuning:
-        """Returns what to train of the network `config`."""
+    def tuning(self, config: NetworkConfig, vocabulary: Vocabulary, added: int = 0) -> Tuning:
+        """Returns what to train of `config`. The last `added` pieces are new, like markers."""
         groups = [x for x in config.param_groups if x != "head" or config.head_group == "head"]
-        frozen, markers = self.frozen_groups(), tuple(map(vocabulary.marker_id, MARKERS))
+        frozen = self.frozen_groups()
+        markers = tuple(range(vocabulary.first_marker_id - added, vocabulary.size))
         for name in set(frozen) - set(groups):
             if name == "head":
                 raise UserError("This model's head is its embeddings. Put those in FREEZE instead.")

@@ -9,19 +9,18 @@ import jax
 from etils import epath
 
 from ringkas.checkpoints.description import DEFAULT_DECODING, RunDescription
-from ringkas.checkpoints.pretrained import keep_rows, with_only_rows
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.decoding.settings import changed_decoding
 from ringkas.devices import hosts
 from ringkas.devices.hardware import Hardware
-from ringkas.devices.host_memory import release_free_memory
 from ringkas.devices.memory import bytes_per_device, device_memory, memory_explained, needed_memory
 from ringkas.errors import UserError
 from ringkas.files import absolute
 from ringkas.jobs import restart
 from ringkas.jobs.data import Data
 from ringkas.jobs.model import Model
-from ringkas.jobs.trimming import pieces_to_keep, trimming_advice
+from ringkas.jobs.new_run import NewRun
+from ringkas.jobs.trimming import trimming_advice
 from ringkas.models.network import Params
 from ringkas.tasks.structured import DEFAULT_LENGTHS
 from ringkas.train.batches import Batches
@@ -30,7 +29,6 @@ from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import LESS_MEMORY, Training
 from ringkas.train.shapes import Layout
 from ringkas.train.step import Trainer
-from ringkas.vocabulary.base import MARKERS
 
 _logger = logging.getLogger(__name__)
 
@@ -88,7 +86,6 @@ class TrainingPlan:
         decoding: Mapping[str, Mapping[str, Any]],
         hardware: Hardware,
     ) -> None:
-        self.data = data = dataclasses.replace(data, lengths={**DEFAULT_LENGTHS, **data.lengths})
         self.folder, self.model, self.training = folder, model, training
         self.optimizer, self.hardware = optimizer, hardware
         decoding_by_field = changed_decoding(DEFAULT_DECODING, decoding)
@@ -107,17 +104,18 @@ class TrainingPlan:
             "FREEZE": model.frozen_groups(),
         }
         restart.check_same(earlier, origin)
-        self.vocabulary = self._untrimmed = (
-            earlier.vocabulary if earlier else model.load_vocabulary()
-        )
-        config = earlier.description.model if earlier else model.load_config(self.vocabulary)
-        config.check_lengths(data.lengths)
-        self._kept = pieces_to_keep(self.vocabulary, data, not earlier and model.trim_vocabulary)
-        if self._kept:
-            self.vocabulary = self.vocabulary.subset(self._kept)
-            config = with_only_rows(config, self.vocabulary.size)
+        self._new: NewRun | None = None
+        start: RunDescription | NewRun
+        if earlier:
+            start, self.vocabulary = earlier.description, earlier.vocabulary
+        else:
+            start = self._new = NewRun(model, data)
+            self.vocabulary = start.vocabulary
+        lengths = {**DEFAULT_LENGTHS, "targets": start.lengths["targets"], **data.lengths}
+        self.data = data = dataclasses.replace(data, lengths=lengths)
+        config, tuning = start.model, start.tuning
+        config.check_lengths(lengths)
         restart.check_unused(folder, self.vocabulary)
-        tuning = earlier.description.tuning if earlier else model.tuning(config, self.vocabulary)
 
         with hosts.primary_host_first():
             data.register(self.vocabulary)
@@ -156,18 +154,14 @@ class TrainingPlan:
             marker_in_source=data.marker_in_source,
             held_out_languages=data.held_out(),
             tuning=tuning,
+            languages=start.languages,
+            scripts=start.scripts,
         ).with_first_settings(_recorded_settings(training, optimizer, hardware, self.dev.best_mode))
 
     def initial_weights(self) -> tuple[RunDescription, Params]:
         """Returns the run's description as the loaded weights correct it, and those weights."""
-        config, params = self.model.load_weights(self._untrimmed)
-        if self._kept:
-            markers = map(self._untrimmed.marker_id, MARKERS)
-            config, params = keep_rows(config, params, [*self._kept, *markers])
-            release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
-        tuning = self.description.tuning
-        if config.head_group != self.description.model.head_group:  # Only its tensors show a tie.
-            tuning = self.model.tuning(config, self.vocabulary)
+        assert self._new
+        config, tuning, params = self._new.load_weights()
         return dataclasses.replace(self.description, model=config, tuning=tuning), params
 
     def trainer(self, description: RunDescription) -> Trainer:

@@ -158,5 +158,7 @@ def combined(parts: Sequence[Article]) -> dict[str, Any]:
     """Returns the record of one article's predictions from several models."""
     record: dict[str, Any] = {}
     for key, value in (item for part in parts for item in to_record(part).items()):
+        if key == "notes":
+            value = list(dict.fromkeys([*record.get(key, ()), *value]))
         record[key] = record.get(key, {}) | value if isinstance(value, dict) else value
     return record

@@ -90,7 +90,7 @@ class AlternativeRecord(BaseModel):
 
 
 class PredictionRecord(BaseModel):
-    """As a line of the commands' output. It has only the keys that were asked for."""
+    """As a line of the commands' output. It has the keys that were asked for, and any notes."""
 
     id: str
     language: str
@@ -102,6 +102,7 @@ class PredictionRecord(BaseModel):
     scores: dict[FieldName, float | None] | None = None
     alternatives: dict[FieldName, list[AlternativeRecord]] | None = None
     unsupported: dict[FieldName, list[str]] | None = None
+    notes: list[str] | None = Field(None, description="What could not be read or written.")
 
 
 class PredictResponse(BaseModel):

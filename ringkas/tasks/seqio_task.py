@@ -76,7 +76,7 @@ class ArticleSource(seqio.DataSource):
         """Yields at most `most` articles, spread evenly over the split."""
         every = self.num_input_examples(split) // most + 1
         dataset = self.get_dataset(split, shard_info=seqio.ShardInfo(0, every))
-        return map(_to_article, dataset.as_numpy_iterator())
+        return map(to_article, dataset.as_numpy_iterator())
 
     def get_dataset(
         self,
@@ -143,10 +143,6 @@ class ArticleTask(CorpusTask):
         # The preprocessor has cut each target to length. SeqIO would cut them all as one.
         return super().get_dataset(*args, **kwargs | {"trim_output_features": False})
 
-    def forced_prefix(self, example: Mapping[str, Any]) -> list[int]:
-        language = self.spec.target_language or example["language"].decode()
-        return self.format.prefix(self.spec.targets[0], language, self.vocabulary)
-
     def _one_target_each(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         """Repeats an article for each target that it has, with the other targets blank."""
 
@@ -167,7 +163,7 @@ class ArticleTask(CorpusTask):
         names = list(dataset.element_spec)
 
         def encode(*values: Any) -> list[Any]:
-            added = self._encode(_to_article(dict(zip(names, values, strict=True))), lengths)
+            added = self._encode(to_article(dict(zip(names, values, strict=True))), lengths)
             return [added[name] for name in _ADDED]
 
         def add(example: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -203,7 +199,7 @@ class ArticleTask(CorpusTask):
         if is_target and example is not None:
             # Keyphrases are also scored by whether the title or the body holds them.
             names = (field, "title", "article") if field == "keyphrases" else (field,)
-            article = _to_article(example)
+            article = to_article(example)
             language = self.spec.target_language or article.language
             return {"language": language} | {name: getattr(article, name) for name in names}
         if hasattr(output, "ids"):
@@ -236,6 +232,6 @@ def has_reference(task: seqio.Task, example: Mapping[str, Any]) -> bool:
     return not target_fields(task) or bool(example["targets_pretokenized"].strip())
 
 
-def _to_article(example: Mapping[str, Any]) -> Article:
+def to_article(example: Mapping[str, Any]) -> Article:
     texts = {n: example[n].decode() for n in ("id", "language", "article", "title", "summary")}
     return Article(**texts, keyphrases=tuple(each.decode() for each in example["keyphrases"]))

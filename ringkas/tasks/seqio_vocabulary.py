@@ -84,8 +84,9 @@ class UsersVocabulary(SeqioVocabulary):
 
     @property
     def vocab_size(self) -> int:
-        """Leaves the markers out, as T5's preprocessors count their sentinels down from here."""
-        return self.ours.first_marker_id
+        """Ends with the sentinels, as T5's preprocessors count those down from here."""
+        sentinels = self.ours.sentinel_ids
+        return sentinels[0] + 1 if sentinels else self.ours.first_marker_id
 
 
 def as_seqio(vocabulary: Any) -> tuple[Vocabulary, seqio.Vocabulary]:

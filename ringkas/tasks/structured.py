@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from ringkas.corpus import Article
 from ringkas.text import normal_form
-from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, Vocabulary
+from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, UNKNOWN, Vocabulary
 
 CONTEXT_FIELDS = ("title", "keyphrases")
 DEFAULT_LENGTHS = {"inputs": 512, "targets": 100}
 SHORTEST_LENGTH = 8  # Room for a family's opening token, the markers, the end token and some text.
-_UNKNOWN = "⁇"
 
 
 class Encoded(NamedTuple):
@@ -44,7 +43,7 @@ def encode_source(
     opening = [*vocabulary.opening(article.language), *task_marker]
     room = length - len(opening) - len(fields) - 2
     body = vocabulary.encode(article.article.strip())
-    context = [_encode_field(article, field, vocabulary) for field in fields]
+    context = [encode_field(getattr(article, field), vocabulary) for field in fields]
     truncated = len(body) + sum(map(len, context)) > room
     context_room = room - min(len(body), (room + 1) // 2)
     ids = list(opening)
@@ -61,9 +60,12 @@ def encode_source(
 
 def encode_target(article: Article, field: str, vocabulary: Vocabulary, length: int) -> Encoded:
     prefix = vocabulary.target_prefix(field, article.language)
-    tokens = _encode_field(article, field, vocabulary)
-    kept = _cut(tokens, length - len(prefix) - 1, vocabulary)
-    return Encoded([*prefix, *kept, vocabulary.end_id], len(kept) < len(tokens))
+    return ended([*prefix, *encode_field(getattr(article, field), vocabulary)], vocabulary, length)
+
+
+def ended(ids: Sequence[int], vocabulary: Vocabulary, length: int) -> Encoded:
+    """Adds the end token if the target fits. One that is cut must not teach a model to end."""
+    return Encoded([*ids, vocabulary.end_id][:length], len(ids) >= length)
 
 
 def decode_text(ids: Sequence[int], vocabulary: Vocabulary) -> str:
@@ -99,10 +101,10 @@ def parse_shown(text: str, field: str) -> str | tuple[str, ...]:
 
     SeqIO's SentencePiece vocabulary does not know the markers, and decodes each as unknown.
     """
-    text = text.strip().removeprefix(TARGET_MARKERS[field]).removeprefix(_UNKNOWN).strip()
+    text = text.strip().removeprefix(TARGET_MARKERS[field]).removeprefix(UNKNOWN).strip()
     if field != "keyphrases":
         return text
-    return tuple(filter(None, map(str.strip, text.replace(_UNKNOWN, SEPARATOR).split(SEPARATOR))))
+    return tuple(filter(None, map(str.strip, text.replace(UNKNOWN, SEPARATOR).split(SEPARATOR))))
 
 
 def show_source(article: Article, given: Sequence[str]) -> str:
@@ -111,10 +113,10 @@ def show_source(article: Article, given: Sequence[str]) -> str:
     return " ".join([*context, ARTICLE, article.article])
 
 
-def _encode_field(article: Article, field: str, vocabulary: Vocabulary) -> list[int]:
-    if field != "keyphrases":
-        return vocabulary.encode((getattr(article, field) or "").strip())
-    phrases = filter(None, (vocabulary.encode(each.strip()) for each in article.keyphrases or ()))
+def encode_field(value: str | Sequence[str] | None, vocabulary: Vocabulary) -> list[int]:
+    if isinstance(value, str):
+        return vocabulary.encode(value.strip())
+    phrases = filter(None, (vocabulary.encode(each.strip()) for each in value or ()))
     separator = vocabulary.marker_id(SEPARATOR)
     return [token for phrase in phrases for token in (separator, *phrase)][1:]
 

@@ -3,7 +3,8 @@
 import abc
 import hashlib
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -18,6 +19,9 @@ SUMMARY, TITLE, KEYPHRASES, ARTICLE, SEPARATOR = MARKERS = (
     "<sep>",
 )
 TARGET_MARKERS = {"summary": SUMMARY, "title": TITLE, "keyphrases": KEYPHRASES}
+UNKNOWN = "⁇"  # What the unknown token decodes to.
+RARE_SCORE = -14.0  # In a Unigram model: about that of the rarest pieces.
+UNMATCHED_SCORE = -1000.0  # Any other way to write the piece's text wins.
 
 
 class Vocabulary(abc.ABC):
@@ -39,6 +43,7 @@ class Vocabulary(abc.ABC):
     first_marker_id: int
     control_ids: frozenset[int]  # Padding, sentinels and the like: never part of a text.
     has_trained_markers = False  # True for the vocabulary of a model that ringkas exported.
+    is_word_piece = False  # Then the unknown token stands for a whole word.
 
     @abc.abstractmethod
     def as_tokenizer(self) -> Tokenizer:
@@ -53,6 +58,14 @@ class Vocabulary(abc.ABC):
     def subset(self, ids: Sequence[int]) -> "Vocabulary":
         """Returns a vocabulary of only these pieces, which are in order, numbered anew from 0."""
         raise NotImplementedError
+
+    def with_characters(self, new: Sequence[str], kept: Set[str]) -> "Vocabulary":
+        """Returns it with a piece for each of `new`, and a normaliser that leaves `kept` alone."""
+        raise NotImplementedError
+
+    def piece_id(self, piece: str) -> int | None:
+        """Returns the id of the piece with this name, if there is one."""
+        return None
 
     def _spell(self, control_id: int) -> list[int]:
         """Returns ordinary tokens that spell a control token's name, such as `<extra_id_0>`."""
@@ -84,10 +97,12 @@ class Vocabulary(abc.ABC):
     def size(self) -> int:
         return self.first_marker_id + len(MARKERS)
 
-    @property
+    @cached_property
     def sentinel_ids(self) -> Sequence[int]:
         """T5's `<extra_id_0>` to `<extra_id_99>`, or nothing in a vocabulary that lacks them."""
-        ids = range(self.first_marker_id - 1, self.first_marker_id - 101, -1)
+        named = self.piece_id("<extra_id_0>") or self.piece_id("▁<extra_id_0>")
+        first = named or self.first_marker_id - 1
+        ids = range(first, first - 100, -1)
         return ids if self.control_ids.issuperset(ids) else ()
 
     def marker_id(self, marker: str) -> int:
@@ -115,6 +130,22 @@ class Vocabulary(abc.ABC):
                 parts.append(self._decode(list(run)).strip())
         return " ".join(filter(None, parts))
 
+    def round_trips(self, text: str) -> bool:
+        """Whether the text comes back from its ids as it is, apart from NFC and white space."""
+        ids = self.encode(text)
+        return self.unknown_id not in ids and _canonical(self.decode(ids)) == _canonical(text)
+
+    def reading(self, character: str) -> str:
+        """Returns what the model reads for a character in a word: `,` for `，`, or `UNKNOWN`."""
+        inner = self.decode(self.encode(f"a{character}a")).removeprefix("a").removesuffix("a")
+        return inner.strip() or inner[:1]
+
+    def loses(self, character: str) -> bool:
+        """Whether a character does not come back from its ids, alone or in a word."""
+        if character.isspace():
+            return not self.reading(character).isspace()
+        return not self.round_trips(character) or self.reading(character) in ("", " ")
+
     def token_texts(self) -> list[str]:
         """Returns what each token adds after a word, with its space if it starts another."""
         word = self.encode("a")
@@ -122,17 +153,18 @@ class Vocabulary(abc.ABC):
         return ["" if i in self.control_ids else self._decode([*word, i])[start:] for i in tokens]
 
     def split_targets(self, ids: list[int]) -> list[list[int]]:
-        """Splits a packed decoder sequence into its targets, each with its end token."""
-        stops = [index + 1 for index, token in enumerate(ids[:-1]) if token == self.end_id]
+        """Splits a packed decoder sequence into its targets. One that was cut has no end token."""
+        markers = self.target_marker_ids.values()
+        places = [index for index, token in enumerate(ids) if token in markers]
+        # Each target has as many opening tokens before its marker as the first.
+        stops = [place - places[0] for place in places[1:]]
+        if not places:
+            stops = [index + 1 for index, token in enumerate(ids[:-1]) if token == self.end_id]
         return [ids[start:stop] for start, stop in itertools.pairwise([0, *stops, len(ids)])]
 
     def field_of(self, prefix: Sequence[int]) -> str | None:
         """Returns the field whose marker is in a target's prefix."""
         return next((name for name, i in self.target_marker_ids.items() if i in prefix), None)
-
-    def has_body(self, source: Sequence[int]) -> bool:
-        """Whether a source has more than its end token after `[ARTICLE]`."""
-        return list(source[-2:-1]) != [self.marker_id(ARTICLE)]
 
     def forced_prefix(self, target: list[int]) -> list[int]:
         """Returns a target's ids up to and including its marker, which carry no loss."""
@@ -147,6 +179,10 @@ class Vocabulary(abc.ABC):
     @staticmethod
     def digest(data: bytes) -> str:
         return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _canonical(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", text).split()
 
 
 class ByteVocabulary(Vocabulary):

@@ -8,7 +8,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
-from ringkas.vocabulary.base import ByteVocabulary, Vocabulary
+from ringkas.vocabulary.base import MARKERS, ByteVocabulary, Vocabulary
 from ringkas.vocabulary.sentencepiece_vocabulary import (
     SentencePieceVocabulary,
     read_pieces,
@@ -60,8 +60,33 @@ def load_vocabulary(name: str) -> Vocabulary:
 
 def _t5(files: ModelFiles) -> Vocabulary:
     path = files.require("spiece.model", "tokenizer.json")
-    kind = SentencePieceVocabulary if path.name == "spiece.model" else TokenizersVocabulary
-    return kind(path.read_bytes())
+    if path.name == "tokenizer.json":
+        return TokenizersVocabulary(path.read_bytes()).with_added_tokens_as_pieces()
+    added = _added_tokens(files)
+    # A special token, or one that is spelt like a marker, keeps its id but matches no text.
+    texts = {
+        i: "" if token.get("special") or token["content"] in MARKERS else token["content"]
+        for i, token in added.items()
+    }
+    return SentencePieceVocabulary(path.read_bytes()).with_added_tokens(texts)
+
+
+def _added_tokens(files: ModelFiles) -> dict[int, dict[str, Any]]:
+    """Returns by id the tokens that transformers lists beside a tokeniser's own file."""
+
+    def read(name: str) -> dict[str, Any]:
+        return files.json(name) if files.find(name) else {}
+
+    listed = {i: {"content": content} for content, i in read("added_tokens.json").items()}
+    described = read("tokenizer_config.json").get("added_tokens_decoder", {})
+    return listed | {int(i): token for i, token in described.items()}
+
+
+def _add_tokens(tokenizer: Tokenizer, files: ModelFiles) -> None:
+    for i, token in sorted(_added_tokens(files).items()):
+        if i >= tokenizer.get_vocab_size():
+            add = tokenizer.add_special_tokens if token.get("special") else tokenizer.add_tokens
+            add([token["content"]])
 
 
 def _bart(files: ModelFiles) -> Vocabulary:
@@ -79,6 +104,7 @@ def _mbart(files: ModelFiles) -> Vocabulary:
         before, after = ["<s>", "<pad>", "</s>", "<unk>"], [*_MBART_50_LANGUAGES, "<mask>"]
         ordered = [*((t, 0.0) for t in before), *read_pieces(data)[3:], *((t, 0.0) for t in after)]
         tokenizer = unigram_tokenizer(data, ordered, 3, [*before, *after])
+        _add_tokens(tokenizer, files)
     known = [code for code in _MBART_50_LANGUAGES if tokenizer.token_to_id(code) is not None]
     if not known:
         raise UserError(f"The tokeniser of {files.name!r} has no language ids. Use mBART-50's.")
@@ -112,11 +138,14 @@ def _from_vocab_txt(files: ModelFiles) -> Tokenizer:
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     special = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
     tokenizer.add_special_tokens([token for token in special if token in ids])
+    _add_tokens(tokenizer, files)
     return tokenizer
 
 
 def _as_vocabulary(tokenizer: Tokenizer, **options: Any) -> Vocabulary:
-    return TokenizersVocabulary(tokenizer.to_str().encode(), **options)
+    vocabulary = TokenizersVocabulary(tokenizer.to_str().encode(), **options)
+    is_unigram = isinstance(tokenizer.model, models.Unigram)
+    return vocabulary.with_added_tokens_as_pieces() if is_unigram else vocabulary
 
 
 _READERS: dict[str, Callable[[ModelFiles], Vocabulary]] = {

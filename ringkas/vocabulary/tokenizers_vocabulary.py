@@ -1,12 +1,14 @@
 """A vocabulary from a `tokenizer.json`, the only tokeniser file that transformers 5 saves."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from ringkas.errors import UserError
-from ringkas.vocabulary.base import MARKERS, Vocabulary
+from ringkas.vocabulary.base import MARKERS, RARE_SCORE, UNKNOWN, UNMATCHED_SCORE, Vocabulary
+from ringkas.vocabulary.normalizer import normalizer_keeping
 
 FILLER = "<spare_row_"  # An export names the spare rows of its embedding matrix `<spare_row_N>`.
 
@@ -35,6 +37,7 @@ class TokenizersVocabulary(Vocabulary):
         self.pad_id, self.start_id = self._id(pad), self._id(start)
         self.end_id, self.unknown_id = self._id(end), self._id(unknown)
         self._opening = [self._id(opening)] if opening else []
+        self.is_word_piece = isinstance(tokenizer.model, models.WordPiece)
         self.first_marker_id = max(tokenizer.get_vocab().values()) + 1
         special = {i for i, token in tokenizer.get_added_tokens_decoder().items() if token.special}
         self.control_ids = frozenset(
@@ -69,6 +72,29 @@ class TokenizersVocabulary(Vocabulary):
             token["id"] = new_ids[token["id"]]
         return TokenizersVocabulary(json.dumps(description).encode(), **self.options)
 
+    def with_characters(self, new: Sequence[str], kept: Set[str]) -> "TokenizersVocabulary":
+        description = json.loads(self.as_tokenizer().to_str())
+        _move_added_tokens_into_model(description)
+        model = description["model"]
+        if model["type"] == "Unigram":
+            model["vocab"] += [[character, RARE_SCORE] for character in new]
+        else:
+            model["vocab"] |= {x: i for i, x in enumerate(new, self.first_marker_id)}
+        if kept:
+            description["normalizer"] = normalizer_keeping(description["normalizer"], kept)
+        return TokenizersVocabulary(json.dumps(description).encode(), **self.options)
+
+    def with_added_tokens_as_pieces(self) -> "TokenizersVocabulary":
+        """Returns it with a user's added tokens as pieces. As they are, each starts a new word."""
+        added = self._tokenizer.get_added_tokens_decoder().values()
+        letters = "".join(token.content for token in added if not token.special)
+        if not letters or self.has_trained_markers:
+            return self
+        return self.with_characters([], kept=set(letters) - {" "})
+
+    def piece_id(self, piece: str) -> int | None:
+        return self._tokenizer.token_to_id(piece)
+
     def opening(self, language: str) -> list[int]:
         if not self._languages:
             return self._opening
@@ -89,8 +115,28 @@ class TokenizersVocabulary(Vocabulary):
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def _decode(self, ids: list[int]) -> str:
-        return self._tokenizer.decode(ids)
+        if self.unknown_id not in ids or not self._tokenizer.decoder:
+            return self._tokenizer.decode(ids)
+        pieces = [UNKNOWN if i == self.unknown_id else self._tokenizer.id_to_token(i) for i in ids]
+        return self._tokenizer.decoder.decode(pieces)
 
     def _spell(self, control_id: int) -> list[int]:
         ids = map(self._tokenizer.token_to_id, self._tokenizer.id_to_token(control_id) or "")
         return [self.unknown_id if i is None else i for i in ids]
+
+
+def _move_added_tokens_into_model(description: dict[str, Any]) -> None:
+    """Gives the model of a `tokenizer.json` a piece for every id, so that more can follow."""
+    model, added = description["model"], description["added_tokens"]
+    if model["type"] != "Unigram":
+        model["vocab"] |= {token["content"]: token["id"] for token in added}
+        return
+    pieces = model["vocab"]
+    for token in sorted(added, key=lambda token: token["id"]):
+        if token["content"] in MARKERS:  # The checkpoint's own, which would hide ours in an export.
+            token.update(content=f"<unused_{token['id']}>", special=True)
+        if token["special"]:
+            pieces[token["id"] : token["id"] + 1] = [[token["content"], UNMATCHED_SCORE]]
+        elif token["id"] >= len(pieces):
+            pieces.append([token["content"].replace(" ", "▁"), 0.0])
+    description["added_tokens"] = [token for token in added if token["special"]]

@@ -85,7 +85,7 @@ def their_logits(model, source, read):
     return model(tokens, mask, decoder_input_ids=read, use_cache=False).logits
 
 
-def our_generation(name, source, prefixes, search, allowed):
+def our_generation(name, source, prefixes, search, allowed, decoding):
     """Fewer rows than articles, so that most of them start where another has ended."""
     config, params, _ = both(name)
     network, mesh, count = config.build(), make_mesh(), len(prefixes)
@@ -94,7 +94,7 @@ def our_generation(name, source, prefixes, search, allowed):
     for i in range(count):
         written |= slots.generate(free=1)
         encoded = encode(network, weights, *(each[i : i + 1] for each in source))
-        slots.insert(encoded, prefixes[i : i + 1], [Controls.of(search.decoding)], [i])
+        slots.insert(encoded, prefixes[i : i + 1], [Controls.of(decoding)], [i])
     return [found for _, found in sorted((written | slots.generate(size)).items())]
 
 
@@ -104,9 +104,9 @@ def assert_same_generation(
     """All the finished beams and their scores are compared."""
     (config, _, model), count = both(name), decoding.beam_size
     prefixes = np.tile(prefix, (len(source[0]), 1))
-    search = Search(decoding, len(prefix), max_length, end)
+    search = Search.of(decoding, len(prefix), max_length, end)
     allowed = Allowed(np.isin(np.arange(config.vocab_size), banned), phrases)
-    ours = our_generation(name, source, prefixes, search, allowed)
+    ours = our_generation(name, source, prefixes, search, allowed, decoding)
     theirs = model.generate(
         torch.tensor(source[0]).long(),
         attention_mask=torch.tensor(source[1]),
@@ -117,7 +117,7 @@ def assert_same_generation(
         min_new_tokens=decoding.min_length,
         num_beams=decoding.beam_size,
         length_penalty=decoding.length_penalty,
-        no_repeat_ngram_size=decoding.no_repeat_ngram,
+        no_repeat_ngram_size=decoding.no_repeat_ngram or 0,
         early_stopping=decoding.early_stopping,
         suppress_tokens=list(banned) or None,
         num_return_sequences=count,
@@ -153,7 +153,7 @@ def test_pretrained_logits_match(name):
 
 
 @pytest.mark.parametrize(
-    "decoding", [Decoding(beam_size=1, no_repeat_ngram=0), Decoding()], ids=["greedy", "beam"]
+    "decoding", [Decoding(beam_size=1, no_repeat_ngram=0), Decoding(no_repeat_ngram=3)], ids=["greedy", "beam"]
 )
 def test_generation_matches_on_real_text(decoding):
     assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 40)

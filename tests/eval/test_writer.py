@@ -1,0 +1,148 @@
+"""What stands between a search and a prediction, with an engine that answers from a script."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from ringkas.corpus import Article
+from ringkas.decoding.second_search import generate_without_loops
+from ringkas.decoding.settings import Decoding, Hypothesis, Request
+from ringkas.eval.writer import Order, Writer
+from ringkas.tasks.formats import Format
+from ringkas.tasks.structured import encode_field
+from ringkas.vocabulary.pretrained import load_vocabulary
+
+BODY = "The port made $1,250,900 last year, the harbour master said."
+LOOP = "It made $1,250,900 and it made $1,250,900 and it made $1,250,900."
+RUN = SimpleNamespace(lengths={"inputs": 32}, languages=["en"], scripts=["Latin"])
+
+
+class Cut(str):
+    """A text that ran out of tokens."""
+
+
+@pytest.fixture(scope="module")
+def vocabulary():
+    return load_vocabulary("google/flan-t5-small")
+
+
+class Script:
+    """Answers its first search with the beams `free`, and its second with `banned`."""
+
+    def __init__(self, vocabulary, free, banned=()):
+        self.vocabulary, self.answers, self.requests = vocabulary, [free, banned], []
+
+    def __call__(self, requests):
+        self.requests += requests
+        return [[[self.beam(x, -rank) for rank, x in enumerate(self.answers.pop(0))]]]
+
+    def beam(self, text, score):
+        end = [] if isinstance(text, Cut) else [self.vocabulary.end_id]
+        return Hypothesis(encode_field(text.split(";"), self.vocabulary) + end, score)
+
+
+def write(script, field="summary", body=BODY, language="en", run=RUN, **settings):
+    order = Order(Article("1", language, body), (), language, {field: Decoding(**settings)})
+    (written,) = Writer(run, script.vocabulary, Format()).write(script, [order])
+    return [each.text for each in written.texts[field]], written.notes
+
+
+def test_a_text_without_a_loop_is_searched_for_once_and_freely(vocabulary):
+    script = Script(vocabulary, ["From $1,273,400 to $1,273,900.", "Other."])
+    assert write(script) == (["From $1,273,400 to $1,273,900."], [])
+    assert [each.decodings[0].no_repeat_ngram for each in script.requests] == [None]
+
+
+def test_a_beam_that_loops_gives_way_to_the_next(vocabulary):
+    assert write(Script(vocabulary, [LOOP, "It made money."])) == (["It made money."], [])
+
+
+def test_the_second_search_may_not_dodge_its_ban_by_changing_a_figure(vocabulary):
+    script = Script(vocabulary, [LOOP], ["It made $1,250,900, or $1,292,900.", "It made money."])
+    assert write(script) == (["It made money."], [])
+    assert script.requests[1].decodings[0].no_repeat_ngram >= 3
+
+
+def test_a_text_that_loops_in_both_searches_ends_before_its_loop(vocabulary):
+    texts, (note,) = write(Script(vocabulary, [f"Trade grew. {LOOP}"], [LOOP]))
+    assert texts == ["Trade grew."] and "began to repeat itself" in note
+
+
+@pytest.mark.parametrize("size", [0, 30])
+def test_a_ban_that_the_user_sets_is_the_only_one(vocabulary, size):
+    script = Script(vocabulary, [LOOP])
+    assert write(script, no_repeat_ngram=size) == ([LOOP], [])
+    assert [each.decodings[0].no_repeat_ngram for each in script.requests] == [size]
+
+
+def test_a_users_task_is_searched_again_if_it_loops(vocabulary):
+    request = Request(vocabulary.encode(BODY), [[]], decodings=[Decoding()])
+    script = Script(vocabulary, [LOOP], ["It made money."])
+    ((best,),) = generate_without_loops(script, [request], vocabulary)
+    assert vocabulary.decode(best.tokens) == "It made money."
+
+
+def test_keyphrases_may_share_words_but_none_is_listed_twice(vocabulary):
+    script = Script(vocabulary, ["deep sea port;sea port;Sea Port;trade"])
+    assert write(script, "keyphrases")[0] == [("deep sea port", "sea port", "trade")]
+
+
+@pytest.mark.parametrize(
+    ("field", "cut", "whole"),
+    [
+        ("summary", "Trade grew. The port ma", "Trade grew."),
+        ("title", "Port makes rec", "Port makes"),
+        ("keyphrases", "port;harbour mas", ("port",)),
+    ],
+)
+def test_a_text_that_ran_out_of_tokens_ends_whole_and_says_so(vocabulary, field, cut, whole):
+    texts, (note,) = write(Script(vocabulary, [Cut(cut)]), field)
+    assert texts == [whole] and "was ended early" in note
+
+
+def test_a_summary_with_no_whole_sentence_gives_way_or_is_empty(vocabulary):
+    assert write(Script(vocabulary, [Cut("The port ma"), "Trade grew."]))[0] == ["Trade grew."]
+    texts, (note,) = write(Script(vocabulary, [Cut("The port ma")]))
+    assert texts == [""] and note.startswith("The summary is empty")
+
+
+def test_the_unknown_token_is_written_only_where_the_article_can_fill_it(vocabulary):
+    plain, accented = Script(vocabulary, ["Deal"]), Script(vocabulary, ["Iñaki Peña signs"])
+    write(plain, "title")
+    assert write(accented, "title", "Iñaki Peña signed a deal.")[0] == ["Iñaki Peña signs"]
+    assert [x.requests[0].allows_unknown for x in (plain, accented)] == [False, True]
+
+
+def test_a_limit_holds_after_a_letter_is_put_back(vocabulary):
+    script = Script(vocabulary, ["Deal suits Muoz"])
+    assert write(script, "title", "Ana Muñoz signed.", max_chars=15)[0] == ["Deal suits"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (" \n", "no text"),
+        ("Breaking news!", "too few words"),
+        ("1 2 3 4 ... --", "too few words"),
+        ("भारी बारिश के कारण BBC पुल बंद कर दिया गया।", "cannot read the Devanagari script"),
+        ("Сильный дождь закрыл старый мост.", "cannot read the Cyrillic script"),
+    ],
+)
+@pytest.mark.parametrize("scripts", [["Latin"], []], ids=["new run", "older run"])
+def test_there_is_no_answer_without_a_readable_article(vocabulary, body, reason, scripts):
+    script, run = Script(vocabulary, []), SimpleNamespace(**vars(RUN) | {"scripts": scripts})
+    texts, (note,) = write(script, body=body, run=run)
+    assert texts == [""] and reason in note and not script.requests
+
+
+def test_a_note_counts_the_words_that_were_read(vocabulary):
+    # Each word is a token, and the marker and the end token leave room for 30.
+    assert write(Script(vocabulary, ["A."]), body="rain " * 30)[1] == []
+    assert write(Script(vocabulary, ["A."]), body="rain " * 1200)[1] == [
+        "Only the first 30 of the article's 1,200 words were read."
+    ]
+
+
+def test_a_note_names_a_language_that_was_not_trained_on(vocabulary):
+    texts, (note,) = write(Script(vocabulary, ["Naik."]), body="Harga cabai naik.", language="id")
+    assert texts == ["Naik."] and "not among those" in note
