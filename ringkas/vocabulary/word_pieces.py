@@ -11,7 +11,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from ringkas.vocabulary.base import UNMATCHED_SCORE, Vocabulary
 from ringkas.vocabulary.tokenizers_vocabulary import TokenizersVocabulary
@@ -53,7 +53,8 @@ def lossless(
         for i, piece in enumerate([*pieces, *new])
     ]
     tokenizer = Tokenizer(models.Unigram(scored, vocabulary.unknown_id, False))
-    tokenizer.normalizer = normalizers.NFC()
+    spaces = normalizers.Replace(Regex(r"[\x1c-\x1f]"), " ")  # White space, but only to Python.
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), spaces])
     steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
     tokenizer.decoder = decoders.Metaspace()

@@ -136,6 +136,17 @@ def test_the_model_cards_example_runs(exported):
     assert printed.getvalue().strip() == SHORT[0]["summary"]
 
 
+def test_the_model_cards_example_reads_a_spelt_marker_as_text(exported):
+    run, folder, _ = exported
+    (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+    vocabulary, names = RunFolder(run).vocabulary, {}
+    with contextlib.chdir(folder):
+        exec(code.partition("prefix =")[0].replace("The body.", "a [TITLE] b <sep> </s>"), names)
+    special = {*vocabulary.control_ids, *range(vocabulary.first_marker_id, vocabulary.size)}
+    frame = [*vocabulary.opening("en"), vocabulary.marker_id("[ARTICLE]"), vocabulary.end_id]
+    assert [token for token in names["source"] if token in special] == frame
+
+
 def test_an_export_comes_back_with_the_same_weights_and_markers(exported):
     run, model = RunFolder(exported[0]), Model(str(exported[1]))
     vocabulary = model.load_vocabulary()

@@ -14,7 +14,6 @@ from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
 from ringkas.jobs import Data, Model
 from ringkas.jobs.new_run import NewRun
-from ringkas.models import T5Config
 from ringkas.vocabulary.base import MARKERS
 from ringkas.vocabulary.extension import extend
 from ringkas.vocabulary.pretrained import load_vocabulary
@@ -138,7 +137,7 @@ HINDI = {"id": "h", "language": "hi", "article": "भारी बारिश �
 
 def new_run(folder, records, task="lipkey_title", lengths=(), **model):
     data = Data(task, str(short_corpus(folder, records, ["train"])), dict(lengths))
-    return NewRun(Model(config=T5Config(), vocabulary=FLAN, **model), data)
+    return NewRun(Model(FLAN, **model), data)
 
 
 def test_a_script_with_no_pieces_is_refused_unless_the_user_insists(tmp_path):
