@@ -16,7 +16,7 @@ from ringkas.tasks.structured import DEFAULT_LENGTHS, encode_field, has_field
 from ringkas.text import LANGUAGES
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.extension import Extension, extend
-from ringkas.vocabulary.scripts import lacking_scripts, script_of, script_shares
+from ringkas.vocabulary.scripts import lacking_scripts, script_shares
 
 _logger = logging.getLogger(__name__)
 _SAMPLED_CHARACTERS = 1000  # Of each body: enough to tell its script.
@@ -79,7 +79,8 @@ class Survey:
             vocabulary,
             texts=[text for target in self.targets for text in target.texts],
             sources=(article.article for article, _, _ in _training_articles(self.data)),
-            letters="".join(x for x in sorted(self.characters) if script_of(x) in lacking),
+            # The bodies must be readable too.
+            letters="".join(sorted(self.characters)) if lacking else "",
         )
         if extension.related:
             count = f"{len(extension.related):,}"
