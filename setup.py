@@ -15,10 +15,12 @@ SMALL = [
     "fastapi",
     "huggingface_hub>=2,<3",  # Each major version has changed its HTTP errors.
     "icu4py",
+    "jmespath",
     "langcodes",
     "lightgbm>=4,<5",  # Stored taggers hold its models.
     "loky",
     "lxml",
+    "markdown-it-py",
     "numpy",
     "openpyxl",
     "platformdirs",
@@ -28,6 +30,7 @@ SMALL = [
     "pymorphy3[fast]>=2,<3",  # Stored taggers hold hashes of its lemmas.
     "PySastrawi",
     "PyStemmer",
+    "PyYAML",
     "regex",
     "rjieba",
     "rouge-score",
@@ -43,6 +46,7 @@ SMALL = [
 FULL = [
     "filelock",
     "flax>=0.12,<1",  # The networks use Linen, its older interface.
+    "ftfy",
     "gin-config>=0.5,<0.6",  # We use some of its private names.
     "importlib_resources",  # TFDS uses it without asking for it.
     "jax>=0.10,<1",
@@ -101,7 +105,6 @@ setup(
             "httpx",
             "hypothesis",
             "import-linter",
-            "markdown-it-py",
             "mypy",
             "pytest",
             "pytest-xdist",

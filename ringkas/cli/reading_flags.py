@@ -23,7 +23,8 @@ def add_reading_flags(parser: argparse.ArgumentParser, title: str = "reading art
         action="append",
         default=[],
         metavar="FIELD=NAME",
-        help="the column that holds a field, as in article=isi; FIELD= leaves it out (repeatable)",
+        help="where a field is: a column (article=isi), a path (article=fields.body) or several "
+        "joined (article=intro+rest); FIELD= leaves it out (repeatable)",
     )
     add("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
     add(
@@ -41,7 +42,10 @@ def reading_options(flags: argparse.Namespace) -> dict[str, Any]:
         if not equals:
             raise UserError(f"--column takes FIELD=NAME, such as article=isi, not {pair!r}.")
         if columns.setdefault(field.strip().lower(), name) != name:
-            raise UserError(f"--column names two columns for {field!r}. Keep one.")
+            both = f"{field}={columns[field.strip().lower()]}+{name}"
+            raise UserError(
+                f"--column names two columns for {field!r}. Keep one, or join them: {both!r}."
+            )
     options = {
         "columns": columns,
         "encoding": flags.encoding,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ringkas.corpus.article import TARGET_FIELDS
 from ringkas.corpus.options import FIELDS, Options
+from ringkas.corpus.paths import parse_paths
 from ringkas.errors import UserError
 from ringkas.text import normal_form
 
@@ -17,21 +18,27 @@ _OTHER_NAMES = {
         "text body content",
         "full_text article_text article_body body_text main_text post_content document",
         "paragraphs clean_article content.rendered content_text",
-        "content_html",
+        "content_html body_html bodies",
+        "introtext",
         "abstract",
     ),
-    "title": ("headline post_title", "title.rendered article_title document_title"),
+    "title": ("headline post_title", "title.rendered article_title document_title headlines"),
     "summary": (
         "description short_description",
         "excerpt highlights clean_summary",
         "abstract",
         "post_excerpt excerpt.rendered",
+        "descriptions metadesc",
     ),
-    "keyphrases": ("keywords keyword keyphrase tags tag", "author_keywords", "index_keywords"),
+    "keyphrases": (
+        "keywords keyword keyphrase tags tag",
+        "author_keywords",
+        "index_keywords metakey",
+    ),
     "url": ("permalink article_url link_href source_url link",),
     "date": (
         "published published_at published_date publish_date date_published pub_date",
-        "post_date",
+        "post_date publish_up",
     ),
     "language": ("lang",),
 }
@@ -62,15 +69,37 @@ def fields_named(names: Iterable[str], options: Options) -> set[str]:
     if "abstract" in folded and folded.isdisjoint(_RANKS["summary"].keys() - {"abstract"}):
         known.remove("summary")  # One column is one field.
     return known | {
-        field for field, name in options.columns if name and normalize_name(name) in folded
+        field for field, name in options.columns if not folded.isdisjoint(mentioned_names(name))
     }
+
+
+@functools.lru_cache(maxsize=64)
+def mentioned_names(wanted: str) -> frozenset[str]:
+    """Returns, normalised, the names of the columns that a name, path or join may read."""
+    names = {wanted}.union(*(path.names for path in parse_paths(wanted)))
+    return frozenset(map(normalize_name, names - {""}))
+
+
+@functools.lru_cache(maxsize=256)
+def source_columns(wanted: str, names: tuple[str, ...]) -> Sequence[str]:
+    """Returns the columns that a name, path or join reads."""
+    return [name for name in names if normalize_name(name) in mentioned_names(wanted)]
+
+
+@functools.lru_cache(maxsize=256)
+def matching_columns(wanted: str, names: tuple[str, ...]) -> Sequence[str]:
+    if not wanted or wanted in names:
+        return [wanted] if wanted else []
+    return [name for name in names if normalize_name(name) == normalize_name(wanted)]
 
 
 @functools.lru_cache(maxsize=64)
 def ranked_columns(names: tuple[str, ...], options: Options) -> Mapping[str, Sequence[str]]:
     """Returns the columns whose names match each field, best first."""
-    named = {field: _matching(name, names) for field, name in options.columns}
+    named = {field: matching_columns(name, names) for field, name in options.columns}
+    joined = (path.text for _, name in options.columns for path in parse_paths(name))
     taken = {name for matches in named.values() for name in matches}
+    taken.update(name for part in joined for name in matching_columns(part, names))
     free = {name: normalize_name(name) for name in names if name not in taken}
     return {
         field: sorted(
@@ -117,13 +146,15 @@ def candidate_columns(
 def check_columns(names: tuple[str, ...], options: Options, is_table: bool) -> None:
     """Refuses names without a body, and a table without a column that the options ask for."""
     found = ranked_columns(names, options)
-    if options.require_body and not found["article"]:
-        if "article" in dict(options.columns):
-            raise no_such_column("article", options, names)
+    for field, name in options.columns:
+        is_needed = is_table or (field == "article" and options.require_body)
+        if not name or found[field] or not is_needed:
+            continue
+        for path in parse_paths(name):
+            if not any(matching_columns(each, names) for each in path.names):
+                raise no_such_column(field, Options(columns=((field, path.text),)), names)
+    if options.require_body and not found["article"] and "article" not in dict(options.columns):
         raise no_body(names, is_table)
-    for field, name in options.columns if is_table else ():
-        if name and not found[field]:
-            raise no_such_column(field, options, names)
 
 
 def no_body(names: Iterable[str], is_table: bool) -> UserError:
@@ -151,9 +182,3 @@ def quote_names(names: Iterable[str]) -> str:
 def _is_tied(field: str, keys: Sequence[str]) -> bool:
     tiers = [_RANKS[field][normalize_name(key)][0] for key in keys[:2]]
     return field in PROSE_FIELDS and len(tiers) == 2 and tiers[0] == tiers[1]
-
-
-def _matching(wanted: str, names: Sequence[str]) -> list[str]:
-    if not wanted or wanted in names:
-        return [wanted] if wanted else []
-    return [name for name in names if normalize_name(name) == normalize_name(wanted)]

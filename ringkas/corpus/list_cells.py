@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import regex
+
 from ringkas.errors import UserError
 
 # Each with its forms in Chinese, Japanese and the Arabic script.
@@ -23,6 +25,13 @@ _PYTHON_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED}|None|nan|[\d.]++)[\s,]*+
 _PYTHON_ITEM = re.compile(rf"{_QUOTED}|[\d.]+")
 _R_ITEM = re.compile(rf"(?:(?:[\w.]++|`[^`]*+`)\s*+=\s*+)?({_QUOTED}|\d[\d.]*+|NA\w*+|NULL)L?")
 _R_VECTOR = re.compile(rf"(?:list\()?+(?:c\()?+\s*+(?:{_R_ITEM.pattern}[\s,]*+)*+\)\)?")
+_HASHTAG = re.compile(r"[#＃](?!\d+\b)\w")
+_HASH = re.compile(r"[#＃]")
+_AROUND_HASHTAG = "".join(_MARKS.values()) + " \t\r\xa0\u3000"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー]"
+_SPACED_IDEOGRAPHS = regex.compile(rf"{_UNSPACED}\s++(?:\S++\s++)?{_UNSPACED}")
+# Among Chinese tags, `Apple Watch` and `iPhone 15` are each one.
+_SPACE_BETWEEN_TAGS = re.compile(r"\s++(?![A-Z][a-z]|\d++\b)|(?<![A-Za-z\s])\s++")
 _STRAY = 10  # A separator that is this many times rarer than another is part of a phrase.
 
 
@@ -76,17 +85,27 @@ class SeparatorDetector:
         self._examples: dict[frozenset[str], str] = {}
         self._lone_commas = 0
         self._tight_commas = False
+        self._unseparated_words = 0  # In the cells without a separator.
+        self._has_spaced_ideographs = False
 
     def add(self, cell: str) -> None:
+        if _hashtags(cell):
+            return
         marks = frozenset(name for name, pattern in _PATTERNS.items() if pattern.search(cell))
         self._cells[marks] += 1
-        self._examples.setdefault(marks, cell[:60])
+        if " " not in self._examples.setdefault(marks, cell[:60]) and not marks:
+            self._examples[marks] = cell[:60]
         if marks == {","}:
             self._lone_commas += len(_PATTERNS[","].findall(cell))
+        if not marks:
+            self._unseparated_words += len(cell.split())
+            self._has_spaced_ideographs |= bool(_SPACED_IDEOGRAPHS.search(cell))
         self._tight_commas = self._tight_commas or bool(_TIGHT_COMMA.search(cell))
 
     def choose(self, source: str) -> re.Pattern[str]:
         """Returns the separator. A comma needs more evidence, as phrases often contain one."""
+        if self._has_spaced_ideographs and self._is_unseparated():
+            return re.compile(f"[{''.join(_MARKS.values())}]|{_SPACE_BETWEEN_TAGS.pattern}")
         best, rival, *_ = sorted(";|\n", key=lambda mark: -self._count(mark, without=""))
         cells = self._count(best, without="")
         if "\n" in (best, rival) and cells == self._count(rival, without=""):
@@ -110,6 +129,27 @@ class SeparatorDetector:
         spaced = best == "," and not self._tight_commas
         return _COMMA_OUTSIDE_NUMBERS if spaced else _PATTERNS[best]
 
+    def check_spaces(self, source: str) -> None:
+        """Refuses cells that have no separator, and more words than one keyphrase mostly has."""
+        cells = self._cells[frozenset()]
+        if not cells or self._has_spaced_ideographs or not self._is_unseparated():
+            return
+        words = self._unseparated_words / cells
+        question = (
+            f"{source}: A cell such as {self._examples[frozenset()]!r} could be one keyphrase, or "
+            "several joined by spaces. Say which: --keyphrase-separator ';' keeps it whole, and "
+            "--keyphrase-separator ' ' splits it (in gin, KEYPHRASE_SEPARATOR)."
+        )
+        if words >= (2.5 if cells > 1 else 4):
+            raise UserError(question)
+        if words >= 2 and cells > 1:
+            logging.getLogger(__name__).warning("%s It is read as one.", question)
+
+    def _is_unseparated(self) -> bool:
+        """Whether nearly all cells have none of the separators."""
+        cells = self._cells[frozenset()]
+        return cells >= _STRAY * (self._cells.total() - cells)
+
     def _count(self, mark: str, without: str) -> int:
         return sum(n for marks, n in self._cells.items() if mark in marks and without not in marks)
 
@@ -125,5 +165,26 @@ class SeparatorDetector:
         )
 
 
+def named_separator(text: str) -> re.Pattern[str]:
+    """Returns the pattern of the separator that a user named. A space is any white space."""
+    return re.compile(r"\s+" if text == " " else re.escape(text))
+
+
+def split_unseparated(cell: str) -> list[str]:
+    """Splits hashtags, or Chinese or Japanese tags at their spaces. Other text is one phrase."""
+    if _SPACED_IDEOGRAPHS.search(cell) and not _hashtags(cell):
+        return _SPACE_BETWEEN_TAGS.split(cell)
+    return _hashtags(cell) or [cell]
+
+
 def split(cell: str, separator: re.Pattern[str]) -> list[str]:
-    return [phrase.strip() for phrase in separator.split(cell)]
+    return _hashtags(cell) or [phrase.strip() for phrase in separator.split(cell)]
+
+
+def _hashtags(cell: str) -> list[str]:
+    """Returns the tags of a cell that has only hashtags, such as `#rain #roads` or `#暴雨#`."""
+    if not _HASHTAG.match(cell):
+        return []
+    tags = [tag for part in _HASH.split(cell) if (tag := part.strip(_AROUND_HASHTAG))]
+    has_other_tags = any(pattern.search(tag) for tag in tags for pattern in _PATTERNS.values())
+    return [] if has_other_tags else tags

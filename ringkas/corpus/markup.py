@@ -10,7 +10,8 @@ from ringkas.errors import UserError
 
 MAX_DEPTH = 2000
 
-# Within these, a line break in the source is only a space. Elsewhere WordPress shows it as one.
+# Within these, a line break in the source is only a space. Within other blocks a blank line
+# still ends a paragraph, and outside them WordPress shows every line break.
 _PARAGRAPHS = {"p", "li", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6", "tr", "figcaption"}
 _BLOCKS = _PARAGRAPHS | {
     *("address", "article", "aside", "blockquote", "body", "br", "caption", "center", "details"),
@@ -43,6 +44,15 @@ _END_TAG = re.compile(r"</(\w+)\s*>")
 _SWALLOWING = re.compile(rf"<({'|'.join(sorted(_UNSEEN))}|textarea|plaintext|xmp)>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|(\w{2,31};))(?(1)|;)")
 _SPACES = re.compile(r"[ \t\r\f\xa0]+")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
+_IDEOGRAPHIC = "[\u3001-\u30ff\u3400-\u9fff\uff00-\uff9f]"
+_BREAK_WITHOUT_SPACE = re.compile(rf"(?<={_IDEOGRAPHIC})[ \t\r]*+\n[ \t\r\n]*+(?={_IDEOGRAPHIC})")
+# WordPress stores an embedded video or post as its address, and shows a player in its place.
+_EMBED = re.compile(r"(wp(?:-block-|:|:core-)embed[^<>]{0,2000}+>)\s*+https?://[^\s<]*+")
+
+
+class PlainText(str):
+    """Text that is known to be no HTML, whatever it quotes."""
 
 
 def html_to_text(text: str) -> str:
@@ -50,11 +60,13 @@ def html_to_text(text: str) -> str:
 
     Other text is returned unchanged, even if it mentions a `<b>` tag or says `a < b`.
     """
+    if isinstance(text, PlainText):
+        return text
     for _ in range(2):  # Feeds and databases often escape their HTML a second time.
         if text.lstrip().startswith("<![CDATA["):  # A feed was scraped without an XML parser.
             text = text.strip().removeprefix("<![CDATA[").removesuffix("]]>").strip()
         if "<" in text and _is_html(text):
-            return _visible_text(text)
+            return visible_text(text)
         text = decode_entities(text)
     return text
 
@@ -63,7 +75,12 @@ def element_text(element: Any) -> str:
     """Returns the visible text of an lxml element, with a line for each block."""
     from lxml import etree
 
-    return _visible_text(etree.tostring(element, encoding=str, method="html", with_tail=False))
+    return visible_text(etree.tostring(element, encoding=str, method="html", with_tail=False))
+
+
+def unwrap_lines(text: str) -> str:
+    """Joins the lines of HTML's source, with a space unless they are Chinese or Japanese."""
+    return _BREAK_WITHOUT_SPACE.sub("", text).replace("\n", " ") if "\n" in text else text
 
 
 def decode_entities(text: str) -> str:
@@ -99,9 +116,11 @@ def _closed_elements(text: str) -> set[str]:
     return set(map(str.lower, _END_TAG.findall(text)))
 
 
-def _visible_text(markup: str) -> str:
+def visible_text(markup: str) -> str:
+    """Returns the text that a reader would see of what is known to be HTML."""
     from lxml import etree
 
+    markup = _EMBED.sub(r"\1", markup)
     closed = _closed_elements(markup)
     markup = _SWALLOWING.sub(
         lambda tag: tag[0] if tag[1].lower() in closed else html.escape(tag[0]), markup
@@ -119,24 +138,31 @@ class _TextCollector:
 
     def __init__(self) -> None:
         self._parts: list[str] = []
-        self._open = [(False, False)]  # For each open element: is it unseen, and in a paragraph?
+        self._open = [(False, "body")]  # For each open element: is it unseen, and in which block?
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if len(self._open) > MAX_DEPTH:
             raise UserError(f"The HTML is nested over {MAX_DEPTH:,} deep. Close its tags.")
         name = self._separate(tag)
-        is_unseen, in_paragraph = self._open[-1]
+        is_unseen, block = self._open[-1]
         is_unseen = is_unseen or name in _UNSEEN or "hidden" in attributes
-        self._open.append((is_unseen, name in _PARAGRAPHS or (in_paragraph and name != "pre")))
+        if name == "pre" or name in _PARAGRAPHS or (name in _BLOCKS and block in ("html", "body")):
+            block = name
+        self._open.append((is_unseen, block))
 
     def end(self, tag: str) -> None:
         self._open.pop()
         self._separate(tag)
 
     def data(self, text: str) -> None:
-        is_unseen, in_paragraph = self._open[-1]
-        if not is_unseen:
-            self._parts.append(text.replace("\n", " ") if in_paragraph else text)
+        is_unseen, block = self._open[-1]
+        if is_unseen:
+            return
+        if block in _PARAGRAPHS:
+            text = unwrap_lines(text)
+        elif block not in ("html", "body", "pre"):
+            text = "\n".join(map(unwrap_lines, _BLANK_LINE.split(text)))
+        self._parts.append(text)
 
     def close(self) -> str:
         lines = _SPACES.sub(" ", "".join(self._parts)).split("\n")

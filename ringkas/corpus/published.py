@@ -3,10 +3,7 @@
 import re
 from typing import Any
 
-from ringkas.corpus.columns import fields_named
-from ringkas.corpus.formats import cms, maked
-from ringkas.corpus.formats.streams import Records
-from ringkas.corpus.options import Options
+from ringkas.corpus.formats import maked
 from ringkas.errors import UserError
 from ringkas.text import LANGUAGES, language_code
 
@@ -20,30 +17,7 @@ _GAPS = {
     "summary": (" ", " "),
     "clean_summary": (" ", " "),
 }
-_WRAPPERS = ("articles", "data", "items", "posts", "records", "results", "rows")
 _VARIANTS = "keyword (variants after the first)"
-
-
-def unwrapped(records: Records, options: Options) -> Records:
-    """Yields the articles inside wrappers such as `{"data": [...]}`, and other records whole."""
-    for place, record in records:
-        if (
-            "meta" in record
-            and isinstance(tables := record.get("data"), dict)
-            and "posts" in tables
-        ):
-            yield from cms.ghost_posts(tables, place)  # Ghost also imports its tables without `db`.
-            continue
-        lists = [key for key, value in record.items() if _is_list_of_objects(value)]
-        # Under other names, such a list may be an article's comments or paragraphs.
-        is_wrapper = len(lists) == 1 and (len(record) == 1 or lists[0].lower() in _WRAPPERS)
-        if is_wrapper and fields_named(record, options).isdisjoint(
-            ("article", "images", "keyphrases")
-        ):
-            for number, each in enumerate(record[lists[0]], 1):
-                yield f"{place}, item {number} of {lists[0][:40]!r}", each
-        else:
-            yield place, record
 
 
 def flatten(record: dict[str, Any], file_name: str) -> str | None:
@@ -60,10 +34,6 @@ def flatten(record: dict[str, Any], file_name: str) -> str | None:
     elif record.keys() == _XLSUM_KEYS and "bbc." in str(record["url"]):
         return _xlsum_language(file_name)
     return None
-
-
-def _is_list_of_objects(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and all(type(item) is dict for item in value)
 
 
 def _join_tokens(record: dict[str, Any]) -> str | None:

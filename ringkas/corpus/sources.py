@@ -17,10 +17,12 @@ from ringkas.corpus.columns import quote_names
 from ringkas.corpus.formats import (
     FEEDS,
     LINE_PAIRS,
+    MARKDOWN,
     READERS,
     WRITERS,
     feeds,
     maked,
+    markdown,
     name_parts,
     plain_text,
 )
@@ -33,6 +35,7 @@ SPLITS = ("train", "dev", "test")
 # Every accepted name of a split, and the split that it means. The preferred names come first.
 SPLIT_NAMES = {s: s for s in SPLITS} | {"validation": "dev", "val": "dev", "valid": "dev"}
 _JSON = (".jsonl", ".jsonlines", ".ndjson", ".json")
+_TEXTS = (".txt", *MARKDOWN)  # One article each, so `test.txt` is hardly a split.
 _OWN_OUTPUT = re.compile(r'\s*\{\s*"id"\s*:')
 _FOLD = re.compile(r"(?:train|dev|test)\.(0[1-5])")
 
@@ -43,13 +46,14 @@ class Source:
 
     name: str
     records: Callable[[Options], Records]
+    is_named: bool = False  # Whether the user named this very file, and not its folder.
 
 
 def find_sources(name: epath.PathLike) -> list[Source]:
     """Returns the sources behind a file, a folder or `-`. Only the path is checked so far."""
     if os.fspath(name) == "-":
         label = "standard input"
-        return [Source(label, partial(plain_text.read, sys.stdin.buffer, label))]
+        return [Source(label, partial(plain_text.read, sys.stdin.buffer, label), is_named=True)]
     path = epath.Path(name)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
@@ -78,7 +82,6 @@ def maked_sources(trees: Iterable[epath.Path]) -> list[Source]:
 
 
 def _source(file: epath.Path, root: epath.Path, is_named: bool) -> Source:
-    """`is_named` tells that the user named this very file, and not its folder."""
     stem, suffix, _ = name_parts(file.name)
     # Under a suffix that it has no writer for, ringkas writes JSON Lines.
     if is_named and suffix not in (*WRITERS, *_JSON, "") and _OWN_OUTPUT.match(_head(file)):
@@ -95,7 +98,7 @@ def _source(file: epath.Path, root: epath.Path, is_named: bool) -> Source:
             f"suffix: {', '.join(READERS)}."
         )
     text_id = None if file == root else os.fspath(file.parent.relative_to(root) / stem)
-    return Source(str(file), partial(_read, file, suffix or ".txt", text_id))
+    return Source(str(file), partial(_read, file, suffix or ".txt", text_id), is_named)
 
 
 def _read(file: epath.Path, suffix: str, text_id: str | None, options: Options) -> Records:
@@ -147,7 +150,8 @@ def split_sources(folder: epath.Path) -> dict[str, list[epath.Path]]:
     """Returns the files or folders of each split that is present."""
     children = _children(folder)
     files = dict.fromkeys(path for path in children if not path.is_dir())
-    named = {s: [p for p in files if SPLIT_NAMES.get(_stem(p)) == s] for s in SPLITS}
+    data = [path for path in files if _suffix(path) not in MARKDOWN]
+    named = {s: [p for p in data if SPLIT_NAMES.get(_stem(p)) == s] for s in SPLITS}
     if any(named.values()):
         return {split: [_choose(paths)] for split, paths in named.items() if paths}
     if (folder / "canonical").is_dir():  # Liputan6. Its `xtreme` holds some of the same articles.
@@ -156,7 +160,7 @@ def split_sources(folder: epath.Path) -> dict[str, list[epath.Path]]:
     for path in children:
         if path not in files and path.name.lower() in SPLIT_NAMES:
             found[SPLIT_NAMES[path.name.lower()]].setdefault("", []).append(path)
-        elif path in files and _suffix(path) != ".txt" and _is_readable(path):
+        elif path in files and _suffix(path) not in _TEXTS and _is_readable(path):
             splits = {SPLIT_NAMES.get(word, "") for word in re.split(r"[-_. ]", _stem(path))} - {""}
             if len(splits) == 1:
                 found[splits.pop()].setdefault(_stem(path), []).append(path)
@@ -173,7 +177,7 @@ def read_parts(source: epath.Path) -> list[epath.Path]:
     splits = split_sources(source) if source.is_dir() else {}
     parts = [part for each in splits.values() for part in each]
     is_sure = any(
-        _stem(part) in SPLIT_NAMES and _suffix(part) not in (".txt", "") for part in parts
+        _stem(part) in SPLIT_NAMES and _suffix(part) not in (*_TEXTS, "") for part in parts
     )
     # Alone, `covid-test.csv` or `train.txt` may be just one file of an archive.
     return parts if is_sure or len(splits) > 1 else [source]
@@ -202,7 +206,14 @@ def article_files(source: epath.Path) -> list[epath.Path]:
 def _main_files(source: epath.Path) -> list[epath.Path]:
     if not source.is_dir():
         return [source]
-    return [path for path in all_files(source) if _is_readable(path) and not _is_note(path)]
+    files = [path for path in all_files(source) if _is_readable(path) and not _is_note(path)]
+    # Beside other articles, Markdown without front matter is a note on them.
+    sure = [
+        path
+        for path in files
+        if _suffix(path) not in MARKDOWN or markdown.has_front_matter(_head(path))
+    ]
+    return sure or files
 
 
 def _is_readable(file: epath.Path) -> bool:

@@ -21,6 +21,7 @@ _SIZE_COLUMNS = {
 }
 _FAULTS = {f"empty {field}": f"{field}/empty" for field in _FIELDS} | {
     "no readable date": "undated",
+    "decoded with the wrong encoding": "mojibake",
     "repeated id": "repeated_ids",
     "duplicate": "duplicates",
     "duplicate, of an earlier split": "duplicates_across_splits",
@@ -53,7 +54,11 @@ def corpus_tables(stats: Mapping[str, Any]) -> dict[str, list[Table]]:
         "Abstractiveness": [_novelty(whole), _presence(whole), _absent_kinds(whole)],
         "Keyphrases": [_phrase_lengths(whole)],
         "Years": [_years(stats["languages"], whole)],
-        "Audit": [_audit(splits), _duplicates(stats["duplicate_examples"])],
+        "Audit": [
+            _audit(splits),
+            _duplicates(stats["duplicate_examples"]),
+            _mojibake(stats.get("mojibake_examples", [])),
+        ],
         "Model": [_truncation(stats["model"], languages)] if "model" in stats else [],
     }
     return {heading: [t for t in group if t.rows] for heading, group in tables.items()}
@@ -169,6 +174,12 @@ def _duplicates(examples: list[_Stats]) -> Table:
         for each in examples
     ]
     return Table(["split", "id", "repeats", "id", ""], rows, "The first duplicates", labels=5)
+
+
+def _mojibake(examples: list[_Stats]) -> Table:
+    rows = [[each["split"][:60], each["id"][:60], each["text"]] for each in examples]
+    note = "Check --encoding. If that is right, the text was damaged earlier: export it again."
+    return Table(["split", "id", "text"], rows, "The first wrongly decoded texts", note, labels=3)
 
 
 def _truncation(model: _Stats, languages: Mapping[str, _Stats]) -> Table:

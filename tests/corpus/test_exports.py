@@ -148,3 +148,114 @@ def test_line_aligned_files_are_read_as_pairs(tmp_path, caplog, suffixes):
         next(read_articles(bodies))
     summaries.unlink()
     assert [each.summary for each in read_articles(bodies, language="en")] == [None, None]
+
+
+DATABASE_POST = {"ID": 8, "post_content": "Draf.", "post_status": "publish", "post_type": "post"}
+PREVIEW = GHOST_POST | {"html": "<p>Hujan</p>", "visibility": "paid"}
+NOT_WHOLE = [
+    WORDPRESS_API | {"status": "draft"},
+    WORDPRESS_API | {"status": "private"},
+    WORDPRESS_API | {"status": "publish", "type": "page"},
+    WORDPRESS_API | {"content": {"rendered": "", "protected": True}},
+    {"content.rendered": "Draf.", "status": "future"},
+    {"ID": 8, "URL": "/8", "content": "Draf.", "status": "pending"},
+    DATABASE_POST | {"post_status": "inherit", "post_type": "revision"},
+    DATABASE_POST | {"post_password": "x"},
+    PREVIEW,
+    PREVIEW | {"access": False},
+    {"html": "", "access": False},
+    GHOST_POST | {"status": "scheduled"},
+    {"introtext": "Dibuang.", "state": -2},
+]
+
+
+@pytest.mark.parametrize("other", NOT_WHOLE)
+def test_only_whole_published_posts_are_read_from_an_api_or_a_database(read, caplog, other):
+    assert read("in.json", json.dumps([other, WORDPRESS_API, other])) == [POST]
+    assert "(2)" in caplog.text
+
+
+@pytest.mark.parametrize("sign", [{"access": True}, {"status": "published"}])
+def test_a_paid_post_is_read_where_ghost_gives_all_of_it(read, sign):
+    assert read(
+        "in.json", json.dumps(GHOST_POST | {"visibility": "paid", "tags": TAGS} | sign)
+    ) == [POST]
+
+
+def test_a_draft_is_read_from_a_named_file_with_nothing_published(read, tmp_path):
+    assert read("in.json", json.dumps([WORDPRESS_API | {"status": "draft"}, PREVIEW])) == [POST]
+    assert list(read_articles(tmp_path)) == []
+
+
+def test_a_status_means_nothing_in_a_table_of_unknown_origin(read):
+    assert len(read("in.csv", "text,status\nA,draft\nB,publish\n")) == 2
+
+
+@pytest.mark.parametrize(
+    "excerpt",
+    [
+        {"rendered": "<p>Hujan menutup jembatan. Feri [&hellip;]</p>"},
+        {"rendered": '<p>Hujan menutup&hellip; <a href="/7">Continue reading Banjir</a></p>'},
+        {"rendered": "<p>Hujan menutup jembatan. Feri &amp; café ramai.</p>"},
+        {"rendered": "<p>Hujan menutup jembatan.</p>", "raw": ""},
+    ],
+)
+def test_an_excerpt_that_wordpress_cut_from_the_body_is_no_summary(read, excerpt):
+    assert read("in.json", json.dumps(WORDPRESS_API | {"excerpt": excerpt})) == [
+        replace(POST, summary=None)
+    ]
+
+
+def test_an_editors_excerpt_may_end_in_an_ellipsis(read):
+    assert read("in.rss", RSS.replace(POST.summary, "Lalu?…"))[0].summary == "Lalu?…"
+    assert read("in.rss", RSS.replace(POST.summary, "Hujan menutup […]"))[0].summary is None
+
+
+@pytest.mark.parametrize(
+    "embed",
+    [
+        '<!-- wp:embed {"url":"https://video.example/1"} --><figure class="wp-block-embed">'
+        '<div class="wp-block-embed__wrapper">\nhttps://video.example/1\n</div></figure>',
+        "<!-- wp:core-embed/vimeo -->https://video.example/1<!-- /wp:core-embed/vimeo -->",
+        "\nhttps://video.example/1\n",
+    ],
+)
+def test_the_address_of_an_embed_is_no_prose(read, embed):
+    assert read("in.xml", WXR.replace(BODY, embed + BODY)) == [POST]
+
+
+def test_an_embed_is_dropped_in_any_format_and_an_address_in_a_sentence_stays(read):
+    body = '<div class="wp-block-embed__wrapper">https://a.example</div><p>Di https://b.example</p>'
+    assert read("in.json", json.dumps({"text": body}))[0].article == "Di https://b.example"
+
+
+@pytest.mark.parametrize(
+    ("content", "body"),
+    [
+        ('<content type="text">&lt;b>B&lt;/b> &amp;amp;</content>', "<b>B</b> &amp;"),
+        ('<content type="text/plain">&lt;p>B&lt;/p></content>', "<p>B</p>"),
+        ("<content>Use &lt;b>B&lt;/b></content>", "Use <b>B</b>"),
+        ("<content>&lt;p>B&lt;/p></content>", "B"),
+        ('<content type="html">&lt;b>B&lt;/b></content>', "B"),
+        ('<content type="application/pdf">JVBERi0xLjQ=</content>', ""),
+        ('<content type="image/png">iVBORw0KGgo=</content><summary>S</summary>', "S"),
+    ],
+)
+def test_atoms_content_is_read_as_its_type_says(read, content, body):
+    entry = f"<entry><title>&lt;i>T&lt;/i></title>{content}</entry>"
+    [post] = read("in.atom", f'<feed xmlns="http://www.w3.org/2005/Atom">{entry}</feed>')
+    assert (post.title, post.article) == ("<i>T</i>", body)
+
+
+def test_joomlas_two_halves_are_one_body(read):
+    content = (
+        "IntroText,FullText,state,metakey,language,images\n"
+        '<p>A</p>,<p>B</p>{loadposition ad},1,"a, b",*,"{""image_intro"":""""}"\n'
+        "<p>C</p>,,2,c,*,\n<p>Draf.</p>,,0,,*,\n"
+    )
+    assert read("in.csv", content) == [
+        Article("1", "id", "A\nB", keyphrases=("a", "b")),
+        Article("2", "id", "C", keyphrases=("c",)),
+    ]
+    first, _ = read("in.csv", content, columns={"summary": "introtext"})
+    assert (first.summary, first.article) == ("A", "B")

@@ -16,6 +16,7 @@ from ringkas.corpus.markup import element_text, html_to_text
         ('A <a href="x?a>b">link</a>,&nbsp;un<b>broken</b>.', "A link, unbroken."),
         ("One <em>line</em>.\n\nAnother, where x<y and z.", "One line.\nAnother, where x<y and z."),
         ("One.<br>Two.<BR />Three.", "One.\nTwo.\nThree."),
+        ("<div>One\ntwo.\n\nThree.</div><pre>a\nb</pre>", "One two.\nThree.\na\nb"),
         ("<P>One<P>Two", "One\nTwo"),
         ("<ul><li>a<li>b</ul><table><tr><td>c</td><td>d</td></tr></table>", "a\nb\nc d"),
         ("<style>p{}</style><p>a<script>if(a<b)c()</script><span hidden>b</span></p>", "a"),

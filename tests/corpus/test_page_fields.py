@@ -5,7 +5,9 @@ from collections import Counter
 
 import pytest
 
+from ringkas.corpus import Article
 from ringkas.corpus.build.page import Skipped, parse_page
+from ringkas.corpus.build.site_wide import without_site_wide_fields
 from ringkas.text import words
 from tests.made_site import PARAGRAPHS, json_ld, page, story
 
@@ -306,3 +308,102 @@ def test_real_french_pages_give_their_standfirsts_and_bodies(shared):
         scores.append(200 * (ours & theirs).total() / (ours + theirs).total())
     assert verdicts[True] >= 15 and verdicts[False] <= 3
     assert sum(scores) / len(scores) >= 95
+
+
+CHINESE = (
+    "连日暴雨导致河水上涨，市政府周一宣布封闭城东老桥，所有车辆需绕行磨坊路。",
+    "工程人员表示，两座桥墩下方的砂石已被冲走，维修工作预计持续到明年春天。",
+    "附近商户担心客流减少，商会已向市政府申请减免三个月的摊位租金。",
+)
+HEADLINE = "暴雨致城东老桥封闭"
+
+
+@pytest.mark.parametrize("paragraph", ["<div><span>{}</span></div>", "{}<br>", "<p>{}</p>"])
+@pytest.mark.parametrize("texts", [PARAGRAPHS, CHINESE])
+def test_a_line_break_in_the_source_is_none_on_the_page(paragraph, texts):
+    wrapped = (text.replace(", ", ",\r\n  ").replace("，", "，\n") for text in texts)
+    content = "".join(map(paragraph.format, wrapped))
+    assert article(f"<div>{content}</div>").article == "\n".join(texts)
+
+
+def test_a_line_break_stays_where_the_style_shows_it():
+    assert article(f"<div style='white-space: pre-line'>{BODY}</div>").article == BODY
+
+
+@pytest.mark.parametrize(
+    "paragraph", ["<p>{}</p>", "<div>{}</div>", "<section><span>{}</span></section>"]
+)
+def test_a_short_chinese_story_is_an_article_and_one_paragraph_is_not(paragraph):
+    assert parsed(f"<div>{''.join(map(paragraph.format, CHINESE))}</div>").article == "\n".join(
+        CHINESE
+    )
+    with pytest.raises(Skipped, match="not an article"):
+        parsed(f"<div>{paragraph.format(CHINESE[0])}</div>")
+
+
+@pytest.mark.parametrize(
+    ("title", "shown", "expected"),
+    [
+        (f"{HEADLINE}-河谷", f"<div>{HEADLINE}</div>", HEADLINE),
+        (f"{HEADLINE}-Valley", f"<span>{HEADLINE}</span>", HEADLINE),
+        (f"{HEADLINE}_本地_河谷", "", HEADLINE),
+        (f"{HEADLINE}--社会--河谷网", "", HEADLINE),
+        (f"{HEADLINE}-河谷新闻网", "", HEADLINE),
+        ("北京-上海高铁今日停运", "<div>北京</div>", "北京-上海高铁今日停运"),
+        ("Bridge shut-Valley", f"<div>{TITLE}</div>", TITLE),
+        ("Covid-19 cases rise", "<div>Covid</div>", "Covid-19 cases rise"),
+    ],
+)
+def test_the_title_loses_a_name_that_no_space_sets_apart(title, shown, expected):
+    assert parsed(f"{shown}<div>{TEXT}</div>", f"<title>{title}</title>{ARTICLE}").title == expected
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Le pont est « fermé »", "« Fermé » dit le maire", 'Mayor says "no" to ferry', 'It is "shut"'],
+)
+def test_a_quotation_mark_does_not_end_a_title(title):
+    head = meta("og:title", f"{title} - Valley Post") + meta("og:site_name", "Valley Post")
+    assert parsed(f"<article><h2>Fermé</h2>{TEXT}</article>", head).title == title
+
+
+SLOGAN = "Local news, sport and opinion since 1902"
+
+
+@pytest.mark.parametrize(
+    ("content", "head", "summary"),
+    [
+        (TEXT, json_ld({"@type": "WebSite", "description": SLOGAN}), None),
+        (f"<p class='standfirst'>{STANDFIRST}</p>{TEXT}", "", STANDFIRST),
+        (TEXT, meta("og:description", "Repairs take until spring."), "Repairs take until spring."),
+    ],
+)
+def test_a_slogan_gives_way_where_the_page_itself_shows_it_to_be_one(content, head, summary):
+    assert article(content, meta("description", SLOGAN) + head).summary == summary
+
+
+def test_what_unrelated_pages_share_is_the_sites_and_what_updates_share_is_theirs():
+    site = {"summary": SLOGAN, "keyphrases": ("news", "sport", "bridge")}
+    own = {"summary": "Heavy rain shut the old bridge.", "keyphrases": ("rain", "piers", "roads")}
+    section = {"summary": None, "keyphrases": ("Politics",)}
+    stories = [
+        *(Article("1", "en", body, **site) for body in (BODY, LATER[0])),
+        *(Article("2", "en", f"{BODY} {more}", **own) for more in LATER),
+        *(Article("3", "en", body, **section) for body in LATER),
+    ]
+    bare = [Article("1", "en", BODY), Article("1", "en", LATER[0])]
+    assert list(without_site_wide_fields(stories)) == bare + stories[2:]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "expected"),
+    [
+        ("暴雨 老桥　交通", ("暴雨", "老桥", "交通")),
+        ("#rain #roads", ("rain", "roads")),
+        ("rain roads council piers", ("rain", "roads", "council", "piers")),
+        ("gravel from under two piers", ("gravel from under two piers",)),
+        ("heavy rain, old bridge", ("heavy rain", "old bridge")),
+    ],
+)
+def test_keywords_that_spaces_join_are_split(keywords, expected):
+    assert article(TEXT, meta("keywords", keywords)).keyphrases == expected

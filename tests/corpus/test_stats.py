@@ -11,6 +11,7 @@ from ringkas.corpus.minhash import first_similar, min_hashes
 from ringkas.corpus.stats import describe
 from ringkas.jobs.corpus_description import corpus_stats
 from ringkas.metrics import score_articles
+from ringkas.report.corpus_stats import corpus_tables
 from ringkas.text import LANGUAGES
 
 ONE = Article(
@@ -42,7 +43,7 @@ def test_every_figure_of_a_small_corpus_is_what_arithmetic_gives():
     assert found.pop("years") == {"2019": 1, "2023": 1}
     assert list(found.pop("keyphrases/lengths").values()) == [2, 2, 0, 0, 0, 0, 0]
     copies = ("duplicates", "near_duplicates")
-    expected = {"articles": 3, "undated": 1, "repeated_ids": 0}
+    expected = {"articles": 3, "undated": 1, "repeated_ids": 0, "mojibake": 0}
     expected |= {name + where: 0 for name in copies for where in ("", "_across_splits")}
     expected |= {f"{field}/leaked": 0 for field in ("summary", "title", "keyphrases")}
     # The field, its words and its sentences or phrases in each article, and its vocabulary.
@@ -250,3 +251,23 @@ def test_absent_keyphrases_are_sorted_into_lipkeys_kinds(language, body, phrase,
     figures = describe({"all": [article]})["all"]
     shares = {k.partition("absent_")[2]: x for k, x in figures.items() if "/absent_" in k}
     assert {kind: share for kind, share in shares.items() if share} == dict.fromkeys(kinds, 100)
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "read"),
+    [
+        ("He said “no.", "utf-8", "cp1252"),
+        ("Voilà le pont", "utf-8", "latin-1"),
+        ("Мост закрыт", "utf-8", "cp1251"),
+        ("Мост закрыт", "cp1251", "latin-1"),
+        ("Un café noir", "cp1252", "utf-8"),
+        ("他说：“老桥封闭。”", "utf-8", "gbk"),
+    ],
+)
+def test_the_audit_shows_wrongly_decoded_text_and_passes_the_right_one(text, written, read):
+    garbled = text.encode(written).decode(read, "replace" if read == "utf-8" else "ignore")
+    right = Article("1", "en", f"{text} «\xa0NÃO\xa0» São Paulo (\xa0–48%), naïveté")
+    stats = describe({"one": [right, Article("2", "en", "Fine.", keyphrases=(garbled,))]})
+    assert stats["all"]["mojibake"] == 1
+    [(split, article_id, passage)] = corpus_tables(stats)["Audit"][-1].rows
+    assert (split, article_id) == ("one", "2") and garbled[:4] in passage

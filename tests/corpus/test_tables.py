@@ -119,6 +119,17 @@ def test_another_encoding_is_refused_until_it_is_named(read, name, encoding):
         (["a;\nb"], [("a", "b")]),
         (["Rp 1,5 juta, b"], [("Rp 1,5 juta", "b")]),
         (["2019,2020,b"], [("2019", "2020", "b")]),
+        (
+            ["暴雨 老桥　5G", "iPhone 15 手机", "交通"],
+            [("暴雨", "老桥", "5G"), ("iPhone 15", "手机"), ("交通",)],
+        ),
+        (["山田 太郎、東京", "大阪"], [("山田 太郎", "東京"), ("大阪",)]),
+        (
+            ["#a #b", "#c#d e", "#暴雨# #老桥#", "#f, #g", "#h"],
+            [("a", "b"), ("c", "d e"), ("暴雨", "老桥"), ("f", "g"), ("h",)],
+        ),
+        (["#MeToo, a", "C#, F#", "#1 hit"], [("#MeToo", "a"), ("C#", "F#"), ("#1 hit",)]),
+        (["Bank of England", "b", "c d"], [("Bank of England",), ("b",), ("c d",)]),
         (["经济，中国、日本"], [("经济", "中国", "日本")]),
         (["a,b"] * 10 + ["AT&amp;T,c"], [("a", "b")] * 10 + [("AT&T", "c")]),
         (['["a; b", "c"]', "[]", '"d, e", "f"'], [("a; b", "c"), (), ("d, e", "f")]),
@@ -141,6 +152,15 @@ def test_mixed_separators_are_refused_until_one_is_named(read, cells):
     with pytest.raises(UserError, match="--keyphrase-separator"):
         read("in.csv", content)
     assert read("in.csv", content, keyphrase_separator=";")[0].keyphrases[0] == "a"
+
+
+@pytest.mark.parametrize("cells", [["a b  c", "d e"], ["a b c d"]])
+def test_tags_that_spaces_may_join_are_refused_until_a_separator_is_named(read, cells):
+    content = as_csv([["text", "tags"], *(["x", cell] for cell in cells)])
+    with pytest.raises(UserError, match=r"'a b.*joined by spaces"):
+        read("in.csv", content)
+    assert read("in.csv", content, keyphrase_separator=" ")[0].keyphrases[:3] == ("a", "b", "c")
+    assert read("in.csv", content, keyphrase_separator=";")[0].keyphrases == (cells[0],)
 
 
 @pytest.mark.parametrize("name", ["in.csv", "in.json", "in.xlsx", "in.parquet"])

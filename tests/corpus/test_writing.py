@@ -3,15 +3,13 @@ import io
 import json
 import os
 import unicodedata
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringkas.corpus import Article, check_output, read_articles, write_articles
+from ringkas.corpus import Article, check_output, convert_corpus, read_articles, write_articles
 from ringkas.corpus.article import Image
-from ringkas.corpus.markup import html_to_text
 from ringkas.errors import UserError
 from ringkas.text import LANGUAGES
 
@@ -34,11 +32,12 @@ AWKWARD = [
     "7.0",
     "\0",
     "\\",
+    "<title>a</title>",
+    "&amp;",
+    "#a #b",
 ]
-TEXT = (
-    st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), max_size=4)
-    .map(lambda parts: unicodedata.normalize("NFC", "".join(parts)))
-    .filter(lambda text: html_to_text(text) == text)  # HTML is read as the text that it shows.
+TEXT = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), max_size=4).map(
+    lambda parts: unicodedata.normalize("NFC", "".join(parts))
 )
 OPTIONAL_FIELDS = ("title", "summary", "url", "date", "english_url")
 ARTICLES = st.builds(
@@ -57,12 +56,33 @@ ARTICLES = st.builds(
 def test_any_articles_survive_writing_and_reading(tmp_path_factory, suffix, articles):
     path = tmp_path_factory.getbasetemp() / "new folder" / f"round trip{suffix}"
     assert write_articles(iter(articles), path) == len(articles)
-    if suffix in (".csv", ".tsv"):  # An empty cell is an absent field.
-        articles = [
-            replace(each, **{field: getattr(each, field) or None for field in OPTIONAL_FIELDS})
-            for each in articles
-        ]
     assert list(read_articles(path, require_body=False)) == articles
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_text_that_quotes_html_is_written_and_read_back_as_it_is(tmp_path, suffix):
+    text = "Write <script>a()</script> or &amp;."
+    quoting = Article("1", "en", text, text, "", (text,), "/?a&amp;b", images=(Image("a", text),))
+    write_articles([quoting], tmp_path / f"one{suffix}")
+    counts = convert_corpus(tmp_path / f"one{suffix}", tmp_path / "two.jsonl")
+    assert (list(read_articles(tmp_path / "two.jsonl")), counts.unused_columns) == ([quoting], {})
+    assert json.loads((tmp_path / "two.jsonl").read_text())["article"] == text
+
+
+def test_a_users_own_column_named_verbatim_is_just_a_column(read):
+    assert read("in.csv", "article,verbatim\n<p>B</p>,a fine article\n")[0].article == "B"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("in.jsonl", '{"id": "1", "title": "T", "notes": ["The body was cut, at 512 tokens."]}'),
+        ("in.csv", 'id,article,title,notes\n1,,T,"[""The body was cut, at 512 tokens.""]"\n'),
+    ],
+)
+def test_a_prediction_with_notes_is_read_without_a_word(read, caplog, name, content):
+    assert read(name, content, require_body=False) == [Article("1", "id", title="T")]
+    assert not caplog.text
 
 
 def test_no_cell_is_a_formula_to_a_spreadsheet(tmp_path):

@@ -15,12 +15,20 @@ from collections.abc import Iterator, Sequence
 from lxml import etree
 from lxml.html import HtmlElement, builder
 
-from ringkas.corpus.build.elements import class_words, ends_sentence, fingerprint, lines_of, text_of
+from ringkas.corpus.build.elements import (
+    class_words,
+    ends_sentence,
+    fingerprint,
+    lines_of,
+    prose_length,
+    text_of,
+)
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "SOCKS support")  # For its downloader, which is not used.
     from trafilatura import extract
     from trafilatura import load_html as load_html
+    from trafilatura.settings import Extractor
 
 _NOT_BODY = "//figure | //nav | //aside"
 _COMMENTS = re.compile(
@@ -103,7 +111,7 @@ def paragraphs(page: HtmlElement) -> list[HtmlElement]:
 
     def length(element: HtmlElement) -> int:
         texts = ".//text()[not(ancestor::a)]" if element.tag == "p" else "text()"
-        return sum(len(text.strip()) for text in element.xpath(texts))
+        return sum(prose_length(text.strip()) for text in element.xpath(texts))
 
     return [each for each in page.iter("p", "div") if length(each) >= _PARAGRAPH_CHARACTERS]
 
@@ -120,7 +128,11 @@ def paragraphs_in(lines: Sequence[str], elements: Sequence[HtmlElement]) -> list
 
 
 def _extract(page: HtmlElement) -> list[str]:
-    return lines_of(extract(page, include_comments=False, prune_xpath="//h1") or "")
+    options = Extractor(comments=False)
+    # Below this size trafilatura falls back on all of the page's text. It suits Latin letters.
+    if text := "".join(page.text_content().split()):
+        options.min_extracted_size = options.min_extracted_size * len(text) // prose_length(text)
+    return lines_of(extract(page, options=options, prune_xpath="//h1") or "")
 
 
 def _is_label(element: HtmlElement, words: str) -> bool:

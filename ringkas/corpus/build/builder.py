@@ -15,6 +15,7 @@ from etils import epath
 from ringkas.corpus.article import Article
 from ringkas.corpus.build.frontier import canonicalize_url, open_frontier, site_of
 from ringkas.corpus.build.page import MAX_PAGE_BYTES, Skipped, body_digest, parse_page
+from ringkas.corpus.build.site_wide import without_site_wide_fields
 from ringkas.corpus.sources import all_files
 from ringkas.corpus.writing import check_output, write_articles
 from ringkas.errors import UserError, require_number
@@ -138,6 +139,7 @@ def _state_file(output: epath.PathLike | None) -> Path:
 
 def _write_if_any(articles: Iterator[Article], output: epath.PathLike | None) -> int:
     """Writes the articles and returns their number. If there is none, an earlier output stays."""
+    articles = without_site_wide_fields(articles)
     first = next(articles, None)
     return write_articles(itertools.chain([first], articles), output) if first else 0
 

@@ -7,15 +7,38 @@ import regex
 from lxml import etree
 from lxml.html import HtmlElement
 
-from ringkas.corpus.markup import element_text, html_to_text
+from ringkas.corpus.markup import element_text, html_to_text, unwrap_lines
 from ringkas.text import normal_form
 
 # Soft hyphens, direction marks and the like. The two joiners are part of a word's spelling.
 _INVISIBLE = regex.compile(r"[^\P{C}\s\u200c\u200d]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")  # lxml refuses to store them.
 _NOT_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…][\p{Quotation_Mark}\p{Pe}\s]*$")
+_DENSE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_KEEPS_LINES = re.compile(r"white-space(?:-collapse)?\s*:\s*(?:pre|break-spaces)", re.IGNORECASE)
 _CLASS_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FOR_SCREEN_READERS = re.compile(r"\b(?:sr only|visually ?hidden|screen reader text)\b")
+
+
+def unwrap_source_lines(page: HtmlElement) -> None:
+    """Joins the lines of the page's source, in place, wherever a browser shows no line break."""
+    keeping: set[HtmlElement] = set()
+    for element in page.iter():
+        is_inside = element.getparent() in keeping
+        if "\n" in (element.tail or "") and not is_inside:
+            element.tail = _unwrapped(element.tail)
+        if not isinstance(element.tag, str):  # A comment.
+            continue
+        is_raw = element.tag in ("pre", "textarea", "script", "style")
+        if is_inside or is_raw or _KEEPS_LINES.search(element.get("style", "")):
+            keeping.add(element)
+        elif "\n" in (element.text or ""):
+            element.text = _unwrapped(element.text)
+
+
+def _unwrapped(text: str) -> str:
+    return unwrap_lines(_CONTROL.sub(" ", text))
 
 
 def remove_annotations(page: HtmlElement) -> None:
@@ -55,6 +78,11 @@ def field_text(value: Any) -> str:
 def fingerprint(text: str) -> str:
     """Returns the letters and digits, case-folded. Copies of a text often differ in the rest."""
     return _NOT_WORD.sub("", normal_form(text))
+
+
+def prose_length(text: str) -> int:
+    """Returns the text's length in Latin letters, three of which say as much as one Chinese."""
+    return len(text) if text.isascii() else len(text) + 2 * len(_DENSE.findall(text))
 
 
 def ends_sentence(text: str) -> bool:

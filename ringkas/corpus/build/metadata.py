@@ -10,15 +10,19 @@ from typing import Any
 from lxml.html import HtmlElement
 
 from ringkas.corpus.build.elements import field_lines, field_text, fingerprint, text_of
+from ringkas.corpus.list_cells import split, split_unseparated
 from ringkas.text import normal_form
 
 _ARTICLE_TYPE = re.compile(r"(?:Article|Posting|Report)$")
 _LISTING_TYPE = re.compile(r"(?:Collection|SearchResults|Profile)Page$")
 _SEPARATORS = (re.compile("[;|；]"), re.compile("[,，、،]"))
-_TITLE_SEPARATOR = re.compile(r"(\s[-–—·•»/:]+\s|:\s|\s?[|｜：]\s?|[-_](?=[^\x00-\u2e7f]))")
 _DESCRIPTIONS = ("description", "og:description", "twitter:description")
-_HOST = re.compile(r"//(?:www\.)?([^/:]+)")
-_HOME_LINK = "//a[@href='/' or @rel='home']"
+_SITE_TYPE = re.compile(r"WebSite$|Organization$")
+_SLOGANS = "//*[contains(@class, 'site-description') or contains(@class, 'slogan')]"
+_META_CONTENT = re.compile(
+    r"""(?>(<meta\s[^<>]*?\bcontent=)(["']))([^<>]*?)\2(?=\s*+/?>|\s++[\w:-]++=)""", re.IGNORECASE
+)
+_WORDS_IN_A_LIST = 4  # One keyphrase seldom has so many.
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Metadata:
     language: str = ""
     author: str = ""
     site_name: str = ""
+    slogans: tuple[str, ...] = ()  # What the page says of the whole site.
     is_website: bool = False  # Open Graph's type for a front page, and also its default.
     is_paywalled: bool = False
 
@@ -44,8 +49,9 @@ def read_json_ld(page: HtmlElement) -> Metadata:
     things = list(_json_ld_objects(page))
     if any(_has_type(thing, _LISTING_TYPE) for thing in things):
         return Metadata(is_article=False)
+    slogans = tuple(field_text(t.get("description")) for t in things if _has_type(t, _SITE_TYPE))
     if not (article := next((t for t in things if _has_type(t, _ARTICLE_TYPE)), None)):
-        return Metadata()
+        return Metadata(slogans=tuple(filter(None, slogans)))
     headlines = {field_text(t.get("headline")) for t in things if _has_type(t, _ARTICLE_TYPE)}
     return Metadata(
         is_article=len(headlines) < 3 or None,  # A listing may describe each of its stories.
@@ -58,6 +64,7 @@ def read_json_ld(page: HtmlElement) -> Metadata:
         language=field_text(article.get("inLanguage")),
         author=field_text(article.get("author")),
         site_name=field_text(article.get("publisher")),
+        slogans=tuple(filter(None, slogans)),
         is_paywalled=article.get("isAccessibleForFree") in (False, "False", "false"),
     )
 
@@ -72,6 +79,7 @@ def read_meta_tags(page: HtmlElement) -> Metadata:
         return next((tags[name][0].strip() for name in names if tags[name]), "")
 
     date = first("article:published_time", "datepublished", "pubdate", "publishdate", "date")
+    site_name = field_text(first("og:site_name", "application-name"))
     return Metadata(
         is_article=first("og:type").lower() == "article" or None,
         title=field_text(first("og:title") or page.findtext(".//title")),
@@ -81,41 +89,41 @@ def read_meta_tags(page: HtmlElement) -> Metadata:
         date=date or page.xpath("normalize-space((//article|//main)//time/@datetime)"),
         language=page.xpath("normalize-space(/html/@lang)") or first("og:locale"),
         author=field_text(first("author")),
-        site_name=field_text(first("og:site_name", "application-name")),
+        site_name=site_name,
+        slogans=tuple(filter(None, (site_name, *map(text_of, page.xpath(_SLOGANS)[:3])))),
         is_website=first("og:type").lower() == "website",
     )
 
 
-def choose_title(page: HtmlElement, linked: Metadata, tags: Metadata, url: str) -> str:
-    """Returns the headline, without the site's name that a window's title mostly has."""
-    hosts = [name for host in _HOST.findall(url)[:1] for name in (host, *host.split(".")[:-1])]
-    logos = [*map(text_of, page.xpath(_HOME_LINK)), *page.xpath(f"{_HOME_LINK}//img/@alt")]
-    names = (linked.site_name, tags.site_name, *hosts, *logos)  # A slogan may follow a name.
-    site = {fingerprint(part) for name in names for part in _TITLE_SEPARATOR.split(name)} - {""}
+def escape_inner_quotes(html: str) -> str:
+    """Mends `<meta content="Mayor says "no"">`, which a parser ends at the second mark."""
 
-    def headings(path: str) -> list[str]:
-        texts = map(text_of, page.xpath(path))
-        return [text for text in texts if text and fingerprint(text) not in site]
+    def escaped(tag: re.Match[str]) -> str:
+        start, quote, content = tag.groups()
+        if f"={quote}" in content:  # It has run into the next attribute.
+            return tag[0]
+        return f"{start}{quote}{content.replace(quote, f'&#{ord(quote)};')}{quote}"
 
-    title, inner = _without_site_name(linked.title or tags.title, site), "(//article|//main)"
-    parts = _TITLE_SEPARATOR.split(title)
-    ends = {fingerprint("".join(end)) for n in range(9) for end in (parts[:n], parts[n:])} - {""}
-    # A heading that repeats the title's start or end is the headline.
-    lesser = f"{inner}[not(.//h1)]//*[self::h2 or self::h3]"
-    for path in (f"{inner}//h1", f"//h1 | {lesser}", "/*[not(//h1)]//h2"):
-        if shown := [text for text in headings(path) if fingerprint(text) in ends]:
-            return max(shown, key=len)
-    if linked.title:
-        return title
-    longest = max(re.split("[|｜]", title), key=len).strip()
-    return next(filter(None, (*headings(f"{inner}//h1"), longest, *headings("//h1"))), "")
+    return _META_CONTENT.sub(escaped, html)
+
+
+def split_at_spaces(keyphrases: tuple[str, ...] | None, text: str) -> tuple[str, ...] | None:
+    """Splits a page's only keyphrase, if it has many words that `text` does not have in a row."""
+    if not keyphrases or len(keyphrases) > 1:
+        return keyphrases
+    words = keyphrases[0].split()
+    is_list = len(words) >= _WORDS_IN_A_LIST and fingerprint(keyphrases[0]) not in fingerprint(text)
+    return phrases(words) if is_list else keyphrases
 
 
 def phrases(value: Any) -> tuple[str, ...]:
     """Returns the distinct keyphrases of a list, or of one text split at its separators."""
     texts = [field_text(each) for each in _as_list(value)]
     if len(texts) == 1 and not isinstance(_as_list(value)[0], dict):
-        texts = next((s.split(texts[0]) for s in _SEPARATORS if s.search(texts[0])), texts)
+        cell = texts[0]
+        texts = split_unseparated(cell)
+        if separator := next((each for each in _SEPARATORS if each.search(cell)), None):
+            texts = split(cell, separator)
     distinct: dict[str, str] = {}
     for text in texts:
         distinct.setdefault(normal_form(text), text.strip())
@@ -126,15 +134,6 @@ def _body_lines(body: Any) -> tuple[str, ...]:
     """Returns the lines of `articleBody`, where a line break counts even inside a `<p>`."""
     is_html = isinstance(body, str) and "</p>" in body
     return tuple(field_lines(body.replace("\n", "<br>") if is_html else body))
-
-
-def _without_site_name(title: str, site: set[str]) -> str:
-    """Cuts the title before the part that is the site's name, or after it if it comes first."""
-    parts = _TITLE_SEPARATOR.split(title)  # The separators are at the odd places.
-    for place in range(0, len(parts), 2):
-        if fingerprint(parts[place]) in site and len(parts) > 1:
-            return "".join(parts[: place - 1] if place else parts[2:])
-    return title
 
 
 def _json_ld_objects(page: HtmlElement) -> Iterator[dict[str, Any]]:

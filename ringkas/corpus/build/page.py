@@ -17,10 +17,23 @@ from ringkas.corpus.build.body import (
     paragraphs_in,
     remove_boilerplate,
 )
-from ringkas.corpus.build.elements import ends_sentence, remove_annotations, text_of
+from ringkas.corpus.build.elements import (
+    ends_sentence,
+    prose_length,
+    remove_annotations,
+    text_of,
+    unwrap_source_lines,
+)
 from ringkas.corpus.build.liputan6 import read_liputan6
-from ringkas.corpus.build.metadata import Metadata, choose_title, read_json_ld, read_meta_tags
+from ringkas.corpus.build.metadata import (
+    Metadata,
+    escape_inner_quotes,
+    read_json_ld,
+    read_meta_tags,
+    split_at_spaces,
+)
 from ringkas.corpus.build.summary import remove_header, split_summary
+from ringkas.corpus.build.title import choose_title
 from ringkas.corpus.duplicates import link_key
 from ringkas.corpus.records import from_record
 from ringkas.errors import UserError
@@ -38,6 +51,11 @@ _TEASER_LINK = (
     "(preceding-sibling::*[1][self::a or self::h2 or self::h3 or self::h4]"
     " | (.. | ../..)[not(descendant::p[3])]/*[not(self::p or .//p)])"
     "/descendant-or-self::a[normalize-space() and not(starts-with(@href, '#'))]"
+)
+# Some editors put each paragraph in a `div`, `section` or `span` in place of a `p`.
+_OWN_PROSE = (
+    "text() | p//text()[not(ancestor::a)]"
+    " | (div|section|span|font)[not(.//a|.//div|.//p|.//li|.//section)]//text()[not(ancestor::a)]"
 )
 _FIGURES = "(//article|//main)//figure[.//img/@src and .//figcaption]"
 # BBC News Japan closes a translation with a link to the original.
@@ -59,7 +77,7 @@ def parse_page(
     if len(data) > MAX_PAGE_BYTES:
         raise Skipped("too large")
     html = html_to_unicode(content_type, data)[1]
-    page = load_html(html)
+    page = load_html(escape_inner_quotes(html))
     if page is None:
         raise Skipped("not HTML")
     if page.xpath("count(//*)") > _MAX_ELEMENTS:
@@ -74,6 +92,7 @@ def parse_page(
 
 def _read_record(page: HtmlElement, url: str, language: str | None) -> dict[str, Any]:
     """Takes each field from the first source that has it. `page` loses its boilerplate."""
+    unwrap_source_lines(page)
     own, linked, tags = sources = read_liputan6(page), read_json_ld(page), read_meta_tags(page)
 
     def first(field: str) -> Any:
@@ -98,7 +117,8 @@ def _read_record(page: HtmlElement, url: str, language: str | None) -> dict[str,
     # JSON-LD's copy often lacks its line breaks, so it is only a fallback.
     if not own.body and len("".join(linked.body)) > 2 * len("".join(lines)):
         lines = list(linked.body)
-    descriptions = [text for source in sources for text in source.descriptions]
+    slogans = {*linked.slogans, *tags.slogans}
+    descriptions = [text for each in sources for text in each.descriptions if text not in slogans]
     lines = remove_header(lines, title, first("author") or "")
     summary, lines = split_summary(page, lines, title, descriptions)
     if not (body := "\n".join(lines)):
@@ -111,7 +131,7 @@ def _read_record(page: HtmlElement, url: str, language: str | None) -> dict[str,
         "article": body,
         "title": title or None,
         "summary": summary or None,
-        "keyphrases": first("keyphrases"),
+        "keyphrases": split_at_spaces(first("keyphrases"), f"{title} {summary} {body}"),
         "date": first("date"),
         "url": address or None,
         "images": images,
@@ -147,8 +167,7 @@ def _looks_like_article(page: HtmlElement, tags: Metadata, url: str) -> bool:
     if page.xpath("count(//article) = 1 and //article//p[not(a)]"):
         return True
     return any(
-        sum(len(text.strip()) for text in element.xpath("text() | p//text()[not(ancestor::a)]"))
-        >= _PROSE_CHARACTERS
+        sum(prose_length(text.strip()) for text in element.xpath(_OWN_PROSE)) >= _PROSE_CHARACTERS
         for element in page.iter("body", "main", "article", "section", "div", "td")
     )
 

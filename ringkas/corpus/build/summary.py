@@ -12,7 +12,13 @@ import regex
 from lxml.html import HtmlElement
 
 from ringkas.corpus.build.body import paragraphs, paragraphs_in
-from ringkas.corpus.build.elements import class_words, ends_sentence, fingerprint, text_of
+from ringkas.corpus.build.elements import (
+    class_words,
+    ends_sentence,
+    fingerprint,
+    prose_length,
+    text_of,
+)
 
 _STANDFIRST = re.compile(
     r"\b(?:stand ?first|dek|deck|sub ?title|sub ?headline|summary|excerpt|abstract|description"
@@ -30,6 +36,7 @@ _BYLINE_CHARACTERS = 120
 _HEADING_CHARACTERS = 80
 _DATELINE_CHARACTERS = 50
 _STANDFIRST_CHARACTERS = range(20, 700)
+_ABOUT = 0.2  # A text is about an article that has this share of it.
 
 
 def remove_header(lines: Sequence[str], title: str, author: str) -> list[str]:
@@ -54,14 +61,20 @@ def split_summary(
     marked = _marked_standfirst(page, lines, title)
     standfirst = _bold_opening(page, lines) if marked is None else text_of(marked)
     rest = _remove_opening(lines, standfirst)
-    if len(standfirst) not in _STANDFIRST_CHARACTERS or not rest:
+    if not _has_standfirst_length(standfirst) or not rest:
         standfirst, rest = "", lines
     article = [standfirst, *rest] if standfirst else lines
     descriptions = [d for d in descriptions if fingerprint(d) not in ("", fingerprint(title))]
     written = ["" if _is_excerpt(each, article) else each for each in descriptions]
-    later = [each for each in written[1:] if _is_about(each, article)]  # Not the whole site's.
-    summary = next(filter(None, [*written[:1], standfirst, *later]), "")
-    if marked is not None and _STANDFIRST.search(class_words(marked)):
+    is_marked = marked is not None and bool(_STANDFIRST.search(class_words(marked)))
+    # A description with little of the article in it may be the whole site's.
+    about = [each for each in written if share_in_article(each, [title, *article]) >= _ABOUT]
+    if written[:1] == about[:1] or not (about or (is_marked and standfirst)):
+        choices = [*written[:1], standfirst, *about]
+    else:
+        choices = [standfirst, *about] if is_marked or not written[0] else about
+    summary = next(filter(None, choices), "")
+    if is_marked:
         lines = rest
     return summary, _remove_opening(lines, summary)
 
@@ -85,11 +98,20 @@ def _is_excerpt(description: str, article: Sequence[str]) -> bool:
     return copy in whole and not (is_in_one_line and ends_sentence(description))
 
 
-def _is_about(description: str, article: Sequence[str]) -> bool:
-    """Whether a fifth of the description's character 5-grams are in the article."""
+def share_in_article(description: str, article: Sequence[str]) -> float:
+    """Returns the share of the description's character n-grams that the article has."""
     text = fingerprint(description[: _STANDFIRST_CHARACTERS.stop])
     whole = fingerprint("".join(article))
-    return 5 * sum(text[at : at + 5] in whole for at in range(len(text) - 4)) >= len(text)
+    n = 2 if prose_length(text) > 2 * len(text) else 5  # About a word, in either script.
+    grams = [text[at : at + n] for at in range(len(text) - n + 1)]
+    return sum(gram in whole for gram in grams) / max(len(grams), 1)
+
+
+def _has_standfirst_length(text: str) -> bool:
+    return (
+        prose_length(text) >= _STANDFIRST_CHARACTERS.start
+        and len(text) < _STANDFIRST_CHARACTERS.stop
+    )
 
 
 def _remove_opening(lines: list[str], text: str) -> list[str]:
@@ -139,7 +161,7 @@ def _marked_standfirst(page: HtmlElement, lines: Sequence[str], title: str) -> H
         around = [element, *(up for up in element.iterancestors() if up not in own)]
         if any(up.tag in ("a", "li") or _OTHER_ITEM.search(class_words(up)) for up in around):
             continue
-        if len(text_of(element)) in _STANDFIRST_CHARACTERS:
+        if _has_standfirst_length(text_of(element)):
             return element
     return None
 

@@ -5,11 +5,20 @@ from functools import partial
 from typing import IO, Any
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import delimited, feeds, json_records, parquet, plain_text, xlsx
+from ringkas.corpus.formats import (
+    delimited,
+    feeds,
+    json_records,
+    markdown,
+    parquet,
+    plain_text,
+    xlsx,
+)
 from ringkas.corpus.formats.streams import Records
 from ringkas.corpus.options import Options
 
 FEEDS = (".xml", ".rss", ".atom", ".wxr")
+MARKDOWN = (".md", ".markdown")
 READERS: dict[str, Callable[[IO[Any], str, Options], Records]] = {
     ".jsonl": json_records.read,
     ".jsonlines": json_records.read,
@@ -20,6 +29,7 @@ READERS: dict[str, Callable[[IO[Any], str, Options], Records]] = {
     ".parquet": parquet.read,
     ".xlsx": xlsx.read,
     ".txt": plain_text.read,
+    **dict.fromkeys(MARKDOWN, markdown.read),
     **dict.fromkeys(FEEDS, feeds.read),
     ".source": plain_text.read_lines,
     ".src": plain_text.read_lines,

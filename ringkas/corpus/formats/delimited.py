@@ -22,7 +22,7 @@ from ringkas.corpus.formats.streams import (
     too_long,
 )
 from ringkas.corpus.options import FIELDS, Options
-from ringkas.corpus.records import to_record, with_detail_names
+from ringkas.corpus.records import VERBATIM, to_stored_record, with_detail_names
 from ringkas.errors import UserError
 
 DELIMITERS = ",;\t|"
@@ -157,10 +157,10 @@ def _notice(message: str, place: str, given: set[str], *values: int) -> None:
 
 def write(articles: Iterable[Article], stream: IO[Any], delimiter: str = ",") -> None:
     articles, details = with_detail_names(articles)
-    columns = [*FIELDS, *details]
+    columns = [*FIELDS, *details, VERBATIM]
     stream.write(("\ufeff" + delimiter.join(columns) + "\n").encode())  # Excel needs the BOM.
     for article in articles:
-        record, line = to_record(article), io.StringIO()
+        record, line = to_stored_record(article, has_empty_cells=True), io.StringIO()
         # With every cell in quotes, a spreadsheet that expects another separator splits none.
         csv.writer(line, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(
             json.dumps(value, ensure_ascii=False)

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from ringkas.corpus.formats import cms
 from ringkas.corpus.formats.streams import MAX_RECORD_BYTES, Lines, Records, read_chunks
+from ringkas.corpus.markup import PlainText
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
@@ -16,6 +17,9 @@ ROOT = re.compile(r"<(?:\w{1,20}:)?(?:rss|feed|RDF)[\s>]")
 _MAX_ELEMENTS = 500_000  # In one item.
 # XML forbids these, but WordPress exports whatever was pasted into a post. ISO-2022 needs ESC.
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r\x1b"))
+_ATOM_TEXT = re.compile(r"\{https?://www\.w3\.org/2005/Atom\}(?:content|summary|title)")
+_HTML_TYPES = ("html", "xhtml", "text/html", "application/xhtml+xml")
+_WHOLE_BLOCKS = re.compile(r"<(?:p|div)[\s>].*</\w+>", re.DOTALL)
 # A file may bind any prefix to a namespace, so these are told by a part of their address.
 _PREFIXES = {
     r"purl\.org/rss/1\.0/modules/content": "content:",
@@ -32,8 +36,8 @@ _ELEMENTS = {
     "content": ("content:encoded", "content", "atom:content", "yandex:full-text", "fulltext"),
     "description": ("excerpt:encoded", "description", "summary", "atom:summary", "dc:description"),
     "date": ("wp:post_date", "pubDate", "published", "issued", "dc:date", "updated", "modified"),
-    "type": ("wp:post_type", "blogger:type"),
-    "status": ("wp:status", "blogger:status"),
+    cms.TYPE: ("wp:post_type", "blogger:type"),
+    cms.STATUS: ("wp:status", "blogger:status"),
 }
 
 
@@ -49,8 +53,7 @@ def parse(chunks: Lines, name: str) -> Records:
 
 
 def _records(chunks: Iterable[bytes], name: str, encoding: str | None) -> Records:
-    items = _items(chunks, name, encoding)
-    return cms.published_posts(((place, _record(item)) for place, item in items), name)
+    return ((place, _record(item)) for place, item in _items(chunks, name, encoding))
 
 
 def _items(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[tuple[str, Any]]:
@@ -148,19 +151,23 @@ def _record(item: Any) -> dict[str, Any]:
                 found.setdefault("link", child.get("href"))
         elif key == "wp:postmeta":
             found[f"meta:{child.findtext('{*}meta_key')}"] = child.findtext("{*}meta_value")
+        elif _is_atom_text(child) and not found.get(key):
+            found[key] = _atom_text(child)
         elif not found.get(key):
             found[key] = _content(child)
     record = {}
     for key, names in _ELEMENTS.items():
         record[key] = next(filter(None, [found.pop(each, None) for each in names]), None)
     if found.pop("wp:post_password", None):
-        record["status"] = "password-protected"
+        record[cms.STATUS] = "password-protected"
     elif ">yes<" in found.pop("app:control", ""):
-        record["status"] = "draft"
+        record[cms.STATUS] = "draft"
     if is_wxr:
         record["content"] = cms.without_shortcodes(record["content"] or "")
     elif not record["content"]:
         record["content"], record["description"] = record["description"], None
+    else:
+        record["description"] = cms.written_excerpt(record["description"], record["content"])
     if "tags" not in found and "media:keywords" in found:
         found["tags"] = found.pop("media:keywords")
     return record | {key: value for key, value in found.items() if value and not record.get(key)}
@@ -177,6 +184,23 @@ def _add_category(category: Any, found: dict[str, Any], is_wxr: bool) -> None:
     listed = found.setdefault("tags" if is_tag else domain or "category", [])
     if isinstance(listed, list) and text not in listed[-100:]:
         listed.append(text)
+
+
+def _is_atom_text(element: Any) -> bool:
+    return bool(_ATOM_TEXT.fullmatch(element.tag))
+
+
+def _atom_text(element: Any) -> str:
+    """Returns the text as its `type` says (RFC 4287, 4.1.3.3). Other media are in Base64."""
+    kind = element.get("type", "").partition(";")[0].strip().lower()
+    text = _content(element)
+    if kind in _HTML_TYPES or (len(element) and "/" not in kind):
+        return text
+    if not kind and _WHOLE_BLOCKS.fullmatch(text):
+        return text  # The default is plain text, but some feeds forget to say `html`.
+    if kind in ("", "text") or (kind.startswith("text/") and not len(element)):
+        return PlainText(text)
+    return text if kind.endswith("/xml") else ""
 
 
 def _content(element: Any) -> str:

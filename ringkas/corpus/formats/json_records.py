@@ -20,7 +20,7 @@ from ringkas.corpus.formats.streams import (
     too_long,
 )
 from ringkas.corpus.options import Options
-from ringkas.corpus.records import to_record
+from ringkas.corpus.records import to_stored_record
 from ringkas.corpus.spool import Spool, spooled
 from ringkas.errors import UserError
 
@@ -79,7 +79,7 @@ def _json_error(error: Exception, place: str) -> UserError:
 
 def write(articles: Iterable[Article], stream: IO[Any], bodies: bool = False) -> None:
     for article in articles:
-        record = to_record(article) | ({"article": article.article} if bodies else {})
+        record = to_stored_record(article) | ({"article": article.article} if bodies else {})
         line = json.dumps(record, ensure_ascii=False)
         stream.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line).encode() + b"\n")
 

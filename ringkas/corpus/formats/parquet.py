@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.columns import Row, check_columns, ranked_columns
+from ringkas.corpus.columns import Row, check_columns, ranked_columns, source_columns
+from ringkas.corpus.formats import cms
 from ringkas.corpus.formats.streams import (
     MAX_RECORD_BYTES,
     MAX_VALUES,
@@ -15,7 +16,7 @@ from ringkas.corpus.formats.streams import (
     too_long,
 )
 from ringkas.corpus.options import FIELDS, Options
-from ringkas.corpus.records import to_record, with_detail_names
+from ringkas.corpus.records import VERBATIM, to_stored_record, with_detail_names
 from ringkas.errors import UserError
 
 _BATCH_BYTES = 2**27
@@ -51,6 +52,8 @@ def _records(stream: IO[Any], name: str, options: Options) -> Records:
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
     used = {key for keys in ranked_columns(names, options).values() for key in keys}
+    others = (VERBATIM, *cms.STATUS_COLUMNS, *(name for _, name in options.columns))
+    used.update(key for name in others for key in source_columns(name, names))
     leaves = [i for i, path in enumerate(file.reader.column_paths) if path[0] in used]
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     chunks = [[group.column(leaf) for leaf in leaves] for group in groups]
@@ -127,9 +130,11 @@ def write(articles: Iterable[Article], stream: IO[Any]) -> None:
 
     image = pa.struct({"file": pa.string(), "caption": pa.string()})
     lists = {"keyphrases": pa.list_(pa.string()), "images": pa.list_(image)}
-    lists |= {"keyphrase_scores": pa.list_(pa.float64()), "new_keyphrases": lists["keyphrases"]}
+    lists |= dict.fromkeys(("new_keyphrases", "notes"), pa.list_(pa.string()))
+    lists["keyphrase_scores"] = pa.list_(pa.float64())
     articles, details = with_detail_names(articles)
-    schema = pa.schema({field: lists.get(field, pa.string()) for field in (*FIELDS, *details)})
+    columns = (*FIELDS, *details, VERBATIM)
+    schema = pa.schema({column: lists.get(column, pa.string()) for column in columns})
     # With no dictionary, Snappy stays far below the ratio that the reader refuses.
     options = {"compression": "snappy", "use_dictionary": False, "write_page_checksum": True}
     written = 0
@@ -140,7 +145,7 @@ def write(articles: Iterable[Article], stream: IO[Any]) -> None:
         return written // _GROUP_CHARACTERS
 
     def row(article: Article) -> dict[str, Any]:
-        record = to_record(article).items()
+        record = to_stored_record(article).items()
         return {
             k: json.dumps(x, ensure_ascii=False) if isinstance(x, dict) else x for k, x in record
         }

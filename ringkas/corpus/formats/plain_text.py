@@ -1,22 +1,20 @@
 """Plain text: one article's body in a file, or one on each line with summaries in a second file."""
 
-import io
 import itertools
 import re
 from typing import IO, Any
 
 from ringkas.corpus.columns import fields_named
-from ringkas.corpus.formats import delimited, feeds, json_records
-from ringkas.corpus.formats.streams import Records, join_chunks, not_text, read_chunks
+from ringkas.corpus.formats import delimited, feeds, json_records, markdown
+from ringkas.corpus.formats.streams import Records, join_chunks, read_chunks, whole_text
 from ringkas.corpus.options import Options
-from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError
 
 _JSON_START = re.compile(r"\s*(\[\s*)?\{\s*([\"'}]|$)|\s*\[\s*\]?\s*$")
 
 
 def read(stream: IO[Any], name: str, options: Options) -> Records:
-    """Reads one body, or JSON, XML or a table if the first line looks so: a pipe has no suffix."""
+    """Reads one body, or another format if the start looks like it: a pipe has no suffix."""
     parts = read_chunks(stream, name, options)
     number, first = next((part for part in parts if part[1].strip()), (0, ""))
     parts = itertools.chain([(number, first)], parts)
@@ -27,18 +25,9 @@ def read(stream: IO[Any], name: str, options: Options) -> Records:
     elif any(_is_header(first, delimiter, options) for delimiter in delimited.DELIMITERS):
         yield from delimited.parse(join_chunks(parts, name), name, options)
     else:
-        body, length = io.StringIO(newline=None), 0
-        for number, line in join_chunks(parts, name):
-            if "\0" in line:
-                raise not_text(f"{name}, line {number}", "it holds zero bytes", options)
-            length += len(line) - line.endswith("\r\n")
-            if length - line.endswith("\n") > MAX_CHARACTERS:
-                raise UserError(
-                    f"{name}: The text is over the limit of {MAX_CHARACTERS:,} characters. "
-                    "Split it into several articles."
-                )
-            body.write(line)
-        yield name, {"article": body.getvalue().strip()}
+        text = whole_text(parts, name, options)
+        is_post = markdown.has_front_matter(text)
+        yield name, markdown.parse(text, name, options) if is_post else {"article": text}
 
 
 def read_lines(stream: IO[Any], name: str, options: Options) -> Records:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ringkas.corpus.options import Options
+from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError
 
 Records = Iterator[tuple[str, dict[str, Any]]]
@@ -62,6 +63,22 @@ def join_chunks(chunks: Iterable[tuple[int, str]], name: str) -> Lines:
             raise too_long(f"{name}, line {number}")
     if held:
         yield number, "".join(held)
+
+
+def whole_text(chunks: Lines, name: str, options: Options) -> str:
+    """Returns a file that is one text, with its line ends made alike."""
+    text, length = io.StringIO(newline=None), 0
+    for number, line in join_chunks(chunks, name):
+        if "\0" in line:
+            raise not_text(f"{name}, line {number}", "it holds zero bytes", options)
+        length += len(line) - line.endswith("\r\n")
+        if length - line.endswith("\n") > MAX_CHARACTERS:
+            raise UserError(
+                f"{name}: The text is over the limit of {MAX_CHARACTERS:,} characters. "
+                "Split it into several articles."
+            )
+        text.write(line)
+    return text.getvalue().strip()
 
 
 def not_text(place: str, sign: str, options: Options) -> UserError:

@@ -9,6 +9,7 @@ from ringkas.corpus.columns import (
     Row,
     check_columns,
     fields_named,
+    mentioned_names,
     no_body,
     no_such_column,
     normalize_name,
@@ -38,7 +39,7 @@ def escape_cell(text: str) -> str:
 def find_header(rows: Sequence[Sequence[Any]], options: Options) -> tuple[int, int]:
     """Returns the index and score of the row that names the most fields. 0 means no header."""
     best, widest = (0, 0), 1
-    named = {normalize_name(name) for _, name in options.columns if name}
+    named = {each for _, name in options.columns for each in mentioned_names(name)}
     for index, row in enumerate(rows):
         filled = {at: str(cell) for at, cell in enumerate(row[:_MAX_COLUMNS], 1) if is_filled(cell)}
         names, width = list(filled.values()), max(filled, default=0)

@@ -12,6 +12,7 @@ from ringkas.corpus.duplicates import duplicate_keys
 from ringkas.corpus.leaks import leaked_fields
 from ringkas.corpus.minhash import hashes, min_hashes
 from ringkas.corpus.stats.absent_kinds import KINDS, Body
+from ringkas.corpus.stats.mojibake import find_mojibake
 from ringkas.text import normal_form, sentence_spans, word_spans
 
 TEXT_FIELDS = ("article", "summary", "title")
@@ -48,6 +49,7 @@ class Measures:
     body_key: bytes
     min_hashes: bytes
     leaked: list[str]  # The target fields that the body gives away.
+    mojibake: str  # A wrongly decoded passage, if any field has one.
 
 
 def measure(article: Article, tokenise: Tokenise | None = None) -> Measures:
@@ -86,6 +88,7 @@ def measure(article: Article, tokenise: Tokenise | None = None) -> Measures:
         key,
         min_hashes(body),
         leaked_fields(article),
+        find_mojibake("\n".join([*texts.values(), *(article.keyphrases or ())])),
     )
 
 

@@ -40,6 +40,7 @@ def describe(
     groups: dict[tuple[str, str], int] = {}
     totals: dict[int, Totals] = defaultdict(Totals)
     audit = Audit()
+    mojibake: list[dict[str, str]] = []
     for split, articles in splits.items():
         ids: set[str] = set()
         for measures in map_articles(functools.partial(measure, tokenise=tokenise), articles):
@@ -48,6 +49,8 @@ def describe(
             totals[group].counts["repeated_ids"] += measures.id in ids
             ids.add(measures.id)
             audit.add(measures, group)
+            if measures.mojibake and len(mojibake) < _EXAMPLES:
+                mojibake.append({"split": split, "id": measures.id, "text": measures.mojibake})
     if not groups:
         raise UserError("There is no article to describe. Check the path.")
     counts, examples = audit.finish([split for split, _ in groups])
@@ -63,6 +66,7 @@ def describe(
         "splits": {split: figures(0, split) for split in dict.fromkeys(s for s, _ in groups)},
         "languages": {code: figures(1, code) for code in sorted({code for _, code in groups})},
         "duplicate_examples": examples,
+        "mojibake_examples": mojibake,
     }
 
 
@@ -104,6 +108,7 @@ class Totals:
 
     def add(self, measures: Measures) -> None:
         self.counts["articles"] += 1
+        self.counts["mojibake"] += bool(measures.mojibake)
         self.counts.update(
             {f"{field}/leaked": int(field in measures.leaked) for field in TARGET_FIELDS}
         )

@@ -1,0 +1,142 @@
+"""Markdown with front matter in YAML, TOML or JSON, as Jekyll, Hugo and their like keep posts."""
+
+import functools
+import json
+import os
+import re
+import tomllib
+from typing import IO, Any
+
+from ringkas.corpus.columns import fields_named, matching_columns
+from ringkas.corpus.formats import cms
+from ringkas.corpus.formats.streams import Records, read_chunks, whole_text
+from ringkas.corpus.markup import PlainText, visible_text
+from ringkas.corpus.options import Options
+from ringkas.errors import UserError
+
+_FENCE = re.compile(r"(---|\+\+\+)[ \t]*+\n")
+_OPENING = re.compile(
+    r"""\s*+(?:
+        (?:---|\+\+\+) \s++ (?:\#.*+\s++)*+                   # A fence, and any comments
+        (?:["']?\w[\w -]*+["']?[ ]*+[:=] | \[ | --- | \+\+\+)  # A key, a table or the next fence
+      | \{\s*+"                                               # JSON
+    )""",
+    re.VERBOSE,
+)
+_DATED_NAME = re.compile(r"(\d{4}-\d\d-\d\d)-")
+_SPACED_WORDS = re.compile(r"[^,;|\n#，、；]+")
+_SPACES = re.compile(r" {2,}")
+_NULLS = ("", "~", "null", "Null", "NULL")
+_CODE_OR_TEMPLATE = re.compile(
+    r"""
+    (?P<code> ^(?P<fence>```|~~~).*?(?:^(?P=fence)|\Z) | `[^`\n]++` )
+  | \{%-?\s*+comment\s*+-?%\}.*?(?:\{%-?\s*+endcomment\s*+-?%\}|\Z)
+  | \{\{[^{}]*+\}\} | \{%[^{}]*+\}      # Hugo's shortcodes, and Liquid
+  | \{:[^{}\n]*+\} | [ ]\{\#[\w-]++\}$  # An element's attributes
+  | \[\^[\w-]++\]:?                     # A footnote's mark
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+
+
+def read(stream: IO[Any], name: str, options: Options) -> Records:
+    text = whole_text(read_chunks(stream, name, options), name, options)
+    yield name, parse(text, name, options)
+
+
+def has_front_matter(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def parse(text: str, name: str, options: Options) -> dict[str, Any]:
+    """Returns the front matter's keys, with the text that a reader would see as `article`."""
+    record, source = _split_front_matter(text, name)
+    heading, body = _render(source, name)
+    title = next((record[key] for key in matching_columns("title", tuple(record))), None)
+    if heading and "title" not in fields_named(record, options):
+        record["title"] = PlainText(heading)
+    elif heading and heading != title:
+        body = f"{heading}\n{body}".strip()
+    record["article"] = PlainText(body)
+
+    file_name = os.path.basename(name)
+    if (dated := _DATED_NAME.match(file_name)) and not matching_columns("date", tuple(record)):
+        record["date"] = dated[1]
+    if isinstance(taxonomies := record.get("taxonomies"), dict):  # Zola's.
+        record = taxonomies | record
+    tags = record.get("tags")
+    if isinstance(tags, str) and _SPACED_WORDS.fullmatch(tags) and not options.keyphrase_separator:
+        record["tags"] = tags.split()  # As Jekyll does.
+    if file_name.startswith("_index."):
+        record[cms.STATUS] = "section's page"
+    elif _is_draft(record, name):
+        record[cms.STATUS] = "draft"
+    return record
+
+
+def _split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
+    import yaml
+
+    if not has_front_matter(text):
+        return {}, text
+    try:
+        if not (fence := _FENCE.match(text)):
+            fields, end = json.JSONDecoder().raw_decode(text)
+            return _filled(fields), text[end:]
+        closing = r"\+\+\+" if fence[1] == "+++" else r"---|\.\.\."
+        if not (
+            last := re.compile(rf"^(?:{closing})[ \t]*$", re.MULTILINE).search(text, fence.end())
+        ):
+            raise ValueError(f"no second {fence[1]} ends it")
+        block = "\n" + text[fence.end() : last.start()]  # So that errors name the file's line.
+        # The base loader leaves all values text: a tag `no` or `1.10` is no flag or number.
+        fields = tomllib.loads(block) if fence[1] == "+++" else yaml.load(block, yaml.BaseLoader)
+        if not isinstance(fields, dict | None):
+            raise ValueError("it has no `name: value` lines")
+        return _filled(fields or {}), text[last.end() :]
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise UserError(
+            f"{name}: The front matter cannot be read ({cause[:200]!r}). Mend it. A value with a "
+            "colon needs quotes."
+        ) from None
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields with None for a blank one, and without the layout of folded texts."""
+    texts = {key: _SPACES.sub(" ", x).strip() for key, x in fields.items() if isinstance(x, str)}
+    return fields | {key: None if text in _NULLS else text for key, text in texts.items()}
+
+
+def _render(source: str, name: str) -> tuple[str, str]:
+    """Returns the top-level heading that opens the text, if one does, and the rest."""
+    parser = _parser()
+    references: dict[str, Any] = {}
+    tokens = parser.parse(_CODE_OR_TEMPLATE.sub(lambda m: m["code"] or "", source), references)
+    heading_end = 3 if tokens and tokens[0].tag == "h1" else 0  # Its start, its text and its end.
+    try:
+        heading, body = (
+            visible_text(parser.renderer.render(part, parser.options, references))
+            for part in (tokens[:heading_end], tokens[heading_end:])
+        )
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    return heading, body
+
+
+@functools.cache
+def _parser() -> Any:
+    from markdown_it import MarkdownIt
+
+    # This preset is CommonMark with tables and strikethrough.
+    return MarkdownIt("js-default", {"html": True})
+
+
+def _is_draft(record: dict[str, Any], name: str) -> bool:
+    def flag(key: str) -> str:
+        return "".join(str(record[each]) for each in matching_columns(key, tuple(record))).lower()
+
+    is_hidden = flag("published") in ("false", "no")
+    if flag("published") in ("true", "yes", "false", "no"):  # Elsewhere it is a date.
+        del record[matching_columns("published", tuple(record))[0]]
+    return is_hidden or flag("draft") in ("true", "yes") or "_drafts" in re.split(r"[/\\]", name)
