@@ -16,7 +16,8 @@ from ringkas.corpus.formats.streams import Records
 from ringkas.corpus.markup import PlainText
 from ringkas.corpus.options import Options
 from ringkas.corpus.paths import Parts, Path, nested_paths, parse_paths
-from ringkas.corpus.records import is_filled, own_text, verbatim_fields
+from ringkas.corpus.records import verbatim_columns
+from ringkas.corpus.values import is_filled, own_text
 from ringkas.errors import UserError
 
 _Lists = dict[tuple[str, ...], list[dict[str, Any]]]  # By the keys that lead to each.
@@ -104,7 +105,7 @@ def _search(path: Path, record: Mapping[str, Any]) -> Any:
     if path.text not in columns:
         return path.search(columns)
     value = columns[path.text]
-    is_verbatim = isinstance(value, str) and path.text in verbatim_fields(record)
+    is_verbatim = isinstance(value, str) and path.text in verbatim_columns(record)
     return PlainText(value) if is_verbatim else value
 
 

@@ -29,7 +29,6 @@ from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.records import (
     Cells,
     has_r_vector,
-    is_filled,
     joined_keyphrases,
     own_keys,
     select_fields,
@@ -38,6 +37,7 @@ from ringkas.corpus.records import (
 )
 from ringkas.corpus.sources import Source, find_sources
 from ringkas.corpus.spool import Spool, spooled
+from ringkas.corpus.values import is_filled
 from ringkas.errors import UserError
 
 _Selected = Iterator[tuple[str, Cells, str | None]]  # Place, fields and the corpus's language.

@@ -1,44 +1,39 @@
 """Converts between an `Article` and a record: the plain dictionary that a file holds."""
 
 import dataclasses
-import datetime
-import decimal
 import itertools
 import json
-import math
 import re
-import unicodedata
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import regex
-
-from ringkas.corpus.article import Article, Image, Prediction
-from ringkas.corpus.columns import Row, candidate_columns
+from ringkas.corpus.article import Article, Prediction
+from ringkas.corpus.columns import Row, candidate_columns, matching_columns
 from ringkas.corpus.list_cells import RVector, SeparatorDetector, parse_list, split
-from ringkas.corpus.markup import PlainText, decode_entities, html_to_text
 from ringkas.corpus.options import FIELDS, Options
 from ringkas.corpus.paths import Parts, nested_paths
+from ringkas.corpus.values import MAX_CHARACTERS as MAX_CHARACTERS
+from ringkas.corpus.values import (
+    as_image,
+    as_keyphrases,
+    as_list,
+    as_prose,
+    as_text,
+    is_null,
+    own_text,
+    tag_name,
+    tags_or_value,
+    without_html,
+)
 from ringkas.errors import UserError
 from ringkas.text import detect_language, language_code
 
 Cells = dict[str, tuple[str, Any]]  # For each field, its column's name and its value.
 
-_ADJACENT_LINKS = re.compile(r"(</a>|</span>(?=\s*+<span))(?=\s*+<(?:a|span)\b)", re.IGNORECASE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ABSENT = ("", None)
 _ADDRESS = re.compile(r"(https?://|www\.|/).*", re.IGNORECASE)
-MAX_CHARACTERS = 2_000_000
 VERBATIM = "verbatim"  # The key that lists a record's fields that are not to be read as HTML.
 _DETAILS = {field.name for field in dataclasses.fields(Prediction)} - set(FIELDS)
-_TAG_KEYS = ("name", "term", "label", "title", "tag", "keyword", "text", "value")
-_IDENTIFIER = re.compile(r"[\d.]+|[\da-fA-F-]{16,}|(?:https?:|urn:|/)\S*")
-_NOT_WORD = re.compile(r"[\W_]+")
-
-# NFC would also replace some letters, such as the variant ideographs in Japanese names.
-_COMPOSABLE = regex.compile(r"\P{NFC_Quick_Check=No}+")
-_ENDLESS_ACCENTS = regex.compile(r"\p{M}{100}")
 
 
 def to_record(article: Article) -> dict[str, Any]:
@@ -59,28 +54,32 @@ def to_stored_record(article: Article, *, has_empty_cells: bool = False) -> dict
     verbatim = [
         field
         for field in FIELDS
-        if _looks_like_html(field, getattr(article, field))
+        if _changes_on_reading(field, getattr(article, field))
         or (has_empty_cells and record.get(field) == "")
     ]
     return record | {VERBATIM: " ".join(verbatim)} if verbatim else record
 
 
-def verbatim_fields(record: Mapping[str, Any]) -> list[str]:
-    listed = record.get(VERBATIM)
-    fields = listed.split() if isinstance(listed, str) else []
-    return fields if set(fields).issubset(FIELDS) else []
+def verbatim_columns(record: Mapping[str, Any]) -> list[str]:
+    """Returns the columns that `verbatim` lists, if it is a list of fields."""
+    names = tuple(record)
+    listed = next((record[key] for key in matching_columns(VERBATIM, names)), None)
+    fields = listed.lower().split() if isinstance(listed, str) else []
+    if not set(fields).issubset(FIELDS):
+        return []
+    return [key for field in fields for key in matching_columns(field, names)]
 
 
 def own_keys(record: Mapping[str, Any], cells: Cells) -> set[str]:
     """Returns the keys that ringkas itself writes beside a record's fields."""
-    keys = {VERBATIM} if verbatim_fields(record) else set()
+    keys = set(matching_columns(VERBATIM, tuple(record)) if verbatim_columns(record) else ())
     return keys if "article" in cells else keys | _DETAILS
 
 
-def _looks_like_html(field: str, value: Any) -> bool:
+def _changes_on_reading(field: str, value: Any) -> bool:
     value = list(value) if isinstance(value, tuple) else value
     try:
-        return bool(_without_html(field, value) != value)
+        return bool(without_html(field, value) != value)
     except UserError:  # It would be nested too deeply.
         return True
 
@@ -94,9 +93,15 @@ def details(article: Article) -> dict[str, Any]:
 
 
 def with_detail_names(articles: Iterable[Article]) -> tuple[Iterable[Article], list[str]]:
-    """Returns the articles, and the extra columns that a table of them needs: the first one's."""
+    """Returns the articles, and the extra columns that a table of them needs.
+
+    Those are the first one's details, and for predictions `notes`, which only some of them have.
+    """
     first = list(itertools.islice(articles := iter(articles), 1))
-    return itertools.chain(first, articles), [name for each in first for name in details(each)]
+    names = [name for each in first for name in details(each)]
+    if first and not first[0].article and "notes" not in names:
+        names.append("notes")
+    return itertools.chain(first, articles), names
 
 
 def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -131,7 +136,7 @@ def select_fields(record: Mapping[str, Any], options: Options, *, html: bool = F
         candidates = candidate_columns(tuple(record), options, is_table)
     except UserError as error:
         raise UserError(f"{error}{nested_paths(record)}") from None
-    verbatim = verbatim_fields(record)
+    verbatim = verbatim_columns(record)
     cells: Cells = {}
     body_key = None
     for field, keys in candidates.items():
@@ -142,27 +147,13 @@ def select_fields(record: Mapping[str, Any], options: Options, *, html: bool = F
             is_named = (field, key) in options.columns
             if is_null(value) or (key == body_key and not is_named):
                 continue
-            value = _tags_or_value(value) if field == "keyphrases" else own_text(value)
+            value = tags_or_value(value) if field == "keyphrases" else own_text(value)
             if key == field or is_named or _fits(field, key, value):
                 is_html = html and key not in verbatim
                 cells[field] = key, _cell(field, key, value, html=is_html, joins=is_named)
                 body_key = key if field == "article" else body_key
                 break
     return cells
-
-
-def own_text(value: Any) -> Any:
-    """Returns the text in `{"value": ...}` or in a list of its renditions, or else `value`.
-
-    IPTC's ninjs and Drupal write texts so. Several paragraphs or blocks are no renditions.
-    """
-    items = value if type(value) is list else [value]
-    if not items or not all(isinstance(item, dict) for item in items):
-        return value
-    items = [item for item in items if item.get("role") == "main"] or items
-    formats = {str(item.get("contenttype", item.get("contentType"))) for item in items}
-    text = items[0].get("value", items[0].get("main"))
-    return text if isinstance(text, str) and len(formats) == len(items) else value
 
 
 def joined_keyphrases(cells: Cells) -> list[str]:
@@ -187,17 +178,17 @@ def _cell(field: str, key: str, value: Any, *, html: bool, joins: bool) -> Any:
     """Returns a field's value, with its lists parsed and, with `joins`, its texts joined."""
     if field in ("keyphrases", "images"):
         if isinstance(value, Parts):
-            parts = map(_tags_or_value, _leaves(value, Parts))
+            parts = map(tags_or_value, _leaves(value, Parts))
             return Parts(_cell(field, key, part, html=html, joins=False) for part in parts)
         if isinstance(value, str):
-            value = parse_list(_text(key, value) or "")
+            value = parse_list(as_text(key, value) or "")
     elif isinstance(value, Parts) or (joins and isinstance(value, list)):
         # Each is read by itself, as one may be HTML and the next plain text.
         pieces = _leaves(map(own_text, value) if isinstance(value, Parts) else value, list)
-        texts = [_text(key, _without_html(field, x) if html else x) for x in pieces]
+        texts = [as_text(key, without_html(field, x) if html else x) for x in pieces]
         filled = [text.strip() for text in texts if text and not text.isspace()]
         return ("\n" if field == "article" else " ").join(filled) if filled else None
-    return _without_html(field, value) if html else value
+    return without_html(field, value) if html else value
 
 
 def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Iterator[Any]:
@@ -210,13 +201,13 @@ def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Ite
 
 def to_article(cells: Cells, number: int, language: str | None) -> Article:
     body, title, summary = (
-        _prose(*cells.get(field, _ABSENT)) for field in ("article", "title", "summary")
+        as_prose(*cells.get(field, _ABSENT)) for field in ("article", "title", "summary")
     )
     url, date, english_url, own_id, own_language = (
-        _text(*cells.get(field, _ABSENT))
+        as_text(*cells.get(field, _ABSENT))
         for field in ("url", "date", "english_url", "id", "language")
     )
-    keyphrases = _keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
+    keyphrases = as_keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
     language = (own_language or "").strip() or language
     if not language:
         language = detect_language(
@@ -231,29 +222,9 @@ def to_article(cells: Cells, number: int, language: str | None) -> Article:
         keyphrases=keyphrases,
         url=url,
         date=date,
-        images=tuple(map(_image, _list(*cells.get("images", _ABSENT)))),
+        images=tuple(map(as_image, as_list(*cells.get("images", _ABSENT)))),
         english_url=english_url,
     )
-
-
-def _without_html(field: str, value: Any) -> Any:
-    if field == "keyphrases" and isinstance(value, list):
-        return type(value)(_without_html("title", _tag_name(item)) for item in value)
-    if field == "images" and isinstance(value, list):
-        return [
-            dataclasses.replace(image, caption=html_to_text(image.caption))
-            for image in map(_image, value)
-        ]
-    if not isinstance(value, str) or not ("<" in value or "&" in value) or _SURROGATE.search(value):
-        return value
-    if isinstance(value, PlainText):
-        return value
-    if field == "keyphrases":  # A row of links has no separator but its markup.
-        return parse_list(html_to_text(_ADJACENT_LINKS.sub(r"\1<br>", value)))
-    if field in ("url", "english_url"):
-        return decode_entities(value)
-    text = value if field in ("id", "images") else html_to_text(value)
-    return text.replace("\n", " ") if field == "title" and text != value else text
 
 
 def _fits(field: str, key: str, value: object) -> bool:
@@ -261,7 +232,7 @@ def _fits(field: str, key: str, value: object) -> bool:
     if field == "article" or key.strip().casefold() in (field, "keywords"):
         return True
     if field == "keyphrases" and isinstance(value, list):
-        return not any(isinstance(_tag_name(item), dict | bool) for item in value)
+        return not any(isinstance(tag_name(item), dict | bool) for item in value)
     if field == "url":
         return isinstance(value, str) and bool(_ADDRESS.fullmatch(value.strip()))
     if field == "language":
@@ -270,116 +241,3 @@ def _fits(field: str, key: str, value: object) -> bool:
         except UserError:
             return False
     return not isinstance(value, list | dict | bool)
-
-
-def is_null(value: object) -> bool:
-    """Whether the value is None or NaN, which pandas writes for a missing cell."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def is_filled(value: object) -> bool:
-    if isinstance(value, str):
-        return value.strip() not in ("", "[]", "character(0)")
-    if isinstance(value, Parts):
-        return any(map(is_filled, value))
-    return not is_null(value) and value != []
-
-
-def _text(key: str, value: object) -> str | None:
-    if is_null(value):
-        return None
-    if type(value) in (int, float, decimal.Decimal, uuid.UUID):
-        return str(value).removesuffix(".0")  # A column of ids with one gap is saved as floats.
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00")
-    if not isinstance(value, str):
-        raise UserError(
-            f"{key!r} holds {_kind(value)} where text belongs. Make it a string, or name another "
-            f"column with --column.{nested_paths({key: value} if key.isidentifier() else {})}"
-        )
-    if len(value) > MAX_CHARACTERS:
-        raise UserError(
-            f"{key!r} has {len(value):,} characters, and the limit is {MAX_CHARACTERS:,}. "
-            "Split the text into several articles."
-        )
-    try:
-        value.encode()
-    except UnicodeEncodeError as error:
-        raise UserError(
-            f"{key!r} holds the lone surrogate {value[error.start]!r}, which is half of a "
-            "character. Remove it, or export the text again without cutting it."
-        ) from None
-    return str(value)
-
-
-def _prose(key: str, value: object) -> str | None:
-    """Returns the text with its accents composed, however the system saved them."""
-    text = _text(key, value)
-    if text is None or unicodedata.is_normalized("NFC", text):
-        return text
-    if _ENDLESS_ACCENTS.search(text):  # Sorting them takes quadratic time.
-        return text
-    return _COMPOSABLE.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
-
-
-def _list(key: str, value: object) -> list[Any]:
-    if isinstance(value, Parts):
-        return [item for part in value for item in _list(key, part)]
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, dict | bool):
-        raise UserError(f'{key!r} is {_kind(value)}. Make it a list, such as ["one", "two"].')
-    return [] if is_null(value) else [value]
-
-
-def _keyphrases(key: str, value: object) -> tuple[str, ...]:
-    phrases = (_prose(key, _tag_name(phrase)) for phrase in _list(key, value))
-    filled = (phrase for phrase in phrases if phrase and not phrase.isspace())
-    return tuple(dict.fromkeys(filled) if isinstance(value, Parts) else filled)
-
-
-def _tags_or_value(value: object) -> object:
-    """Returns the tags of an object that has them by name, as in WordPress.com's API."""
-    if isinstance(value, dict) and all(isinstance(x, dict) and "name" in x for x in value.values()):
-        return list(value.values())
-    return value
-
-
-def _tag_name(tag: object) -> object:
-    """Returns the name of a tag that a publishing system exported as an object."""
-    if not isinstance(tag, dict):
-        return tag
-    name, value = tag.get("name"), tag.get("value")
-    if isinstance(name, str) and isinstance(value, str) and not _is_identifier(value, name):
-        return value  # The name is the tag's kind, as in the New York Times' APIs.
-    return next((tag[key] for key in _TAG_KEYS if key in tag), tag)
-
-
-def _is_identifier(value: str, name: str) -> bool:
-    """Whether the value is empty, a number, an address, or the name's slug."""
-    letters, slug = (_NOT_WORD.sub("", text).casefold() for text in (name, value))
-    return slug in ("", letters) or bool(_IDENTIFIER.fullmatch(value))
-
-
-def _image(value: object) -> Image:
-    match value:
-        case Image():
-            return value
-        case {"file": file, **rest}:
-            caption = rest.get("caption")
-        case [file, caption]:
-            pass
-        case str():
-            file, caption = value, None
-        case _:
-            raise UserError(
-                f"'images' holds {_kind(value)} that is no image. "
-                'Write each as {"file": "a.jpg", "caption": "..."}, or leave them out '
-                "with --column images=."
-            )
-    return Image(_text("images", file) or "", _prose("images", caption) or "")
-
-
-def _kind(value: object) -> str:
-    kinds = {list: "a list", dict: "an object", bool: "true or false", bytes: "bytes"}
-    return kinds.get(type(value), "a single value")

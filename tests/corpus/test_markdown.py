@@ -27,6 +27,7 @@ POST = Article(
 SAME = {
     "yaml.md": YAML + BODY,
     "windows.MARKDOWN": "\ufeff\r\n" + (YAML + BODY).replace("\n", " \r\n"),
+    "pasted.md": YAML.replace(" ", "\xa0") + BODY,
     "pipe": YAML + BODY,
     "repeated title.md": f"{YAML}# Hujan: deras\n{BODY}",
     "toml.md": """+++

@@ -156,6 +156,7 @@ def test_a_text_in_an_object_needs_no_path(read, record):
         {"name": "Kota Tua", "value": "12"},
         {"name": "Kota Tua", "value": 0.5},
         {"label": "Kota Tua", "value": "kt"},
+        {"name": None, "value": "Kota Tua"},
         {"id": 3, "title": "Kota Tua"},
     ],
 )

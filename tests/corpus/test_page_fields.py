@@ -347,6 +347,7 @@ def test_a_short_chinese_story_is_an_article_and_one_paragraph_is_not(paragraph)
         (f"{HEADLINE}-河谷", f"<div>{HEADLINE}</div>", HEADLINE),
         (f"{HEADLINE}-Valley", f"<span>{HEADLINE}</span>", HEADLINE),
         (f"{HEADLINE}_本地_河谷", "", HEADLINE),
+        (f"{HEADLINE}_本地_河谷新闻-The Valley", "", HEADLINE),
         (f"{HEADLINE}--社会--河谷网", "", HEADLINE),
         (f"{HEADLINE}-河谷新闻网", "", HEADLINE),
         ("北京-上海高铁今日停运", "<div>北京</div>", "北京-上海高铁今日停运"),

@@ -69,7 +69,8 @@ def test_text_that_quotes_html_is_written_and_read_back_as_it_is(tmp_path, suffi
     assert json.loads((tmp_path / "two.jsonl").read_text())["article"] == text
 
 
-def test_a_users_own_column_named_verbatim_is_just_a_column(read):
+def test_a_column_named_verbatim_counts_in_any_case_if_it_lists_fields(read):
+    assert read("in.csv", "Article,VERBATIM\n<p>B</p>,article\n")[0].article == "<p>B</p>"
     assert read("in.csv", "article,verbatim\n<p>B</p>,a fine article\n")[0].article == "B"
 
 

@@ -30,7 +30,10 @@ with warnings.catch_warnings():
     from trafilatura import load_html as load_html
     from trafilatura.settings import Extractor
 
-_NOT_BODY = "//figure | //nav | //aside"
+_NOT_BODY = "//figure | //nav | //aside | //footer[not(.//h1 | .//article)]"
+_SECTIONS_OF_TEXT = (
+    "//section[not(*[not(self::span|self::a|self::b|self::strong|self::em)] | .//p | .//div)]"
+)
 _COMMENTS = re.compile(
     r"\b(?:(?:user)?comment(?:s|list|aires?|i)?|coment[aá]rios?|komm?entar\w{0,3}|reacties|disqus"
     r"|replies|respond|talkback|reader responses)\b"
@@ -57,7 +60,7 @@ logging.getLogger("trafilatura").addHandler(logging.NullHandler())
 
 
 def remove_boilerplate(page: HtmlElement) -> None:
-    """Removes figures, side boxes, readers' comments, adverts' labels and bylines, in place."""
+    """Removes figures, side boxes, footers, readers' comments, adverts and bylines, in place."""
     for element in page.xpath(_NOT_BODY):
         _empty(element)
     # Comments follow the article, so whatever holds its beginning is a wrapper, by any name.
@@ -73,6 +76,8 @@ def remove_boilerplate(page: HtmlElement) -> None:
             section = [heading, *_section_under(heading)]
             for element in section if wrappers.isdisjoint(section) else ():
                 _empty(element)
+    for section in page.xpath(_SECTIONS_OF_TEXT):
+        section.tag = "p"  # trafilatura would run them together.
     for paragraph in page.xpath("//p[.//time]"):
         etree.strip_tags(paragraph, "time")  # trafilatura would cut it out of its sentence.
 

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ringkas.corpus.article import Article
 from ringkas.corpus.build.elements import fingerprint
@@ -36,7 +37,8 @@ def without_site_wide_fields(articles: Iterable[Article]) -> Iterator[Article]:
                         "%d pages share the %s %.100r, so it is the site's, and is left out.",
                         *(pages[key], key[0], getattr(article, key[0])),
                     )
-                article = dataclasses.replace(article, **{key[0]: None})
+                emptied: dict[str, Any] = {key[0]: None}
+                article = dataclasses.replace(article, **emptied)
             yield article
 
 

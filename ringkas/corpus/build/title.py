@@ -5,7 +5,7 @@ import re
 
 from lxml.html import HtmlElement
 
-from ringkas.corpus.build.elements import fingerprint, text_of
+from ringkas.corpus.build.elements import fingerprint, prose_length, text_of
 from ringkas.corpus.build.metadata import Metadata
 
 _CJK = r"[\u2e80-\U0003ffff]"
@@ -45,13 +45,10 @@ def choose_title(page: HtmlElement, linked: Metadata, tags: Metadata, url: str) 
     for path in (f"{_INNER}//h1", f"//h1 | {lesser}", "/*[not(//h1)]//h2"):
         if shown := [text for text in headings(path) if fingerprint(text) in ends]:
             return max(shown, key=len)
-    if linked.title or not (inner := headings(f"{_INNER}//h1")):
-        return (
-            _shown_start(page, title)
-            or _likeliest_part(title, declared, is_headline=bool(linked.title))
-            or next(iter(headings("//h1")), "")
-        )
-    return inner[0]
+    if not linked.title and (inner := headings(f"{_INNER}//h1")):
+        return inner[0]
+    likeliest = _likeliest_part(title, declared, is_headline=bool(linked.title))
+    return _shown_start(page, title, likeliest) or likeliest or next(iter(headings("//h1")), "")
 
 
 def _name_parts(*names: str) -> set[str]:
@@ -75,18 +72,19 @@ def _without_site_name(title: str, site: set[str]) -> str:
     return title
 
 
-def _shown_start(page: HtmlElement, title: str) -> str:
+def _shown_start(page: HtmlElement, title: str, likeliest: str) -> str:
     """Returns the title up to a separator, if the page shows just that in any element."""
     separators = [*_SEPARATOR.finditer(title), *_BARE_SEPARATOR.finditer(title)]
     cuts = sorted({separator.start() for separator in separators})[-_MOST_PARTS:]
     # A start that is shorter than a later part is more likely a section's name, or just a word.
-    longest = max(end - start for start, end in itertools.pairwise([0, *cuts, len(title)]))
-    starts = [title[:cut].strip() for cut in cuts if cut >= longest]
+    bounds = itertools.pairwise([0, *cuts, len(title)])
+    longest = max(prose_length(title[start:end]) for start, end in bounds)
+    starts = [title[:cut].strip() for cut in cuts if prose_length(title[:cut]) >= longest]
     if not starts:
         return ""
     texts = page.xpath("//body//text()[not(ancestor::a|ancestor::nav)]")
     shown = {fingerprint(text) for text in texts if len(text.strip()) <= len(title)} - {""}
-    found = [text for text in (title, *starts) if fingerprint(text) in shown]
+    found = [text for text in (likeliest, *starts) if fingerprint(text) in shown]
     return max(found, key=len, default="")
 
 
@@ -99,7 +97,7 @@ def _likeliest_part(title: str, site: set[str], *, is_headline: bool) -> str:
     if is_headline:
         return title
     title = max(re.split("[|｜]", title), key=len).strip()
-    title = max(_UNDERSCORE.split(title), key=len).strip()
+    title = max(_UNDERSCORE.split(title), key=prose_length).strip()
     if not _CJK_SITE.search(title):
         return title
     return _CJK_SITE.sub("", title).partition("--")[0]  # The sections come between the two.

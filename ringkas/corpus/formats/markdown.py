@@ -26,6 +26,7 @@ _OPENING = re.compile(
 _DATED_NAME = re.compile(r"(\d{4}-\d\d-\d\d)-")
 _SPACED_WORDS = re.compile(r"[^,;|\n#，、；]+")
 _SPACES = re.compile(r" {2,}")
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _CODE_OR_TEMPLATE = re.compile(
     r"""
@@ -67,9 +68,10 @@ def parse(text: str, name: str, options: Options) -> dict[str, Any]:
     tags = record.get("tags")
     if isinstance(tags, str) and _SPACED_WORDS.fullmatch(tags) and not options.keyphrase_separator:
         record["tags"] = tags.split()  # As Jekyll does.
+    is_draft, is_published = _pop_flag(record, "draft"), _pop_flag(record, "published")
     if file_name.startswith("_index."):
         record[cms.STATUS] = "section's page"
-    elif _is_draft(record, name):
+    elif is_draft or is_published is False or "_drafts" in re.split(r"[/\\]", name):
         record[cms.STATUS] = "draft"
     return record
 
@@ -89,6 +91,7 @@ def _split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
         ):
             raise ValueError(f"no second {fence[1]} ends it")
         block = "\n" + text[fence.end() : last.start()]  # So that errors name the file's line.
+        block = block.replace("\xa0", " ")  # Pasted from a page, it would be no indentation.
         # The base loader leaves all values text: a tag `no` or `1.10` is no flag or number.
         fields = tomllib.loads(block) if fence[1] == "+++" else yaml.load(block, yaml.BaseLoader)
         if not isinstance(fields, dict | None):
@@ -132,11 +135,10 @@ def _parser() -> Any:
     return MarkdownIt("js-default", {"html": True})
 
 
-def _is_draft(record: dict[str, Any], name: str) -> bool:
-    def flag(key: str) -> str:
-        return "".join(str(record[each]) for each in matching_columns(key, tuple(record))).lower()
-
-    is_hidden = flag("published") in ("false", "no")
-    if flag("published") in ("true", "yes", "false", "no"):  # Elsewhere it is a date.
-        del record[matching_columns("published", tuple(record))[0]]
-    return is_hidden or flag("draft") in ("true", "yes") or "_drafts" in re.split(r"[/\\]", name)
+def _pop_flag(record: dict[str, Any], name: str) -> bool | None:
+    """Removes and returns a key that is true or false. Elsewhere, `published` is a date."""
+    for key in matching_columns(name, tuple(record)):
+        if isinstance(record[key], str | bool) and (word := str(record[key]).lower()) in _FLAGS:
+            del record[key]
+            return _FLAGS[word]
+    return None

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ringkas.corpus.options import Options
-from ringkas.corpus.records import MAX_CHARACTERS
+from ringkas.corpus.values import MAX_CHARACTERS
 from ringkas.errors import UserError
 
 Records = Iterator[tuple[str, dict[str, Any]]]

@@ -20,4 +20,5 @@ def find_mojibake(text: str) -> str:
     if text.isascii() or not (found := _OTHER_DAMAGE.search(text) or BADNESS_RE.search(text)):
         return ""
     passage = text[max(0, found.start() - _CONTEXT) : found.end() + _CONTEXT]
-    return "".join(each if each.isprintable() else " " for each in passage).strip()
+    passage = " ".join(passage.split("\n"))
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in passage).strip()
