@@ -177,8 +177,9 @@ def split_unseparated(cell: str) -> list[str]:
     return _hashtags(cell) or [cell]
 
 
-def split(cell: str, separator: re.Pattern[str]) -> list[str]:
-    return _hashtags(cell) or [phrase.strip() for phrase in separator.split(cell)]
+def split(cell: str, separator: re.Pattern[str], *, hashtags: bool = True) -> list[str]:
+    tags = _hashtags(cell) if hashtags else []
+    return tags or [phrase.strip() for phrase in separator.split(cell)]
 
 
 def _hashtags(cell: str) -> list[str]:

@@ -202,7 +202,7 @@ class Reader:
                 separator, rest = _NO_SEPARATOR if is_from_r else separators.choose(name), spool
             for place, cells, implied in rest:
                 if joined_keyphrases(cells):
-                    split_keyphrases(cells, separator)
+                    split_keyphrases(cells, separator, hashtags=not given)
                 yield place, cells, implied
 
 

@@ -163,11 +163,13 @@ def joined_keyphrases(cells: Cells) -> list[str]:
     return [part for part in parts if part and isinstance(part, str)]
 
 
-def split_keyphrases(cells: Cells, separator: re.Pattern[str]) -> None:
+def split_keyphrases(cells: Cells, separator: re.Pattern[str], *, hashtags: bool = True) -> None:
+    def phrases(cell: Any) -> Any:
+        return split(cell, separator, hashtags=hashtags) if isinstance(cell, str) else cell
+
     key, value = cells["keyphrases"]
-    if isinstance(value, Parts):
-        value = Parts(split(x, separator) if isinstance(x, str) else x for x in value)
-    cells["keyphrases"] = key, split(value, separator) if isinstance(value, str) else value
+    value = Parts(map(phrases, value)) if isinstance(value, Parts) else phrases(value)
+    cells["keyphrases"] = key, value
 
 
 def has_r_vector(cells: Cells) -> bool:

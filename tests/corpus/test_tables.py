@@ -163,6 +163,11 @@ def test_tags_that_spaces_may_join_are_refused_until_a_separator_is_named(read, 
     assert read("in.csv", content, keyphrase_separator=";")[0].keyphrases == (cells[0],)
 
 
+def test_a_named_separator_leaves_hashtags_as_they_are(read):
+    [article] = read("in.csv", "text,tags\nx,#a #b;#c\n", keyphrase_separator=";")
+    assert article.keyphrases == ("#a #b", "#c")
+
+
 @pytest.mark.parametrize("name", ["in.csv", "in.json", "in.xlsx", "in.parquet"])
 def test_columns_settle_unknown_names_and_a_misspelt_one_is_refused(read, name):
     rows = [["Judul", "Isi", "Jenis"], ["Hujan", "Hujan turun.", "text"]]
