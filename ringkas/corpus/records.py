@@ -1,38 +1,39 @@
 """Converts between an `Article` and a record: the plain dictionary that a file holds."""
 
 import dataclasses
-import datetime
-import decimal
 import itertools
 import json
-import math
 import re
-import unicodedata
-import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import regex
-
-from ringkas.corpus.article import Article, Image, Prediction
-from ringkas.corpus.columns import Row, candidate_columns
-from ringkas.corpus.list_cells import SeparatorDetector, parse_list, split
-from ringkas.corpus.markup import decode_entities, html_to_text
+from ringkas.corpus.article import Article, Prediction
+from ringkas.corpus.columns import Row, candidate_columns, matching_columns
+from ringkas.corpus.list_cells import RVector, SeparatorDetector, parse_list, split
 from ringkas.corpus.options import FIELDS, Options
+from ringkas.corpus.paths import Parts, nested_paths
+from ringkas.corpus.values import MAX_CHARACTERS as MAX_CHARACTERS
+from ringkas.corpus.values import (
+    as_image,
+    as_keyphrases,
+    as_list,
+    as_prose,
+    as_text,
+    is_null,
+    own_text,
+    tag_name,
+    tags_or_value,
+    without_html,
+)
 from ringkas.errors import UserError
 from ringkas.text import detect_language, language_code
 
 Cells = dict[str, tuple[str, Any]]  # For each field, its column's name and its value.
 
-_ADJACENT_LINKS = re.compile(r"(</a>|</span>(?=\s*+<span))(?=\s*+<(?:a|span)\b)", re.IGNORECASE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ABSENT = ("", None)
 _ADDRESS = re.compile(r"(https?://|www\.|/).*", re.IGNORECASE)
-MAX_CHARACTERS = 2_000_000
-
-# NFC would also replace some letters, such as the variant ideographs in Japanese names.
-_COMPOSABLE = regex.compile(r"\P{NFC_Quick_Check=No}+")
-_ENDLESS_ACCENTS = regex.compile(r"\p{M}{100}")
+VERBATIM = "verbatim"  # The key that lists a record's fields that are not to be read as HTML.
+_DETAILS = {field.name for field in dataclasses.fields(Prediction)} - set(FIELDS)
 
 
 def to_record(article: Article) -> dict[str, Any]:
@@ -44,6 +45,45 @@ def to_record(article: Article) -> dict[str, Any]:
     return _present(record.items()) | details(article)
 
 
+def to_stored_record(article: Article, *, has_empty_cells: bool = False) -> dict[str, Any]:
+    """Returns the record for a file, which names the fields that reading would otherwise change.
+
+    Those quote HTML or, in a format where an empty cell is an absent field, are empty.
+    """
+    record = to_record(article)
+    verbatim = [
+        field
+        for field in FIELDS
+        if _changes_on_reading(field, getattr(article, field))
+        or (has_empty_cells and record.get(field) == "")
+    ]
+    return record | {VERBATIM: " ".join(verbatim)} if verbatim else record
+
+
+def verbatim_columns(record: Mapping[str, Any]) -> list[str]:
+    """Returns the columns that `verbatim` lists, if it is a list of fields."""
+    names = tuple(record)
+    listed = next((record[key] for key in matching_columns(VERBATIM, names)), None)
+    fields = listed.lower().split() if isinstance(listed, str) else []
+    if not set(fields).issubset(FIELDS):
+        return []
+    return [key for field in fields for key in matching_columns(field, names)]
+
+
+def own_keys(record: Mapping[str, Any], cells: Cells) -> set[str]:
+    """Returns the keys that ringkas itself writes beside a record's fields."""
+    keys = set(matching_columns(VERBATIM, tuple(record)) if verbatim_columns(record) else ())
+    return keys if "article" in cells else keys | _DETAILS
+
+
+def _changes_on_reading(field: str, value: Any) -> bool:
+    value = list(value) if isinstance(value, tuple) else value
+    try:
+        return bool(without_html(field, value) != value)
+    except UserError:  # It would be nested too deeply.
+        return True
+
+
 def details(article: Article) -> dict[str, Any]:
     """Returns as JSON values what a `Prediction` has beyond an article's fields."""
     if not isinstance(article, Prediction):
@@ -53,9 +93,15 @@ def details(article: Article) -> dict[str, Any]:
 
 
 def with_detail_names(articles: Iterable[Article]) -> tuple[Iterable[Article], list[str]]:
-    """Returns the articles, and the extra columns that a table of them needs: the first one's."""
+    """Returns the articles, and the extra columns that a table of them needs.
+
+    Those are the first one's details, and for predictions `notes`, which only some of them have.
+    """
     first = list(itertools.islice(articles := iter(articles), 1))
-    return itertools.chain(first, articles), [name for each in first for name in details(each)]
+    names = [name for each in first for name in details(each)]
+    if first and not first[0].article and "notes" not in names:
+        names.append("notes")
+    return itertools.chain(first, articles), names
 
 
 def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -74,8 +120,9 @@ def from_record(
     cells = select_fields(record, Options(require_body=require_body), html=html)
     if joined := joined_keyphrases(cells):
         separators = SeparatorDetector()
-        separators.add(joined)
-        cells["keyphrases"] = "keyphrases", split(joined, separators.choose("The record"))
+        for cell in joined:
+            separators.add(cell)
+        split_keyphrases(cells, separators.choose("The record"))
     return to_article(cells, number, language)
 
 
@@ -85,40 +132,84 @@ def select_fields(record: Mapping[str, Any], options: Options, *, html: bool = F
     With `html`, markup in the values is read as text.
     """
     is_table = isinstance(record, Row)
+    try:
+        candidates = candidate_columns(tuple(record), options, is_table)
+    except UserError as error:
+        raise UserError(f"{error}{nested_paths(record)}") from None
+    verbatim = verbatim_columns(record)
     cells: Cells = {}
     body_key = None
-    for field, keys in candidate_columns(tuple(record), options, is_table).items():
+    for field, keys in candidates.items():
         # JSON from several sources may have the body under another key in each record.
         tries = len(keys) if field in ("article", "keyphrases") and not is_table else 1
         for key in keys[:tries]:
-            value = record[key]
-            if is_null(value) or (key == body_key and (field, key) not in options.columns):
+            value = "" if key in verbatim and is_null(record[key]) else record[key]
+            is_named = (field, key) in options.columns
+            if is_null(value) or (key == body_key and not is_named):
                 continue
-            if field == "keyphrases" and isinstance(value, dict) and _are_named(value.values()):
-                value = list(value.values())  # WordPress.com's API has the tags by name.
-            if key == field or (field, key) in options.columns or _fits(field, key, value):
-                is_list = field in ("keyphrases", "images") and isinstance(value, str)
-                value = parse_list(_text(key, value) or "") if is_list else value
-                cells[field] = key, _without_html(field, value) if html else value
+            value = tags_or_value(value) if field == "keyphrases" else own_text(value)
+            if key == field or is_named or _fits(field, key, value):
+                is_html = html and key not in verbatim
+                cells[field] = key, _cell(field, key, value, html=is_html, joins=is_named)
                 body_key = key if field == "article" else body_key
                 break
     return cells
 
 
-def joined_keyphrases(cells: Cells) -> str:
+def joined_keyphrases(cells: Cells) -> list[str]:
+    """Returns the cells of keyphrases that wait to be split: one, or more if columns are joined."""
     value = cells.get("keyphrases", _ABSENT)[1]
-    return value if isinstance(value, str) else ""
+    parts = value if isinstance(value, Parts) else [value]
+    return [part for part in parts if part and isinstance(part, str)]
+
+
+def split_keyphrases(cells: Cells, separator: re.Pattern[str], *, hashtags: bool = True) -> None:
+    def phrases(cell: Any) -> Any:
+        return split(cell, separator, hashtags=hashtags) if isinstance(cell, str) else cell
+
+    key, value = cells["keyphrases"]
+    value = Parts(map(phrases, value)) if isinstance(value, Parts) else phrases(value)
+    cells["keyphrases"] = key, value
+
+
+def has_r_vector(cells: Cells) -> bool:
+    return isinstance(cells.get("keyphrases", _ABSENT)[1], RVector)
+
+
+def _cell(field: str, key: str, value: Any, *, html: bool, joins: bool) -> Any:
+    """Returns a field's value, with its lists parsed and, with `joins`, its texts joined."""
+    if field in ("keyphrases", "images"):
+        if isinstance(value, Parts):
+            parts = map(tags_or_value, _leaves(value, Parts))
+            return Parts(_cell(field, key, part, html=html, joins=False) for part in parts)
+        if isinstance(value, str):
+            value = parse_list(as_text(key, value) or "")
+    elif isinstance(value, Parts) or (joins and isinstance(value, list)):
+        # Each is read by itself, as one may be HTML and the next plain text.
+        pieces = _leaves(map(own_text, value) if isinstance(value, Parts) else value, list)
+        texts = [as_text(key, without_html(field, x) if html else x) for x in pieces]
+        filled = [text.strip() for text in texts if text and not text.isspace()]
+        return ("\n" if field == "article" else " ").join(filled) if filled else None
+    return without_html(field, value) if html else value
+
+
+def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Iterator[Any]:
+    for value in values:
+        if depth and isinstance(value, kind):
+            yield from _leaves(value, kind, depth - 1)
+        elif not is_null(value):
+            yield value
 
 
 def to_article(cells: Cells, number: int, language: str | None) -> Article:
     body, title, summary = (
-        _prose(*cells.get(field, _ABSENT)) for field in ("article", "title", "summary")
+        as_prose(*cells.get(field, _ABSENT)) for field in ("article", "title", "summary")
     )
     url, date, english_url, own_id, own_language = (
-        _text(*cells.get(field, _ABSENT))
+        as_text(*cells.get(field, _ABSENT))
         for field in ("url", "date", "english_url", "id", "language")
     )
-    keyphrases = _keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
+    keyphrases = as_keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
     language = (own_language or "").strip() or language
     if not language:
         language = detect_language(
@@ -133,27 +224,9 @@ def to_article(cells: Cells, number: int, language: str | None) -> Article:
         keyphrases=keyphrases,
         url=url,
         date=date,
-        images=tuple(map(_image, _list(*cells.get("images", _ABSENT)))),
+        images=tuple(map(as_image, as_list(*cells.get("images", _ABSENT)))),
         english_url=english_url,
     )
-
-
-def _without_html(field: str, value: Any) -> Any:
-    if field == "keyphrases" and isinstance(value, list):
-        return type(value)(_without_html("title", _tag_name(item)) for item in value)
-    if field == "images" and isinstance(value, list):
-        return [
-            dataclasses.replace(image, caption=html_to_text(image.caption))
-            for image in map(_image, value)
-        ]
-    if not isinstance(value, str) or not ("<" in value or "&" in value) or _SURROGATE.search(value):
-        return value
-    if field == "keyphrases":  # A row of links has no separator but its markup.
-        return parse_list(html_to_text(_ADJACENT_LINKS.sub(r"\1<br>", value)))
-    if field in ("url", "english_url"):
-        return decode_entities(value)
-    text = value if field in ("id", "images") else html_to_text(value)
-    return text.replace("\n", " ") if field == "title" and text != value else text
 
 
 def _fits(field: str, key: str, value: object) -> bool:
@@ -161,7 +234,7 @@ def _fits(field: str, key: str, value: object) -> bool:
     if field == "article" or key.strip().casefold() in (field, "keywords"):
         return True
     if field == "keyphrases" and isinstance(value, list):
-        return not any(isinstance(_tag_name(item), dict | bool) for item in value)
+        return not any(isinstance(tag_name(item), dict | bool) for item in value)
     if field == "url":
         return isinstance(value, str) and bool(_ADDRESS.fullmatch(value.strip()))
     if field == "language":
@@ -170,91 +243,3 @@ def _fits(field: str, key: str, value: object) -> bool:
         except UserError:
             return False
     return not isinstance(value, list | dict | bool)
-
-
-def is_null(value: object) -> bool:
-    """Whether the value is None or NaN, which pandas writes for a missing cell."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _text(key: str, value: object) -> str | None:
-    if is_null(value):
-        return None
-    if type(value) in (int, float, decimal.Decimal, uuid.UUID):
-        return str(value).removesuffix(".0")  # A column of ids with one gap is saved as floats.
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00")
-    if not isinstance(value, str):
-        raise UserError(
-            f"{key!r} holds {_kind(value)} where text belongs. Make it a string, or name another "
-            "column with --column."
-        )
-    if len(value) > MAX_CHARACTERS:
-        raise UserError(
-            f"{key!r} has {len(value):,} characters, and the limit is {MAX_CHARACTERS:,}. "
-            "Split the text into several articles."
-        )
-    try:
-        value.encode()
-    except UnicodeEncodeError as error:
-        raise UserError(
-            f"{key!r} holds the lone surrogate {value[error.start]!r}, which is half of a "
-            "character. Remove it, or export the text again without cutting it."
-        ) from None
-    return value
-
-
-def _prose(key: str, value: object) -> str | None:
-    """Returns the text with its accents composed, however the system saved them."""
-    text = _text(key, value)
-    if text is None or unicodedata.is_normalized("NFC", text):
-        return text
-    if _ENDLESS_ACCENTS.search(text):  # Sorting them takes quadratic time.
-        return text
-    return _COMPOSABLE.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
-
-
-def _list(key: str, value: object) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, dict | bool):
-        raise UserError(f'{key!r} is {_kind(value)}. Make it a list, such as ["one", "two"].')
-    return [] if is_null(value) else [value]
-
-
-def _keyphrases(key: str, value: object) -> tuple[str, ...]:
-    phrases = (_prose(key, _tag_name(phrase)) for phrase in _list(key, value))
-    return tuple(phrase for phrase in phrases if phrase and not phrase.isspace())
-
-
-def _are_named(tags: Iterable[object]) -> bool:
-    return all(isinstance(tag, dict) and "name" in tag for tag in tags)
-
-
-def _tag_name(tag: object) -> object:
-    """Returns the name of a tag that a publishing system exported as an object."""
-    return tag.get("name", tag.get("term", tag)) if isinstance(tag, dict) else tag
-
-
-def _image(value: object) -> Image:
-    match value:
-        case Image():
-            return value
-        case {"file": file, **rest}:
-            caption = rest.get("caption")
-        case [file, caption]:
-            pass
-        case str():
-            file, caption = value, None
-        case _:
-            raise UserError(
-                f"'images' holds {_kind(value)} that is no image. "
-                'Write each as {"file": "a.jpg", "caption": "..."}, or leave them out '
-                "with --column images=."
-            )
-    return Image(_text("images", file) or "", _prose("images", caption) or "")
-
-
-def _kind(value: object) -> str:
-    kinds = {list: "a list", dict: "an object", bool: "true or false", bytes: "bytes"}
-    return kinds.get(type(value), "a single value")

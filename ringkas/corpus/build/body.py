@@ -15,14 +15,25 @@ from collections.abc import Iterator, Sequence
 from lxml import etree
 from lxml.html import HtmlElement, builder
 
-from ringkas.corpus.build.elements import class_words, ends_sentence, fingerprint, lines_of, text_of
+from ringkas.corpus.build.elements import (
+    class_words,
+    ends_sentence,
+    fingerprint,
+    lines_of,
+    prose_length,
+    text_of,
+)
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "SOCKS support")  # For its downloader, which is not used.
     from trafilatura import extract
     from trafilatura import load_html as load_html
+    from trafilatura.settings import Extractor
 
-_NOT_BODY = "//figure | //nav | //aside"
+_NOT_BODY = "//figure | //nav | //aside | //footer[not(.//h1 | .//article)]"
+_SECTIONS_OF_TEXT = (
+    "//section[not(*[not(self::span|self::a|self::b|self::strong|self::em)] | .//p | .//div)]"
+)
 _COMMENTS = re.compile(
     r"\b(?:(?:user)?comment(?:s|list|aires?|i)?|coment[aá]rios?|komm?entar\w{0,3}|reacties|disqus"
     r"|replies|respond|talkback|reader responses)\b"
@@ -49,7 +60,7 @@ logging.getLogger("trafilatura").addHandler(logging.NullHandler())
 
 
 def remove_boilerplate(page: HtmlElement) -> None:
-    """Removes figures, side boxes, readers' comments, adverts' labels and bylines, in place."""
+    """Removes figures, side boxes, footers, readers' comments, adverts and bylines, in place."""
     for element in page.xpath(_NOT_BODY):
         _empty(element)
     # Comments follow the article, so whatever holds its beginning is a wrapper, by any name.
@@ -65,6 +76,8 @@ def remove_boilerplate(page: HtmlElement) -> None:
             section = [heading, *_section_under(heading)]
             for element in section if wrappers.isdisjoint(section) else ():
                 _empty(element)
+    for section in page.xpath(_SECTIONS_OF_TEXT):
+        section.tag = "p"  # trafilatura would run them together.
     for paragraph in page.xpath("//p[.//time]"):
         etree.strip_tags(paragraph, "time")  # trafilatura would cut it out of its sentence.
 
@@ -103,7 +116,7 @@ def paragraphs(page: HtmlElement) -> list[HtmlElement]:
 
     def length(element: HtmlElement) -> int:
         texts = ".//text()[not(ancestor::a)]" if element.tag == "p" else "text()"
-        return sum(len(text.strip()) for text in element.xpath(texts))
+        return sum(prose_length(text.strip()) for text in element.xpath(texts))
 
     return [each for each in page.iter("p", "div") if length(each) >= _PARAGRAPH_CHARACTERS]
 
@@ -120,7 +133,11 @@ def paragraphs_in(lines: Sequence[str], elements: Sequence[HtmlElement]) -> list
 
 
 def _extract(page: HtmlElement) -> list[str]:
-    return lines_of(extract(page, include_comments=False, prune_xpath="//h1") or "")
+    options = Extractor(comments=False)
+    # Below this size trafilatura falls back on all of the page's text. It suits Latin letters.
+    if text := "".join(page.text_content().split()):
+        options.min_extracted_size = options.min_extracted_size * len(text) // prose_length(text)
+    return lines_of(extract(page, options=options, prune_xpath="//h1") or "")
 
 
 def _is_label(element: HtmlElement, words: str) -> bool:
