@@ -8,7 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringkas.corpus import Article, check_output, convert_corpus, read_articles, write_articles
+from ringkas.corpus import (
+    Article,
+    Prediction,
+    check_output,
+    convert_corpus,
+    read_articles,
+    write_articles,
+)
 from ringkas.corpus.article import Image
 from ringkas.errors import UserError
 from ringkas.text import LANGUAGES
@@ -152,3 +159,15 @@ def test_a_folder_cannot_be_the_output(tmp_path):
 def test_an_output_is_read_back_under_any_suffix(tmp_path, suffix):
     write_articles([PREDICTION], tmp_path / f"out{suffix}")
     assert list(read_articles(tmp_path / f"out{suffix}", require_body=False)) == [PREDICTION]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_notes_that_only_a_later_prediction_has_are_written(tmp_path, caplog, suffix):
+    path = tmp_path / f"out{suffix}"
+    write_articles([PREDICTION, Prediction("2", "en", title="T", notes=("No body.",))], path)
+    assert b"No body." in path.read_bytes()
+    assert list(read_articles(path, require_body=False)) == [
+        PREDICTION,
+        Article("2", "en", title="T"),
+    ]
+    assert not caplog.text
