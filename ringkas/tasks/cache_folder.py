@@ -7,7 +7,6 @@ import logging
 import os
 import zlib
 from fnmatch import fnmatch
-from importlib import metadata
 from pathlib import Path
 
 import platformdirs
@@ -15,9 +14,8 @@ from etils import epath
 
 from ringkas.errors import UserError
 from ringkas.files import is_remote, listing, open_binary
+from ringkas.release import code_digest
 
-# Raise it with any change to what a file is read as, or to how an article is tokenised.
-CACHE_VERSION = 3
 _CHECKSUMS = "checksums.json"
 _logger = logging.getLogger(__name__)
 
@@ -37,8 +35,8 @@ def cache_folder(name: str) -> Path:
 
 
 def cache_key(*parts: object) -> str:
-    """Returns a folder name that changes with `parts` and with the release."""
-    described = json.dumps([CACHE_VERSION, metadata.version("ringkas"), *parts], sort_keys=True)
+    """Returns a folder name that changes with `parts` and with the installed code."""
+    described = json.dumps([code_digest(), *parts], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:24]
 
 
