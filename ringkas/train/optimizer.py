@@ -12,6 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ringkas.errors import require_number, unknown_name
+from ringkas.models.layers import FACTORS
 from ringkas.models.network import DECODER_GROUPS, NetworkConfig, Params
 
 # Each gives a direction of descent. The rate is applied afterwards, so that their state is the
@@ -85,7 +86,8 @@ class Optimizer:
         if self.clip_norm:
             shrink = jnp.minimum(1, self.clip_norm / norm)
             gradients = jax.tree.map(lambda gradient: gradient * shrink, gradients)
-        directions, state = _DIRECTIONS[self.name]().update(gradients, state, params)
+        sizes = jax.tree.map_with_path(_size_for_update, params)
+        directions, state = _DIRECTIONS[self.name]().update(gradients, state, sizes)
 
         def move(path: Any, param: Array, direction: Array) -> Array:
             if self.weight_decay and param.ndim > 1:
@@ -94,3 +96,11 @@ class Optimizer:
             return param + (rates.decoder if in_decoder else rates.encoder) * direction
 
         return jax.tree.map_with_path(move, params, directions), state
+
+
+def _size_for_update(path: Any, param: Array) -> Array:
+    """Returns the array to whose size Adafactor scales the parameter's update.
+
+    An adapter starts at 0, and would hardly move. So it takes steps of the learning rate itself.
+    """
+    return jnp.ones_like(param) if path[-1].key in FACTORS else param

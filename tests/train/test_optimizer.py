@@ -7,6 +7,9 @@ import pytest
 
 from ringkas.jobs import gin_config, gin_jobs
 from ringkas.models.bert import BertConfig
+from ringkas.models.network import init_params
+from ringkas.models.t5 import T5Config
+from ringkas.models.tuning import Tuning, join
 from ringkas.train.optimizer import Optimizer, Rates
 
 CONFIG = BertConfig(vocab_size=8, embed_dim=8, num_heads=1, mlp_dim=8, num_encoder_layers=1)
@@ -60,3 +63,70 @@ def test_the_bert_recipe_has_the_papers_two_schedules():
     assert [float(moved[name]["bias"][0]) for name in ones] == pytest.approx(
         [0.9, 0.9, 0.5], abs=1e-4
     )
+
+
+_T5 = T5Config(
+    vocab_size=32,
+    embed_dim=32,
+    num_heads=2,
+    head_dim=8,
+    mlp_dim=32,
+    num_encoder_layers=1,
+    num_decoder_layers=1,
+)
+_GROUPS, _MARKERS = tuple(_T5.param_groups), (27, 28, 29, 30, 31)
+_TUNINGS = {
+    "full": Tuning(),
+    "frozen encoder": Tuning(("embeddings", "encoder"), markers=_MARKERS),
+    "lora": Tuning(_GROUPS, _GROUPS, 4, 2.0, _MARKERS),
+}
+
+
+@pytest.fixture(scope="module")
+def copying():
+    """Random weights, and a function for their loss at copying four texts, with its gradient."""
+    network, tokens = _T5.build(), np.random.default_rng(0).integers(1, 32, (4, 7))
+
+    def loss(params):
+        read = tokens, tokens > 0, tokens[:, :-1], np.tile(np.arange(6), (4, 1))
+        logits = network.apply({"params": params}, *read)
+        return optax.softmax_cross_entropy_with_integer_labels(logits, tokens[:, 1:]).mean()
+
+    params = jax.jit(init_params, static_argnums=0)(network, jax.random.key(0))
+    return params, jax.jit(jax.value_and_grad(loss))
+
+
+@pytest.fixture(scope="module", params=_TUNINGS)
+def tuned(request, copying):
+    """The parameters that a way of tuning trains, and a function for their loss and gradient.
+
+    The network's own gradient is compiled once for all the ways.
+    """
+    (params, loss_and_gradient), tuning = copying, _TUNINGS[request.param]
+    trained, frozen = tuning.split(_T5, params)
+    adapters = jax.jit(tuning.init_adapters, static_argnums=0)(_T5, jax.random.key(1))
+    merge = jax.jit(lambda trained: tuning.merge(_T5, trained, frozen))
+    pull_back = jax.jit(lambda trained, gradient: jax.vjp(merge, trained)[1](gradient)[0])
+
+    def measure(trained):
+        loss, gradient = loss_and_gradient(merge(trained))
+        return float(loss), pull_back(trained, gradient)
+
+    return join(trained, adapters), measure
+
+
+@pytest.mark.parametrize("name", ["adam", "adafactor"])
+def test_each_optimizer_learns_in_each_way_of_tuning(tuned, name):
+    (params, measure), optimizer = tuned, Optimizer(name)
+
+    @jax.jit
+    def update(params, state, gradient):
+        norm = optax.tree.norm(gradient)
+        return optimizer.update(_T5, params, state, gradient, norm, Rates(0.01, 0.01))
+
+    state, losses = jax.jit(optimizer.init)(params), []
+    for _ in range(60):
+        loss, gradient = measure(params)
+        params, state = update(params, state, gradient)
+        losses.append(loss)
+    assert losses[-1] < 0.1 * losses[0]
