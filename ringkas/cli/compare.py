@@ -41,6 +41,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
     )
     add("--stem-rouge", action="store_true", help="stem the words for ROUGE")
+    add(
+        "--no-title",
+        action="store_true",
+        help="the systems read the body alone, so the title makes no keyphrase present",
+    )
     add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
     add("--language", metavar="CODE", help="for references that name none (default: detect it)")
     add_reading_flags(parser, "reading the references")
@@ -52,7 +57,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 
     keys = flags.scores.replace(",", " ").split()
     how = flags.convention, flags.stem_rouge, flags.by_language, flags.resamples, flags.seed
-    scoring = Scoring(keys, *how)
+    scoring = Scoring(keys, *how, use_title=not flags.no_title)
     # A prediction's language is never used, so any default serves to skip detecting it.
     files = [read_articles(x, language="en", require_body=False) for x in flags.predictions]
     references = read_articles(

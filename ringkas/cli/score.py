@@ -45,6 +45,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     parser.add_argument("--stem-rouge", action="store_true", help="stem the words for ROUGE")
     parser.add_argument(
+        "--no-title",
+        action="store_true",
+        help="the system read the body alone, so the title makes no keyphrase present",
+    )
+    parser.add_argument(
         "--rouge-tokeniser",
         default="ringkas",
         choices=TOKENISERS,
@@ -69,6 +74,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     options = {
         name: getattr(flags, name) for name in ("convention", "stem_rouge", "rouge_tokeniser")
     }
+    options["use_title"] = not flags.no_title
     predictions, references = _read(flags)
     unsupported = UnsupportedShares(predictions := list(predictions))
     references = unsupported.watch(references)

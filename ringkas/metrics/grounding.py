@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from ringkas.corpus import Article
+from ringkas.metrics.plain_output import plain_prediction, plain_reference
 from ringkas.text import normal_form, sentence_spans, stem, stop_words, word_spans, words
 from ringkas.text.morphology import lemma
 from ringkas.text.word_lists import always_capitalised, is_common_word
@@ -108,8 +109,10 @@ class UnsupportedShares:
     def watch(self, references: Iterable[Article]) -> Iterator[Article]:
         for reference in references:
             support, prediction = Support(reference), self._predictions.get(reference.id)
+            gold = plain_reference(reference)
+            prediction = prediction and plain_prediction(prediction, gold)
             for field in CHECKED_FIELDS if reference.article.strip() else ():
-                texts = getattr(prediction, field, None), getattr(reference, field)
+                texts = getattr(prediction, field, None), getattr(gold, field)
                 if texts[0] is not None and texts[1]:
                     self._flags[field].append([bool(support.spans(text or "")) for text in texts])
             yield reference

@@ -54,7 +54,7 @@ def keyphrase_scores(
 ) -> dict[str, float | Match]:
     """Returns every keyphrase score by name. `gold` must not be empty.
 
-    `source` is the title and the body. If it is empty, present and absent scores are left out.
+    `source` is the texts that the system read. Without any, present and absent scores are left out.
     """
     exact_gold, exact = _distinct(map(normal_form, gold)), _distinct(map(normal_form, predicted))
     wanted = {_match_key(form, language, convention): form for form in exact_gold}

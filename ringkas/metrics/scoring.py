@@ -14,6 +14,7 @@ from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.errors import UserError, unknown_name
 from ringkas.metrics.focus_coverage import EmbedTokens, focus_coverage
 from ringkas.metrics.keyphrases import CONVENTIONS, Convention, Match, keyphrase_scores, mean_f1
+from ringkas.metrics.plain_output import plain_prediction, plain_reference
 from ringkas.metrics.rouge_f1 import TOKENISERS, rouge
 from ringkas.text import language_code, normal_form
 
@@ -38,10 +39,12 @@ def score_articles(
     stem_rouge: bool = False,
     embed: EmbedTokens | None = None,
     rouge_tokeniser: str = "ringkas",
+    use_title: bool = True,
 ) -> dict[str, float]:
     """Returns mean scores, from 0 to 100, for the fields that the predictions hold.
 
-    With `embed`, summaries and joined keyphrases also get Focus and Coverage.
+    With `embed`, summaries and joined keyphrases also get Focus and Coverage. `use_title` says
+    whether the system read the title. If not, only the body makes a keyphrase present.
     """
     rows = score_each(
         predictions,
@@ -50,6 +53,7 @@ def score_articles(
         stem_rouge=stem_rouge,
         embed=embed,
         rouge_tokeniser=rouge_tokeniser,
+        use_title=use_title,
     )
     return average(rows, convention)
 
@@ -62,6 +66,7 @@ def score_by_language(
     stem_rouge: bool = False,
     embed: EmbedTokens | None = None,
     rouge_tokeniser: str = "ringkas",
+    use_title: bool = True,
 ) -> dict[str, dict[str, float]]:
     """Returns what `score_articles` does, separately for each language of the references."""
     rows = score_each(
@@ -71,12 +76,17 @@ def score_by_language(
         stem_rouge=stem_rouge,
         embed=embed,
         rouge_tokeniser=rouge_tokeniser,
+        use_title=use_title,
     )
     return average_by_language(rows, convention)
 
 
 def signature(
-    *, convention: str = "lipkey", stem_rouge: bool = False, rouge_tokeniser: str = "ringkas"
+    *,
+    convention: str = "lipkey",
+    stem_rouge: bool = False,
+    rouge_tokeniser: str = "ringkas",
+    use_title: bool = True,
 ) -> str:
     """Returns the settings that scores depend on, as in sacreBLEU. Compare only equal ones."""
     _get_convention(convention)
@@ -87,6 +97,7 @@ def signature(
         "rouge": f"{metadata.version('rouge-score')}-{'stemmed' if stem_rouge else 'unstemmed'}",
         **({"rouge-tok": rouge_tokeniser} if rouge_tokeniser != "ringkas" else {}),
         "keyphrases": convention,
+        **({} if use_title else {"present": "body"}),
         "version": "1",  # Raise it with any change to our tokens, stems or arithmetic.
     }
     return "|".join(f"{name}:{value}" for name, value in parts.items())
@@ -100,6 +111,7 @@ def score_each(
     stem_rouge: bool = False,
     embed: EmbedTokens | None = None,
     rouge_tokeniser: str = "ringkas",
+    use_title: bool = True,
     notify: Callable[[str], None] = _logger.warning,
 ) -> list[ArticleScores]:
     """Returns the scores of each article that has a gold value, in the references' order."""
@@ -118,14 +130,18 @@ def score_each(
     to_embed: list[tuple[dict[str, float | Match], str, tuple[str, str]]] = []
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
-    for prediction, reference in _pair_by_id(by_id, references):
+    laid_out = 0
+    for written, given in _pair_by_id(by_id, references):
+        reference = plain_reference(given)
+        prediction = plain_prediction(written, reference)
+        laid_out += (prediction, reference) != (written, given)
         values: dict[str, float | Match] = {}
         for field in fields:
             if not _has_gold(reference, field):
                 no_gold[field] += 1
                 continue
             no_prediction[field] += getattr(prediction, field) is None
-            scores = _score_field(field, prediction, reference, rules, options)
+            scores = _score_field(field, prediction, reference, rules, options, use_title)
             if rouge_tokeniser == "rouge-score" and field != "keyphrases":
                 cut_up += any(c.isalpha() and not c.isascii() for c in getattr(reference, field))
             values |= {f"{field}/{name}": value for name, value in scores.items()}
@@ -147,6 +163,11 @@ def score_each(
         notify(f"{count} of {len(by_id)} references have no {field}: left out.")
     for field, count in (+no_prediction).items():
         notify(f"{count} of {len(by_id)} predictions have no {field}: scored 0.")
+    if laid_out:
+        notify(
+            f"In {laid_out} of {len(by_id)} articles, layout such as <t>, a label or a list's "
+            "numbers is not scored."
+        )
     if cut_up:
         notify(
             f"rouge-score's tokeniser drops the letters beyond a-z in {cut_up} of the references."
@@ -187,6 +208,13 @@ def score_keys() -> list[str]:
     return [*texts, "summary/rougeLsum", *(f"keyphrases/{name}" for name in phrases), *embedded]
 
 
+def source_texts(reference: Article, use_title: bool) -> tuple[str, ...]:
+    """Returns the texts in which a keyphrase counts as present: none, if there is no body."""
+    if not reference.article:
+        return ()
+    return (reference.title or "", reference.article) if use_title else (reference.article,)
+
+
 def _get_convention(name: str) -> Convention:
     if name not in CONVENTIONS:
         raise unknown_name("convention", name, CONVENTIONS)
@@ -207,10 +235,11 @@ def _score_field(
     reference: Article,
     rules: Convention,
     options: Mapping[str, Any],
+    use_title: bool,
 ) -> Mapping[str, float | Match]:
     gold, predicted = getattr(reference, field), getattr(prediction, field)
     if field == "keyphrases":
-        source = (reference.title or "", reference.article) if reference.article else ()
+        source = source_texts(reference, use_title)
         return keyphrase_scores(gold, predicted or (), source, reference.language, rules)
     try:
         return rouge(gold, predicted or "", reference.language, lsum=field == "summary", **options)
