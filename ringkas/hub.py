@@ -23,6 +23,7 @@ from ringkas.files import sync
 _DOWNLOAD_ERRORS = (OSError, ValueError, RuntimeError, httpx.HTTPError, hub_errors.XetDownloadError)
 _logger = logging.getLogger(__name__)
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
+_ADAPTER = "adapter_config.json"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class ModelFiles:
         """Like `find`, but raises an error if the model has none of the files."""
         if path := self.find(*file_names):
             return path
+        if self.find(_ADAPTER):
+            raise _adapter_error(self.name)
         raise UserError(
             f"Found no {' or '.join(file_names)} for the model {self.name!r}. Check the name; a "
             "folder must hold both the model and its tokeniser."
@@ -57,6 +60,7 @@ class ModelFiles:
 
     def model_type(self, known: Collection[str]) -> str:
         """Returns the config's `model_type`, which must be one of `known`."""
+        refuse_adapter_folder(self.name)
         found = str(self.json("config.json").get("model_type", ""))
         if found not in known:
             raise UserError(
@@ -107,6 +111,20 @@ class ModelFiles:
             f"The model {self.name!r} is not a folder, and its download from the hub failed "
             f"({reason}). Check the name and the connection, and run the command again."
         )
+
+
+def refuse_adapter_folder(folder: epath.PathLike) -> None:
+    """Refuses a folder with an adapter. Any whole weights beside it may lack what it learned."""
+    if (epath.Path(folder) / _ADAPTER).exists():
+        raise _adapter_error(str(folder))
+
+
+def _adapter_error(name: str) -> UserError:
+    return UserError(
+        f"{name!r} holds a PEFT adapter, such as LoRA, which only says how to change another "
+        "model. Merge the two with PEFT's merge_and_unload(), save the result and its tokeniser "
+        "in a new folder, and give that to `ringkas train` or `ringkas eval`."
+    )
 
 
 def _fetch(**request: Any) -> epath.Path:

@@ -137,3 +137,16 @@ def test_a_refusal_names_its_cure(hub, name, advice):
 def test_a_revision_reaches_the_hub_from_a_gin_flag(hub, tmp_path):
     job = training(tmp_path / "run", SAMPLE, "lipkey_title")
     assert "commit 'v7'" in refusal(*job, "--gin.INITIAL_CHECKPOINT_PATH=owner/model@v7")
+
+
+@pytest.mark.parametrize("beside", [[], ["config.json", "model.safetensors"]])
+def test_an_adapters_folder_is_explained(tmp_path, beside):
+    for name in ("adapter_config.json", "adapter_model.safetensors", *beside):
+        (tmp_path / name).write_text("{}")
+    job = training(tmp_path / "run", SAMPLE, "lipkey_title")
+    for command in (
+        [*job, f"--gin.INITIAL_CHECKPOINT_PATH={tmp_path}"],
+        ["predict", tmp_path, SAMPLE / "test.jsonl"],
+        ["export", tmp_path, tmp_path / "export"],
+    ):
+        assert "merge_and_unload" in refusal(*command)

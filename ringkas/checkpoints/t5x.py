@@ -1,6 +1,7 @@
 """Reads the weights of a T5X checkpoint, in its native, Orbax or OCDBT format."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,9 +35,26 @@ def find_t5x(path: epath.PathLike) -> epath.Path | None:
 
 def t5x_gin_config(index: epath.Path) -> str:
     """Returns the `config.gin` that T5X wrote beside the checkpoint, or "" if there is none."""
-    checkpoint = index.parent.parent if index.parent.name == "state" else index.parent
-    file = checkpoint.parent / "config.gin"
+    file = _checkpoint_folder(index).parent / "config.gin"
     return file.read_text() if file.exists() else ""
+
+
+def t5x_step(path: epath.PathLike | None) -> int:
+    """Returns the step at which T5X saved the checkpoint at `path`, or 0 if it is none of T5X's."""
+    if not path or not (index := find_t5x(path)):
+        return 0
+    if named := re.fullmatch(r"checkpoint_(\d+)", _checkpoint_folder(index).name):
+        return int(named[1])
+    try:
+        if metadata := _metadata(index):
+            return int(_open_array(index, metadata, "state.step").read().result())
+        return int(_msgpack_tree(index)["state"]["step"])
+    except (ValueError, LookupError, TypeError):  # A file of weights alone has no step.
+        return 0
+
+
+def _checkpoint_folder(index: epath.Path) -> epath.Path:
+    return index.parent.parent if index.parent.name == "state" else index.parent
 
 
 def load_t5x_config(index: epath.Path) -> T5Config:
@@ -67,25 +85,44 @@ def _load(index: epath.Path, read: Callable[[Any], np.ndarray]) -> tuple[T5Confi
 
 
 def _open_arrays(index: epath.Path) -> dict[str, Any]:
-    base = f"{index.parent}/" if "://" in str(index) else f"{index.parent.as_uri()}/"
-    store: dict[str, Any] = {"driver": "zarr"}
-    if index.name == "_METADATA":
-        metadata = json.loads(index.read_bytes())
+    metadata = _metadata(index)
+    if metadata:
         paths = ([k["key"] for k in v["key_metadata"]] for v in metadata["tree_metadata"].values())
         leaves = {"/".join(path[1:]): None for path in paths if path[0] == "target"}
-        store["driver"] = "zarr3" if metadata.get("use_zarr3") else "zarr"
-        store["kvstore"] = {"driver": "ocdbt", "base": base} if metadata.get("use_ocdbt") else base
     else:
-        tree = serialization.msgpack_restore(index.read_bytes())
-        target = tree.get("optimizer", tree)["target"]
+        target = _msgpack_tree(index)["target"]
         leaves = traverse_util.flatten_dict(target, is_leaf=lambda _, x: "driver" in x, sep="/")
-        store["kvstore"] = base
+    return {
+        name: (
+            leaf
+            if isinstance(leaf, np.ndarray)
+            else _open_array(index, metadata, f"target.{name.replace('/', '.')}")
+        )
+        for name, leaf in leaves.items()
+    }
 
-    def open_array(name: str) -> tensorstore.TensorStore:
-        # Look beside the index: the path in a leaf is stale if the checkpoint has been moved.
-        return tensorstore.open(store | {"path": f"target.{name.replace('/', '.')}"}).result()
 
-    return {k: v if isinstance(v, np.ndarray) else open_array(k) for k, v in leaves.items()}
+def _metadata(index: epath.Path) -> dict[str, Any]:
+    """Returns Orbax's newer kind of index, or nothing if `index` is a msgpack file."""
+    return json.loads(index.read_bytes()) if index.name == "_METADATA" else {}
+
+
+def _msgpack_tree(index: epath.Path) -> dict[str, Any]:
+    tree = serialization.msgpack_restore(index.read_bytes())
+    return tree.get("optimizer", tree)
+
+
+def _open_array(
+    index: epath.Path, metadata: Mapping[str, Any], name: str
+) -> tensorstore.TensorStore:
+    # Look beside the index: the path in a leaf is stale if the checkpoint has been moved.
+    base = f"{index.parent}/" if "://" in str(index) else f"{index.parent.as_uri()}/"
+    spec = {
+        "driver": "zarr3" if metadata.get("use_zarr3") else "zarr",
+        "kvstore": {"driver": "ocdbt", "base": base} if metadata.get("use_ocdbt") else base,
+        "path": name,
+    }
+    return tensorstore.open(spec).result()
 
 
 def _config(tensors: Mapping[str, np.ndarray]) -> T5Config:

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+from ringkas.cli.absl_flags import add_logging_flags, apply_logging_flags, is_logging_switch
 from ringkas.cli.process import tune_process
 from ringkas.errors import UserError
 from ringkas.signals import die_on_signals
@@ -34,11 +35,14 @@ def parse_gin_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
     add("--gin_bindings", action="append", default=[], help="a line of gin; repeatable")
     add("--gin_search_paths", action="append", default=[], help="folders, joined by commas")
     add("--tfds_data_dir", help="where prepared corpora go (default: the cache folder)")
+    add_logging_flags(parser)
+    argv = [each for each in argv if not is_logging_switch(each)]
     overrides = [each.removeprefix(_PREFIX) for each in argv if each.startswith(_PREFIX)]
     for override in overrides:
         if "=" not in override:
             raise UserError(f"{_PREFIX}{override} has no value. Write {_PREFIX}{override}=VALUE.")
     flags = parser.parse_args([each for each in argv if not each.startswith(_PREFIX)])
+    apply_logging_flags(flags)
     flags.gin_bindings += overrides
     if flags.tfds_data_dir:
         flags.gin_bindings.append(f"Data.tfds_data_dir = {flags.tfds_data_dir!r}")

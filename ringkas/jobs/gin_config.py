@@ -41,11 +41,8 @@ _T5X_MACROS = {
     "EVALUATOR_USE_MEMORY_CACHE": "the split is always kept in memory",
     "JSON_WRITE_N_RESULTS": "all predictions are written",
 }
-# These would change what is learned, so they are refused unless they are 0 or None.
-_RENAMED_T5X_MACROS = {
-    "LABEL_SMOOTHING": "Set Training.label_smoothing",
-    "MIXTURE_OR_TASK_MODULE": "Put `import my_tasks` in a gin file",
-}
+# T5X's files set these to None to leave them open. Here their defaults then apply.
+_OPTIONAL_MACROS = ("LABEL_SMOOTHING", "NUM_MICROBATCHES", "RANDOM_SEED", "TASK_FEATURE_LENGTHS")
 _module_folders: set[str] = set()  # Those that were added to `sys.path`.
 _logger = logging.getLogger(__name__)
 
@@ -65,16 +62,35 @@ def parse(files: Sequence[str], bindings: Sequence[str], search_paths: Sequence[
     for binding in bindings:
         with _mistakes_explained(binding):
             gin.parse_config(_with_quotes(binding))
+    _apply_t5x_macros()
+
+
+def _apply_t5x_macros() -> None:
+    """Gives effect to the macros that T5X's own files would use, whatever the run file is."""
+    for name in _OPTIONAL_MACROS:
+        if _macro_value(name) is None:
+            unset_macro(name)
+    if "LABEL_SMOOTHING" in _set_macros():
+        own = parsed_bindings().get(("", "ringkas.Training"), {}).get("label_smoothing")
+        if own is None:
+            gin.parse_config("Training.label_smoothing = %LABEL_SMOOTHING")
+    if module := _macro_value("MIXTURE_OR_TASK_MODULE"):
+        with _mistakes_explained(f"MIXTURE_OR_TASK_MODULE = {module}"):
+            gin.parse_config(f"import {module}")
+    unset_macro("MIXTURE_OR_TASK_MODULE")
+
+
+def _macro_value(name: str) -> Any:
+    return resolve_macros(gin.config._CONFIG.get((name, _MACRO), {}).get("value"))
 
 
 def check_macros() -> None:
     """Refuses a macro that is set but that no gin file uses, as it is most likely misspelt."""
     used = _used_macros(gin.config._CONFIG)
     packaged = set(re.findall(r"%([A-Z_]+)", "".join(map(Path.read_text, CONFIGS.glob("*/*.gin")))))
+    packaged |= {"LABEL_SMOOTHING", "MIXTURE_OR_TASK_MODULE"}
     for name in sorted(unused_macros()):
-        if name in _RENAMED_T5X_MACROS and resolve_macros(gin.query_parameter(f"%{name}")):
-            raise UserError(f"{name} is T5X's. {_RENAMED_T5X_MACROS[name]} instead.")
-        if name not in {*packaged, *_T5X_MACROS, *_RENAMED_T5X_MACROS}:
+        if name not in {*packaged, *_T5X_MACROS}:
             raise unknown_name("macro", name, used | packaged)
         reason = _T5X_MACROS.get(name, "no gin file of this job uses it")
         _logger.warning("%s has no effect: %s.", name, reason)

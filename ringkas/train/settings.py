@@ -1,7 +1,7 @@
 """The `Training` settings: steps, batch size, and how often to log, evaluate and save."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.vocabulary.base import TARGET_MARKERS
@@ -32,6 +32,8 @@ class Training:
     best_mode: str = "auto"  # `max` or `min`. `auto` is `min` only for `dev_loss`.
     keyphrase_metric: str = "f1@m"  # What judges keyphrases, if `best_metric` is not set.
     loss_weights: Mapping[str, float] = field(default_factory=dict)  # Of a multi-task's targets.
+    # Whether `steps` includes those of a T5X checkpoint, as in T5X. Needed only if it could.
+    steps_include_pretraining: bool | None = None
 
     def __post_init__(self) -> None:
         if self.steps is not None:
@@ -61,8 +63,41 @@ class Training:
             if name not in TARGET_MARKERS:
                 raise unknown_name("target in LOSS_WEIGHTS", str(name), TARGET_MARKERS)
             require_number(f"LOSS_WEIGHTS[{name!r}]", weight, float, least=0, most=1e6)
+        if not isinstance(self.steps_include_pretraining, bool | None):
+            raise UserError(
+                "Training.steps_include_pretraining must be True or False, not "
+                f"{self.steps_include_pretraining!r}."
+            )
         if self.patience and not self.eval_period:
             raise UserError("Training.patience counts evaluations. Set EVAL_PERIOD as well.")
+
+    def after_pretraining(self, pretrained: int, planned_before: int | None) -> "Training":
+        """Returns the settings with `steps` counted from 0, or refuses a count that is ambiguous.
+
+        `pretrained` is a T5X checkpoint's step. `planned_before` is the length of the run that
+        this job resumes, which has settled the question.
+        """
+        if not self.steps or not pretrained or self.steps_include_pretraining is False:
+            return self
+        further = self.steps - pretrained
+        if self.steps_include_pretraining:
+            if further < 1:
+                raise UserError(
+                    f"TRAIN_STEPS is {self.steps:,}, and the T5X checkpoint is already at step "
+                    f"{pretrained:,}. Raise it, or unset Training.steps_include_pretraining."
+                )
+            return replace(self, steps=further, steps_include_pretraining=False)
+        if further < 0 or self.steps == planned_before:
+            return self
+        raise UserError(
+            f"TRAIN_STEPS={self.steps} from a T5X checkpoint at step {pretrained} can mean "
+            f"{further} more steps, as in T5X, or {self.steps} more. For {further}, add "
+            f"--gin.Training.steps_include_pretraining=True. For {self.steps}, set that to False."
+        )
+
+    def usual_metric(self, field: str) -> str:
+        """Returns the score that judges a field if `best_metric` is not set."""
+        return f"{field}/{self.keyphrase_metric if field == 'keyphrases' else 'rouge1'}"
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.steps or max(1, round((self.epochs or 0) * steps_per_epoch))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
-from ringkas.checkpoints.t5x import find_t5x, load_t5x, load_t5x_config
+from ringkas.checkpoints.t5x import find_t5x, load_t5x, load_t5x_config, t5x_step
 from ringkas.errors import UserError
 from ringkas.jobs import Model
 from ringkas.models.network import param_shapes
@@ -26,6 +26,13 @@ def test_each_format_gives_t5xs_logits(shared, kind):
     positions = np.broadcast_to(np.arange(read.shape[1]), read.shape)
     logits = jax.jit(config.build().apply)({"params": params}, source, source > 0, read, positions)
     assert np.abs(logits - expected["logits"])[expected["decoder_target_tokens"] > 0].max() < 1e-4
+
+
+@pytest.mark.parametrize("kind", ["native", "orbax", "ocdbt"])
+def test_a_checkpoints_step_is_found_under_any_name(shared, tmp_path, kind):
+    folder = shared / "fixtures" / "t5x" / kind
+    renamed = shutil.copytree(folder / "checkpoint_7", tmp_path / "weights")
+    assert (t5x_step(folder), t5x_step(renamed), t5x_step(tmp_path)) == (7, 7, 0)
 
 
 def test_a_run_starts_from_one_with_the_model_files_vocabulary(shared, tmp_path):

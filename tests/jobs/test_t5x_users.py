@@ -1,5 +1,7 @@
 """What carries over from T5X: the marker in the source, its vocabularies, metrics and macros."""
 
+import argparse
+import logging
 import re
 from pathlib import Path
 
@@ -10,7 +12,9 @@ from huggingface_hub import hf_hub_download
 
 from ringkas import tasks
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.cli.gin_flags import parse_gin_flags
 from ringkas.errors import UserError
+from ringkas.jobs import Training, gin_config, gin_jobs
 from ringkas.vocabulary.base import ByteVocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests.commands import (
@@ -143,9 +147,64 @@ def test_metrics_may_take_scores_and_config_gin_finds_the_module_from_any_folder
     assert finish(start(code=f"import ringkas.jobs.gin_jobs; {parse}"))[0] == "found\n"
 
 
-def test_a_t5x_macro_that_would_change_what_is_learned_names_ours(learned, tmp_path):
-    arguments = training(tmp_path, learned[1], "lipkey_title", "--gin.LABEL_SMOOTHING=0.1")
-    assert "Set Training.label_smoothing" in refusal(*arguments)
+def bound_training(*bindings, search_paths=()):
+    gin_config.parse(["runs/finetune.gin"], ["TRAIN_STEPS=1", *bindings], search_paths)
+    gin_config.check_macros()
+    gin_config.drop_unset()
+    return Training(**gin.get_bindings(gin_jobs.Training))
+
+
+def test_label_smoothing_is_set_by_t5xs_macro(caplog):
+    assert bound_training("LABEL_SMOOTHING=0.1").label_smoothing == 0.1 and not caplog.text
+    both = "LABEL_SMOOTHING=0.1", "Training.label_smoothing=0.2"
+    assert bound_training(*both).label_smoothing == 0.2 and "has no effect" in caplog.text
+
+
+def test_a_macro_that_t5x_leaves_at_none_has_its_default():
+    names = "LABEL_SMOOTHING", "RANDOM_SEED", "NUM_MICROBATCHES", "MIXTURE_OR_TASK_MODULE"
+    assert bound_training(*(f"{name}=None" for name in names)) == Training(steps=1)
+
+
+def test_mixture_or_task_module_is_imported_and_recorded(tmp_path):
+    (tmp_path / "t5x_users_tasks.py").touch()
+    bound_training("MIXTURE_OR_TASK_MODULE=t5x_users_tasks", search_paths=[str(tmp_path)])
+    assert "import t5x_users_tasks" in gin_config.config_text()
+
+
+@pytest.mark.parametrize(
+    ("steps", "includes", "planned_before", "trained"),
+    [
+        (20_000, None, None, 20_000),
+        (1_020_000, True, None, 20_000),
+        (1_020_000, False, None, 1_020_000),
+        (1_020_000, None, 1_020_000, 1_020_000),
+    ],
+)
+def test_train_steps_may_include_a_t5x_checkpoints_steps(steps, includes, planned_before, trained):
+    settings = Training(steps, steps_include_pretraining=includes)
+    assert settings.after_pretraining(1_000_000, planned_before).steps == trained
+
+
+def test_train_steps_with_two_readings_is_refused_with_both(learned, tmp_path):
+    (start := tmp_path / "checkpoint_1000000").mkdir()
+    (start / "checkpoint").touch()
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={start}", "--gin.TRAIN_STEPS=1020000"
+    said = refusal(*training(tmp_path / "run", learned[1], "lipkey_title", *flags))
+    assert "20000 more steps, as in T5X, or 1020000 more" in said
+    with pytest.raises(UserError, match="already at step"):
+        Training(20_000, steps_include_pretraining=True).after_pretraining(1_000_000, None)
+
+
+def test_absls_logging_flags_work(tmp_path):
+    switches = "--alsologtostderr", "--logtostderr=true", "--nologtostderr", "--stderrthreshold=0"
+    arguments = [*switches, "--v=-1", f"--log_dir={tmp_path}", "--gin.A=1"]
+    assert parse_gin_flags(argparse.ArgumentParser(), arguments).gin_bindings == ["A=1"]
+    logger = logging.getLogger("ringkas")
+    logger.info("A notice.")
+    logger.warning("A warning.")
+    logger.handlers[-1].close()
+    (file,) = tmp_path.iterdir()
+    assert "A warning." in file.read_text() and "A notice." not in file.read_text()
 
 
 def test_lipkeys_recipe_picks_keyphrase_checkpoints_by_rouge_1(learned, tmp_path):
