@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.devices.memory import bytes_per_device, require_memory
 from ringkas.errors import UserError, no_space_reason
 from ringkas.files import absolute, atomic_file, check_format_version, is_remote, write_text
+from ringkas.hub import refuse_adapter_folder
 from ringkas.models.network import Params
 from ringkas.models.tuning import abstract_params
 from ringkas.vocabulary.base import Vocabulary
@@ -42,6 +43,7 @@ class RunFolder:
         self.path = absolute(path)
         file = self.path / "run.json"
         if not file.exists():
+            refuse_adapter_folder(path)
             problem = "has no run.json" if self.path.exists() else "does not exist"
             raise UserError(f"{path} {problem}. Name the MODEL_DIR of a `ringkas train` job.")
         try:
@@ -81,13 +83,15 @@ class RunFolder:
         return list(filter(self._is_committed, checkpoint_steps(self.path)))
 
     def best_step(self) -> int:
-        """Returns the step with the best dev score, or the newest if none was evaluated."""
+        """Returns the step with the best dev score, or the newest if no score can tell."""
         if not (steps := self.steps()):
             raise UserError(
                 f"{self.path} has no checkpoint yet. Let training reach its first save."
             )
         best = self.description.best_step
-        return best if best is not None and best in steps else steps[-1]
+        if best is None or best not in steps or _outgrew_scores(self.description, steps[-1]):
+            return steps[-1]
+        return best
 
     def checkpoint(self, step: int) -> epath.Path:
         return self.path / f"checkpoint_{step}"
@@ -132,18 +136,21 @@ class RunFolder:
         self.write_description(dataclasses.replace(self.description, scores=scores))
 
     def write_description(self, description: RunDescription) -> None:
-        """Writes `run.json`, with the best step that the scores give. A tie goes to the later."""
-        merits = description.merits()
-        ranked = [(merits[each], each) for each in self.steps() if each in merits]
-        best = max(ranked)[1] if ranked else None
+        """Writes `run.json`, with the best step that the scores give."""
+        steps = self.steps()
+        best = best_of(description.merits(), steps)
+        if steps and _outgrew_scores(description, steps[-1]):
+            best = None
         self.description = dataclasses.replace(description, best_step=best)
         if is_primary_host():
             _write_description(self.path, self.description)
 
     def prune(self, keep: int) -> None:
-        """Deletes all checkpoints but the best and the `keep` newest."""
-        for step in self.steps()[:-keep] if is_primary_host() else ():
-            if step == self.description.best_step:
+        """Deletes all checkpoints but the one with the best score and the `keep` newest."""
+        steps = self.steps() if is_primary_host() else []
+        best = best_of(self.description.merits(), steps)
+        for step in steps[:-keep]:
+            if step == best:
                 continue
             # One atomic change comes first, so that a half-deleted folder never passes as whole.
             folder = self.checkpoint(step)
@@ -178,6 +185,29 @@ class RunFolder:
         return ocp.path.step.is_path_finalized(folder, temporary_path_cls=in_place) or bool(
             not is_remote(folder) and ocp.path.step.Metadata(step, folder).commit_timestamp_nsecs
         )
+
+
+def best_of(merits: Mapping[int, float], steps: Iterable[int]) -> int | None:
+    """Returns the one of `steps` with the highest merit, if any has one. The later wins a tie."""
+    ranked = [(merits[step], step) for step in steps if step in merits]
+    return max(ranked)[1] if ranked else None
+
+
+def _outgrew_scores(description: RunDescription, newest: int) -> bool:
+    """Whether the run went on to step `newest` without evaluation, so that its scores are stale.
+
+    A job that merely stopped between two evaluations has not.
+    """
+    evaluated = [0, *sorted(description.scores)]
+    last = evaluated[-1]
+    if not last or newest <= last:
+        return False
+    was_extended = any(
+        "TRAIN_STEPS" in entry and last < entry["from_step"] <= newest
+        for entry in description.history
+    )
+    period = max(later - earlier for earlier, later in itertools.pairwise(evaluated))
+    return was_extended or newest - last > period
 
 
 def checkpoint_steps(path: epath.Path) -> list[int]:

@@ -17,8 +17,8 @@ from ringkas.jobs.training_tasks import TrainingTasks
 from ringkas.metrics.scoring import score_keys
 from ringkas.models.network import Params
 from ringkas.tasks import registry
-from ringkas.tasks.seqio_task import target_fields
-from ringkas.train.logs import DevLossLog, read_log, rewind_log
+from ringkas.tasks.seqio_task import TRAINED_DEV, article_source, target_fields
+from ringkas.train.logs import DevLossLog, logged_dev_scores, rewind_log
 from ringkas.train.loop import Evaluate
 from ringkas.train.scoring import score_targets
 from ringkas.train.settings import Training
@@ -33,16 +33,19 @@ class DevEvaluation:
         assert data.task
         self._name, self._lengths, self._training = data.task, data.lengths, training
         self.splits = self._dev_splits() if training.eval_period else {}
-        self._judges = [task for task in self.splits if task in tasks.learned]
+        self._judges: list[seqio.Task] = []
+        for task in [task for task in self.splits if task in tasks.learned]:
+            if split := _in_trained_languages(task, self.splits[task]):
+                self.splits[task] = split
+                self._judges.append(task)
+        if self.splits and not self._judges:
+            self._explain_no_judge()
         held_out = [task for task in self.splits if registry.is_held_out(task, data.held_out())]
-        self._groups = task_groups(data.task, tasks.learned, held_out)
+        self._groups = task_groups(data.task, self._judges or tasks.learned, held_out)
         keys = [key.removeprefix("keyphrases/") for key in score_keys() if "keyphrases/" in key]
         if training.keyphrase_metric not in keys:
             raise unknown_name("Training.keyphrase_metric", str(training.keyphrase_metric), keys)
-        self._main_metrics = [
-            f"{field}/{training.keyphrase_metric if field == 'keyphrases' else 'rouge1'}"
-            for field in tasks.fields
-        ]
+        self._main_metrics = list(map(training.usual_metric, tasks.fields))
         self._best_metric = self._choose_metric(data.focus_coverage)
         usual = "min" if self._best_metric == _DEV_LOSS else "max"
         self.best_mode = usual if training.best_mode == "auto" else training.best_mode
@@ -78,6 +81,11 @@ class DevEvaluation:
                     ", ".join(f"{key} {row[key]:.2f}" for key in shown),
                 )
             scores = found.get(self._name, {})
+            if metric in score_keys() and metric not in scores:
+                raise UserError(
+                    f"No dev article has a gold value for {metric}, so it cannot pick a "
+                    "checkpoint. Set Training.best_metric to another score."
+                )
             if metric and metric not in scores:
                 raise unknown_name("Training.best_metric", metric, scores)
             return scores[metric] if metric else None
@@ -88,10 +96,14 @@ class DevEvaluation:
         """Returns this job's `best_metric` at each step that the run has evaluated before."""
         if self._best_metric == _DEV_LOSS:
             return dict(DevLossLog(run).read(self._name))
-        if not self._best_metric:
-            return {}
-        log = run.path / "inference_eval" / f"{self._name}-metrics.jsonl"
-        return {line["step"]: line.get(self._best_metric) for line in read_log(log)}
+        return logged_dev_scores(run, self._best_metric) if self._best_metric else {}
+
+    def _explain_no_judge(self) -> None:
+        reason = "dev has no article for a task and a language that are trained"
+        if self._training.patience or self._training.best_metric:
+            setting = "patience" if self._training.patience else "best_metric"
+            raise UserError(f"Training.{setting} needs scores on dev, but {reason}. Add some.")
+        _logger.warning("The last checkpoint counts as the best, as %s.", reason)
 
     def _main(self, known: Collection[str]) -> list[str]:
         return [key for key in self._main_metrics if key in known]
@@ -121,3 +133,20 @@ class DevEvaluation:
                 raise UserError(f"Training.patience needs scores on dev. {error}") from error
             _logger.warning("Not evaluating, so the last checkpoint counts as the best: %s", error)
             return {}
+
+
+def _in_trained_languages(task: seqio.Task, dev: str) -> str | None:
+    """Returns the split with those of dev's articles whose language train has, if there are any."""
+    if not (source := article_source(task)):
+        return dev
+    trained, present = source.languages("train"), source.languages(dev)
+    if present <= trained:
+        return dev
+    if present.isdisjoint(trained):
+        return None
+    _logger.info(
+        "%s: dev's articles in %s are left out, as the train split has none in that language.",
+        task.name,
+        ", ".join(sorted(present - trained)),
+    )
+    return TRAINED_DEV

@@ -8,6 +8,7 @@ from typing import Any
 
 from etils import epath
 
+from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.run_folder import is_run, open_checkpoint
 from ringkas.corpus import SPLIT_NAMES
 from ringkas.decoding.engine import Engine
@@ -16,7 +17,9 @@ from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute
 from ringkas.jobs.data import Data
+from ringkas.jobs.evaluation_record import Evaluation, record, refuse_run_folder
 from ringkas.jobs.model import Model
+from ringkas.metrics import signature
 from ringkas.tasks.formats import choose_format
 from ringkas.train.scoring import score_targets
 
@@ -42,15 +45,16 @@ def evaluate(
     prompts of weights that are not a run's. With `all_checkpoints`, the result also holds the
     means of each of the run's checkpoints, under its name.
     """
+    refuse_run_folder(folder := absolute(output_dir))
     paths, chosen = [checkpoint], checkpoint
     if all_checkpoints:
         if not is_run(checkpoint):
             raise UserError(f"ALL_CHECKPOINTS needs a run folder, and {checkpoint} is none.")
         run, step = open_checkpoint(checkpoint)
         paths, chosen = list(map(run.checkpoint, run.steps())), run.checkpoint(step)
-    folder, by_checkpoint = absolute(output_dir) / "inference_eval", {}
+    by_checkpoint = {}
     for path in paths:
-        job = _Job(path, model, data, split, decoding, hardware, "evaluate")
+        job = _Job(path, model, data, split, decoding, hardware, "evaluate", folder)
         by_checkpoint[f"checkpoint_{job.step}"] = (scores := job.evaluate(folder))[job.name]
         if path == chosen:
             result = scores
@@ -76,16 +80,16 @@ def infer(
     """
     if mode not in _MODES:
         raise unknown_name("INFER_MODE", str(mode), _MODES)
-    job = _Job(checkpoint, model, data, split, decoding, hardware, mode)
+    folder = absolute(output_dir)
+    job = _Job(checkpoint, model, data, split, decoding, hardware, mode, folder)
     from ringkas.eval.seqio_evaluation import write_inferences
 
     given = job.lengths, job.vocabulary, job.score if mode == "score" else job.engine()
-    folder = absolute(output_dir)
     return [write_inferences(task, own, *given, folder) for task, own in job.splits.items()]
 
 
 class _Job:
-    """What both jobs load: the tasks with their splits, and the checkpoint."""
+    """What both jobs load: the tasks with their splits, and the checkpoint. It records them."""
 
     def __init__(
         self,
@@ -96,6 +100,7 @@ class _Job:
         decoding: _Decoding | None,
         hardware: Hardware | None,
         mode: str,
+        folder: epath.Path,
     ) -> None:
         hardware, split = hardware or Hardware(), SPLIT_NAMES.get(split.lower(), split.lower())
         model = dataclasses.replace(model or Model(str(path)), initial_checkpoint=str(path))
@@ -120,13 +125,28 @@ class _Job:
 
         with hosts.primary_host_first():
             data.register(self.vocabulary, format)
-            from ringkas.tasks import registry  # It needs TensorFlow.
+            from ringkas.tasks import registry  # Both need TensorFlow.
+            from ringkas.tasks.seqio_task import article_source
 
             self.splits = registry.prediction_splits(
                 self.name, split, needs_target=mode != "predict", needs_metric=mode == "evaluate"
             )
         for task in self.splits:
             registry.check_features(task, self.vocabulary)
+        names = [task.name for task in self.splits] + ([self.name] if mode == "evaluate" else [])
+        sources = filter(None, map(article_source, self.splits))
+        evaluation = Evaluation(
+            mode=mode,
+            task=self.name,
+            tasks=sorted(set(names)),
+            split=split,
+            data_dir=data.data_dir and str(absolute(data.data_dir)),
+            corpus=next((source.prepared.fingerprint for source in sources), None),
+            checkpoint=_checkpoint_name(path),
+            step=self.step,
+            settings=_settings(description, data, hardware),
+        )
+        record(folder, evaluation)
         given = self.vocabulary, load_params(hardware.mesh(), hardware.fully_sharded), hardware
         self.engine = functools.partial(Engine, description, *given)
         self.score = functools.partial(score_targets, description.model, *given)
@@ -137,6 +157,30 @@ class _Job:
 
         held_out = [task for task in self.splits if is_held_out(task, self._held_out)]
         groups = task_groups(self.name, self.splits, held_out)
-        evaluation = TaskEvaluation(self.splits, groups, self.lengths, self.vocabulary, folder)
+        logs = folder / "inference_eval"
+        evaluation = TaskEvaluation(self.splits, groups, self.lengths, self.vocabulary, logs)
         scores = evaluation(self.engine(), self.score, self.step)
         return scores | {self.name: scores.get(self.name, {})}
+
+
+def _checkpoint_name(path: epath.PathLike) -> str:
+    """Returns the absolute path of the weights that `path` stands for, or their name on the hub."""
+    if is_run(path):
+        run, step = open_checkpoint(path)
+        return str(run.checkpoint(step))
+    return str(absolute(path) if absolute(path).exists() else path)
+
+
+def _settings(description: RunDescription, data: Data, hardware: Hardware) -> dict[str, Any]:
+    """Returns what a job's texts and scores depend on, apart from its weights and its articles."""
+    return {
+        "lengths": dict(description.lengths),
+        "decoding": {field: vars(how) for field, how in description.decoding.items()},
+        "prompts": dict(description.prompts),
+        "marker_in_source": description.marker_in_source,
+        "held_out_languages": data.held_out() or description.held_out_languages,
+        "dtype": hardware.dtype,
+        "signature": signature(
+            convention=data.convention, stem_rouge=data.stem_rouge, use_title=False
+        ),
+    }

@@ -126,6 +126,19 @@ def read_log(path: epath.Path) -> Iterator[dict[str, Any]]:
             yield json.loads(line)
 
 
+def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
+    """Returns a metric's value at each step that training evaluated on dev.
+
+    Only a step's first line counts: `eval` could once add another split's scores to this log.
+    """
+    log = run.path / "inference_eval" / f"{run.description.task}-metrics.jsonl"
+    scores: dict[int, float | None] = {}
+    for line in read_log(log):
+        if line["step"] in run.description.scores:
+            scores.setdefault(line["step"], line.get(metric))
+    return scores
+
+
 def rewind_log(path: epath.Path, step: int) -> None:
     """Drops a log's lines after `step`, which a restarted job will write again."""
     if path.exists():

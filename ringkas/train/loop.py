@@ -100,4 +100,6 @@ def train_loop(
                 if stops_early(step):
                     break
                 log.continue_from(step)
+    if not evaluate and run.description.best_step:
+        run.write_description(run.description)  # An earlier job's best no longer holds.
     return state

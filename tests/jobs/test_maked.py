@@ -45,6 +45,20 @@ def test_a_language_at_weight_0_is_reported_but_chooses_no_checkpoint(learned, t
     assert RunFolder(run).description.scores == {2: 100}
 
 
+def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(learned, tmp_path):
+    unseen = [each | {"title": "Other"} if each["language"] == "id" else each for each in SHORT]
+    corpus = short_corpus(tmp_path / "corpus", unseen)
+    short_corpus(corpus, SHORT[::2], ["train"])
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
+    train(tmp_path / "run", corpus, "lipkey_title", *flags, "--gin.EVAL_PERIOD=2")
+    assert RunFolder(tmp_path / "run").description.scores == {2: 100}
+
+    short_corpus(corpus, SHORT[1::2], ["dev"])
+    flags = "--gin.EVAL_PERIOD=2", "--gin.Training.patience=1"
+    said = refusal(*training(tmp_path / "other", corpus, "lipkey_title", *flags))
+    assert "no article for a task and a language that are trained" in said
+
+
 def test_a_held_out_language_is_not_trained_on_chooses_nothing_and_is_reported_apart(
     learned, tmp_path
 ):

@@ -59,6 +59,8 @@ def test_a_change_is_recorded_with_its_step_and_holds_only_from_there(learned, f
     lengths = {"TASK_FEATURE_LENGTHS": {"inputs": 64, "targets": 16}}
     assert later == {"from_step": 3, "TRAIN_STEPS": 3, "LEARNING_RATE": 0.1} | lengths
     assert (run / "config_until_2.gin").read_text() == record(finished)[1]
+    assert RunFolder(run).best_step() == 3  # It was extended without evaluation.
+    assert json.loads(record(run)[0])["best_step"] is None
     for step, length in ((2, 24), (3, 16)):
         opened, _ = open_checkpoint(run / f"checkpoint_{step}")
         assert opened.description.lengths["targets"] == length

@@ -36,14 +36,20 @@ def test_eval_scores_a_split_as_score_does(learned, tmp_path):
     # Other references than it learned, and an article with no keyphrases to score.
     records = [each | {"summary": "Bridge harga", "keyphrases": ["rain", "x"]} for each in SHORT]
     records[-1]["keyphrases"] = []
+    records[0]["title"] = "x"  # The run never reads it.
     corpus = short_corpus(tmp_path / "corpus", records, ["test"])
     shown = ringkas(*on_split("eval", run, tmp_path, f"--gin.DATA_DIR={corpus}"))
     (ours,) = read_lines(tmp_path / "inference_eval" / "lipkey_multitask_all-metrics.jsonl")
     written = write_lines(tmp_path / "written.jsonl", predict(run, corpus / "test.jsonl"))
-    scores = json.loads(ringkas("score", written, "--references", corpus / "test.jsonl", "--json"))
+    command = "score", written, "--references", corpus / "test.jsonl", "--no-title", "--json"
+    scores = json.loads(ringkas(*command))
     assert ours["summary/rouge1"] == pytest.approx(25)  # Two articles share one word of two.
     assert ours["keyphrases/f1@m"] == pytest.approx(50 / 3)
+    assert ours["keyphrases/ceiling"] == pytest.approx(50 / 3)
     assert "25.0" in shown
+    (job,) = read_lines(tmp_path / "evaluations.jsonl")
+    assert (job["split"], job["checkpoint"]) == ("test", str(run / "checkpoint_200"))
+    assert job["settings"]["decoding"]["title"]["beam_size"] == 4
     del ours["step"]
     assert ours == pytest.approx({key: scores[key] for key in ours})
 
