@@ -27,6 +27,7 @@ def compare(
     by_language: bool = False,
     resamples: int = Scoring.resamples,
     seed: int = 0,
+    use_title: bool = True,
 ) -> dict[str, Any]:
     """Scores each system with intervals, and tests it against the first. Returns `results.json`.
 
@@ -36,8 +37,11 @@ def compare(
         output: A folder for `results.json`, the tables and `report.html`.
         scores: The score keys that the tables show, in place of the default ones.
         by_language: Whether each language gets rows and tests of its own as well.
+        use_title: Whether the systems read the title. If not, it makes no keyphrase present.
     """
-    scoring = Scoring(scores, convention, stem_rouge, by_language, resamples, seed)
+    scoring = Scoring(
+        scores, convention, stem_rouge, by_language, resamples, seed, use_title=use_title
+    )
     return compare_systems(systems, references, scoring, embed, output).to_json()
 
 
@@ -55,7 +59,7 @@ def compare_systems(
     board = Scoreboard(references, scoring)
     for name, predictions in systems.items():
         try:
-            board.add(name, [predictions], embed)
+            board.add(name, [predictions], embed, use_title=scoring.use_title)
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
     first, *others = systems

@@ -20,6 +20,7 @@ _TASK_KEYS = (
     "keyphrases_from",
     "retrain",
     "zero_shot",
+    "score",
 )
 _METHOD_KEYS = ("method", "top", "use_title")
 _KINDS: dict[str, tuple[type | tuple[type, ...], str]] = {
@@ -43,6 +44,7 @@ class System:
     keyphrases_from: "System | None" = None  # They replace the gold ones in the model's input.
     retrain: bool = False  # Whether they replace them in training too.
     zero_shot: bool = False  # Whether the initial weights predict, with no training.
+    score: str = ""  # What picks its checkpoint and its grid's winner, in place of the table's.
     method: str = ""
     top: int | None = None
     use_title: bool = True
@@ -52,6 +54,11 @@ class System:
         """Whether it learns from the gold fields of the train split."""
         method = METHODS.get(self.method)
         return self.is_trained or bool(method and method.fit and not method.fits_on_input)
+
+    @property
+    def reads_title(self) -> bool:
+        """Whether it reads the title to find keyphrases. None of our tasks does."""
+        return bool(self.method) and self.use_title
 
     @property
     def is_trained(self) -> bool:
@@ -247,6 +254,7 @@ def _system(record: Any, *also: str) -> System:
     elif values.get("retrain"):
         raise UserError(f"{record!r} has nothing to retrain with. Add 'keyphrases_from'.")
     _check_kinds(system := System(**values), "A row's ")
+    Scoring([system.score] if system.score else [])  # It refuses an unknown score.
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system

@@ -5,11 +5,12 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import filelock
 from etils import epath
 
-from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.run_folder import RunFolder, best_of
 from ringkas.corpus import Article, write_articles
 from ringkas.errors import UserError
 from ringkas.experiments import processes
@@ -19,7 +20,7 @@ from ringkas.experiments.report_files import output_folder
 from ringkas.experiments.results import Curves
 from ringkas.files import check_format_version, file_digest, is_remote, write_text
 from ringkas.jobs import restart
-from ringkas.train.logs import DevLossLog, read_log
+from ringkas.train.logs import DevLossLog, logged_dev_scores, read_log
 
 FORMAT_VERSION = 1
 _logger = logging.getLogger(__name__)
@@ -31,18 +32,23 @@ class ExperimentFolder:
     def __init__(self, path: epath.PathLike) -> None:
         self.path = output_folder(path)
         self._marker = self.path / "experiment.json"
+        self._stored: dict[str, Any] = {}
         try:
             if self._marker.exists():
-                version = json.loads(self._marker.read_bytes())["format_version"]
-                check_format_version(self._marker, version, FORMAT_VERSION)
+                self._stored = json.loads(self._marker.read_bytes())
+                check_format_version(self._marker, self._stored["format_version"], FORMAT_VERSION)
         except (ValueError, LookupError, TypeError) as error:
             raise UserError(
                 f"{self._marker} is damaged, or is not ours. Delete it, or choose another --output."
             ) from error
+        # They were begun by a release that picked checkpoints whatever the table showed.
+        found = sorted(run.name for run in self.path.glob("runs/*"))
+        self.older_runs: list[str] = self._stored.get("older_runs", found)
 
     def create(self) -> None:
-        if not self._marker.exists():
-            write_text(self._marker, json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+        marker = {"format_version": FORMAT_VERSION, "older_runs": self.older_runs}
+        if marker != self._stored:
+            write_text(self._marker, json.dumps(marker) + "\n")
 
     def run(self, task: str, key: str) -> epath.Path:
         return self.path / "runs" / f"{_file_name(task)}-{key}"
@@ -118,6 +124,7 @@ class Run:
     recipe: Recipe
     fingerprint: str  # Of its corpus.
     has_dev: bool
+    metric: str | None = None  # What picks its checkpoint, if it was trained to go by another.
 
     def command(self) -> list[str]:
         """Returns the command that trains it. Its settings are frozen in the run's `job.gin`."""
@@ -164,12 +171,30 @@ class Run:
         last, is_evaluated = description.schedule["steps"], training.eval_period and self.has_dev
         return last in run.steps() and (last in description.scores or not is_evaluated)
 
+    def checkpoint(self) -> epath.Path:
+        """Returns the checkpoint to predict with."""
+        run = RunFolder(self.path)
+        return run.checkpoint(best_of(self._merits(run), run.steps()) or run.best_step())
+
+    def has_its_best(self) -> bool:
+        """Whether the checkpoint that is the best by `metric` has been kept."""
+        if not self.metric:
+            return True
+        run = RunFolder(self.path)
+        merits = self._merits(run)
+        return best_of(merits, merits) in run.steps()
+
+    def _merits(self, run: RunFolder) -> dict[int, float]:
+        scores = logged_dev_scores(run, self.metric) if self.metric else {}
+        return {step: score for step, score in scores.items() if score is not None}
+
     def curves(self) -> Curves:
         """Returns the training loss, and the scores and the loss on dev."""
         if not (log := self.path / "metrics.jsonl").exists():
             return Curves({}, {}, {})
         run = RunFolder(self.path)
-        dev = {step: score for step, score in run.description.scores.items() if score is not None}
+        own = {step: score for step, score in run.description.scores.items() if score is not None}
+        dev = self._merits(run) or own
         loss = {line["step"]: line["loss"] for line in read_log(log)}
         return Curves(loss, dev, DevLossLog(run).read(run.description.task))
 

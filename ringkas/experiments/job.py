@@ -2,12 +2,13 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from etils import epath
 
-from ringkas.corpus import TARGET_FIELDS, Article, read_articles
+from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Article, read_articles
 from ringkas.decoding.settings import OTHER, Decoding, changed_decoding
 from ringkas.errors import UserError, no_space_reason, require_number, unknown_name
 from ringkas.eval import Embedder
@@ -70,7 +71,11 @@ class ExperimentJob:
         self._predictions = Predictions(configuration, self._folder)
         for folder in (self._folder.path, self.report_folder):
             check_report(folder, self._predictions.corpus.folder)
-        self._split = self._settings.split.lower()
+        split = self._settings.split.lower()
+        self._split = SPLIT_NAMES.get(split, split)
+        writers = [row.system for row in self.rows if _may_write_keyphrases(row.system)]
+        if writers and not any(system.reads_title for system in writers):
+            scoring = replace(scoring, use_title=False)
         self._board = Scoreboard(self._predictions.articles(self._split), scoring)
         scored = {key.partition("/")[0] for key in scoring.scores}
         self._fields = [field for field in TARGET_FIELDS if field in scored or not scored]
@@ -88,6 +93,8 @@ class ExperimentJob:
                     raise UserError("A grid's best is chosen on dev, which the corpus lacks.")
                 for _, system in row.points():
                     self._check(system, self._fields)
+                if row.grid:
+                    self._grid_articles(row)
 
     def commands(self) -> Iterator[list[str]]:
         """Yields the command of each unfinished run, once."""
@@ -124,12 +131,13 @@ class ExperimentJob:
                 if runs := [run for _, run in made[row.name].values() if run]:
                     mean = Curves.mean([run.curves() for run in runs])
                     curves.setdefault(runs[0].path, (row.name, mean))
-                self._board.add(row.name, _read(made[row.name]), embed)
+                predictions = _read(made[row.name])
+                self._board.add(row.name, predictions, embed, use_title=row.system.reads_title)
         results = Results(
             self._settings.title or self._configuration.name,
             self._board,
             {row.name: row.baseline for row in self.rows if row.baseline != row.name},
-            self._notes(),
+            [*self._notes(), *_checkpoint_notes(made)],
             self._paper,
             self._settings.correlations,
             dict(curves.values()),
@@ -148,13 +156,31 @@ class ExperimentJob:
 
     def _search(self, row: Row, train: bool) -> GridSearch:
         """Scores each point of a row's grid on dev, by the mean over its seeds."""
-        board = Scoreboard(self._predictions.articles("dev"), self._board.scoring)
+        articles = self._grid_articles(row)
+        ids, board = {each.id for each in articles}, Scoreboard(articles, self._board.scoring)
+        preferred = self._predictions.selection.scores(row.system)
         scores = []
         for _, system in row.points():
-            board.add(row.name, _read(self._predict(system, "dev", train)), None)
-            key, score = board.main_score(row.name)
+            by_seed = _read(self._predict(system, "dev", train))
+            judged = [[each for each in predictions if each.id in ids] for predictions in by_seed]
+            board.add(row.name, judged, None, use_title=system.reads_title)
+            key, score = board.main_score(row.name, preferred)
             scores.append(score)
         return GridSearch(key, [point for point, _ in row.points()], scores)
+
+    def _grid_articles(self, row: Row) -> list[Article]:
+        """Returns the dev articles in the languages that every point of the grid is trained on."""
+        articles = self._predictions.articles("dev")
+        for _, system in row.points():
+            recipe = self._configuration.recipe(system)
+            languages = self._predictions.selection.grid_languages(system, recipe)
+            articles = [article for article in articles if article.language in languages]
+        if not articles:
+            raise UserError(
+                "A grid's best is chosen on dev, which has no article to score in a language that "
+                "the row is trained on. Add some."
+            )
+        return articles
 
     def _files(self, made: _BySeed) -> dict[str, Any]:
         """Returns where the first seed's run and predictions lie, and under `seeds` each one's."""
@@ -210,6 +236,24 @@ class ExperimentJob:
             notes.append("Rows with a grid are scored on articles that chose their settings.")
             _logger.warning("%s", notes[-1])
         return list(filter(None, notes))
+
+
+def _may_write_keyphrases(system: System) -> bool:
+    if spec := task_specs().get(system.task):
+        return "keyphrases" in spec.targets
+    return system.method not in ("lead", "oracle")
+
+
+def _checkpoint_notes(made: Mapping[str, _BySeed]) -> Iterator[str]:
+    for name, by_seed in made.items():
+        for _, run in by_seed.values():
+            if run and not run.has_its_best():
+                note = (
+                    f"{name}: an earlier release trained {run.path.name}, and did not keep its "
+                    f"best checkpoint by {run.metric}. Delete that run to train it afresh."
+                )
+                _logger.warning("%s", note)
+                yield note
 
 
 def _read(made: _BySeed) -> list[Iterator[Article]]:

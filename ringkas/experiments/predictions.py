@@ -4,19 +4,21 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from importlib import metadata
 
 from etils import epath
 
+from ringkas.checkpoints.run_folder import checkpoint_steps
 from ringkas.corpus import Article, Corpus, read_articles, write_articles
 from ringkas.errors import UserError
 from ringkas.experiments import processes
-from ringkas.experiments.configuration import Configuration
+from ringkas.experiments.configuration import Configuration, Recipe
 from ringkas.experiments.definition import System
 from ringkas.experiments.folder import ExperimentFolder, Run, is_stored, record_checksum
 from ringkas.experiments.hashing import SOURCES, hash_articles, hash_json, hash_source
+from ringkas.experiments.selection import Selection
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
+from ringkas.release import code_digest
 from ringkas.tasks.catalogue import task_specs
 from ringkas.tasks.formats import DEFAULT_PROMPTS
 
@@ -29,6 +31,7 @@ class Predictions:
         self.corpus = configuration.data.corpus()
         self.articles = cache(lambda split: list(self.corpus.read(split)))
         self._fingerprint = cache(Corpus.fingerprint)
+        self.selection = Selection(configuration.experiment)
         self._failures: dict[epath.Path, UserError] = {}
 
     def get(
@@ -43,11 +46,40 @@ class Predictions:
         if system.zero_shot:
             return self._zero_shot(system, inputs, len(self.articles(split)), fields), None
         run = self.run(system, train=train)
-        key = hash_json(inputs.stem, fields, system.decoding)
+        return self._generated(run, system, inputs, len(self.articles(split)), fields, train), run
+
+    def _generated(
+        self,
+        run: Run,
+        system: System,
+        inputs: epath.Path,
+        count: int,
+        fields: Sequence[str],
+        train: bool,
+    ) -> epath.Path:
         # They are kept inside the run, so that deleting the run deletes them.
-        if is_stored(path := run.path / "predictions" / f"{key}.jsonl", len(self.articles(split))):
+        folder = run.path / "predictions"
+        key = hash_json(inputs.stem, fields, system.decoding, run.metric, code_digest())
+        if not checkpoint_steps(run.path):  # They may have been deleted to save space.
+            written = list(folder.glob(f"{key}-*.jsonl"))
+            if len(written) == 1 and is_stored(written[0], count):
+                return written[0]
+        if not run.is_finished():
+            self._finish(run, train)
+        checkpoint = run.checkpoint()
+        # Orbax notes the time of writing there, so a step that is trained again differs.
+        writer = hash_json(checkpoint.name, hash_source(str(checkpoint / "_CHECKPOINT_METADATA")))
+        if is_stored(path := folder / f"{key}-{writer}.jsonl", count):
             _logger.info("Reusing %s.", path)
-            return path, run
+            return path
+        _logger.info("Predicting with %s.", checkpoint)
+        how = {"fields": fields, "decoding": system.decoding, "hardware": run.recipe.hardware}
+        processes.predict_in_child("predict", inputs, path, run=str(checkpoint), **how)
+        record_checksum(path)
+        return path
+
+    def _finish(self, run: Run, train: bool) -> None:
+        """Finishes a run. One that has failed is not tried again for another row."""
         if run.path in self._failures:
             raise self._failures[run.path]
         try:
@@ -55,11 +87,6 @@ class Predictions:
         except UserError as error:
             self._failures[run.path] = error
             raise
-        _logger.info("Predicting with %s.", run.path)
-        how = {"fields": fields, "decoding": system.decoding, "hardware": run.recipe.hardware}
-        processes.predict_in_child("predict", inputs, path, run=str(run.path), **how)
-        record_checksum(path)
-        return path, run
 
     def run(self, system: System, *, train: bool) -> Run:
         """Returns the system's run, untrained. `train` allows training its `keyphrases_from`."""
@@ -68,12 +95,25 @@ class Predictions:
             splits = ["train", "dev"] if "dev" in self.corpus.splits else ["train"]
             inputs = {split: self._inputs(system, split, train) for split in splits}
             own_corpus = self._folder.store_corpus(inputs)
-        recipe = self._configuration.recipe(system, own_corpus)
+        usual = self._planned(self._configuration.recipe(system, own_corpus))
+        if not (bindings := self.selection.checkpoint_bindings(system, usual.recipe)):
+            return usual
+        judged = replace(system, bindings={**system.bindings, **bindings})
+        own = self._planned(self._configuration.recipe(judged, own_corpus))
+        if checkpoint_steps(own.path) or not checkpoint_steps(usual.path):
+            return own
+        # A run that differs only in what picks its checkpoint may save training another.
+        borrowed = replace(usual, metric=bindings.get("Training.best_metric"))
+        if usual.path.name in self._folder.older_runs:
+            return borrowed
+        learns_alike = len(bindings) == 1 and borrowed.metric and not usual.recipe.training.patience
+        return borrowed if learns_alike and usual.is_finished() and borrowed.has_its_best() else own
+
+    def _planned(self, recipe: Recipe) -> Run:
         corpus = recipe.data.corpus()
         fingerprint = self._fingerprint(corpus)
-        path = self._folder.run(
-            system.task, hash_json(recipe.settings, recipe.sources, fingerprint)
-        )
+        key = hash_json(recipe.settings, recipe.sources, fingerprint)
+        path = self._folder.run(str(recipe.data.task), key)
         return Run(path, recipe, fingerprint, "dev" in corpus.splits)
 
     def _inputs(self, system: System, split: str, train: bool) -> list[Article]:
@@ -103,7 +143,7 @@ class Predictions:
         }
         weights = [recipe.settings.get(name) for name in (*SOURCES, "Hardware.dtype")]
         asked = DEFAULT_PROMPTS | dict(recipe.model.prompts), recipe.model.trained_markers
-        key = hash_json(inputs.stem, how, weights, recipe.sources, asked)
+        key = hash_json(inputs.stem, how, weights, recipe.sources, asked, code_digest())
         if is_stored(path := self._folder.extracted("zero_shot", key), count):
             _logger.info("Reusing %s.", path)
             return path
@@ -122,8 +162,9 @@ class Predictions:
         encoder = self._configuration.experiment.encoder if method.embeds else None
         options = {"method": system.method, "top": system.top, "use_title": system.use_title}
         corpus = self._fingerprint(self.corpus) if fitted else None
-        release = metadata.version("ringkas")  # A later release may extract differently.
-        key = hash_json(options, hash_articles(articles), corpus, hash_source(encoder), release)
+        key = hash_json(
+            options, hash_articles(articles), corpus, hash_source(encoder), code_digest()
+        )
         if is_stored(path := self._folder.extracted(system.method, key), len(articles)):
             _logger.info("Reusing %s.", path)
             return path

@@ -14,7 +14,7 @@ from ringkas.experiments.results import Results, Scoreboard
 from ringkas.files import absolute, atomic_folder, refuse_inputs
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.keyphrases import Convention, label_phrases, phrase_spans
-from ringkas.metrics.scoring import average
+from ringkas.metrics.scoring import average, source_texts
 from ringkas.report.escaping import latex, markdown
 from ringkas.report.page import Figure, Passage, Phrase, Section, SideBySide, render_page
 
@@ -22,8 +22,8 @@ _FILES = ("results.json", "results.md", "results.tex", "examples.tex", "report.h
 _LATEX_NEEDS = "% Needs \\usepackage{booktabs,adjustbox}."
 _MOST_BAR_PLOTS = 4
 _LEGEND = (
-    "Drawn at random. Keyphrases that are present in the title or body are blue, and absent ones "
-    "are orange and dashed. A predicted keyphrase is bold if it matches a gold one."
+    "Drawn at random. Keyphrases that are present in what the system read are blue, and absent "
+    "ones are orange and dashed. A predicted keyphrase is bold if it matches a gold one."
 )
 _LONGEST_TEXT = 1200
 _MOST_PHRASES = 30
@@ -151,16 +151,19 @@ def _examples(board: Scoreboard) -> list[SideBySide]:
     """Returns the example articles that were scored, beside what each system wrote for them."""
     rules = CONVENTIONS[board.scoring.convention]
     scored = {row.id for rows in board.by_system.values() for row in rows}
+    any_title = any(board.use_title.values())
     shown = []
     for gold in (each for each in board.examples if each.id in scored):
         left = [_marked_text("Article", gold.article, gold, rules)] if gold.article else []
         left += [
-            _passage(f"Gold {f}", gold, f, gold, rules)
+            _passage(f"Gold {f}", gold, f, gold, rules, any_title)
             for f in _filled_fields(gold)
             if getattr(gold, f)
         ]
         right = [
-            _passage(f"{name}: {field}", written[gold.id], field, gold, rules)
+            _passage(
+                f"{name}: {field}", written[gold.id], field, gold, rules, board.use_title[name]
+            )
             for name, written in board.written.items()
             for field in _filled_fields(written[gold.id])
         ]
@@ -172,10 +175,12 @@ def _filled_fields(article: Article) -> list[str]:
     return [field for field in TARGET_FIELDS if getattr(article, field) is not None]
 
 
-def _passage(label: str, article: Article, field: str, gold: Article, rules: Convention) -> Passage:
+def _passage(
+    label: str, article: Article, field: str, gold: Article, rules: Convention, use_title: bool
+) -> Passage:
     if field != "keyphrases":
         return _marked_text(label, getattr(article, field), gold, rules)
-    texts, source = article.keyphrases or (), (gold.title or "", gold.article)
+    texts, source = article.keyphrases or (), source_texts(gold, use_title)
     wanted = () if article is gold else gold.keyphrases or ()
     verdicts = label_phrases(texts[:_MOST_PHRASES], wanted, source, gold.language, rules)
     phrases = [

@@ -14,6 +14,7 @@ from ringkas.corpus.stats import describe
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.metrics import signature
 from ringkas.metrics.focus_coverage import EmbedTokens
+from ringkas.metrics.plain_output import plain_prediction, plain_reference
 from ringkas.metrics.scoring import ArticleScores, average, score_each, score_keys, unique_ids
 from ringkas.metrics.significance import CONFIDENCE, Estimate, estimate
 from ringkas.text import language_code
@@ -48,6 +49,7 @@ class Scoring:
     resamples: int = 10_000
     seed: int = 0
     held_out: Sequence[str] = ()  # Languages that are also reported apart from the others.
+    use_title: bool = True  # False if no system read the title.
 
     def __post_init__(self) -> None:
         signature(convention=self.convention)
@@ -68,11 +70,19 @@ class Scoreboard:
         if not self.references:
             raise UserError("There are no articles to score on. Give a file that holds some.")
         self.by_system: dict[str, list[ArticleScores]] = {}
-        self.examples = _draw_examples(self.references, scoring.seed)
+        self.examples = list(map(plain_reference, _draw_examples(self.references, scoring.seed)))
         self.written: dict[str, dict[str, Article]] = {}  # Predictions for those, by system, id.
+        self.use_title: dict[str, bool] = {}  # By system: whether it read the title.
         self._warned: set[str] = set()
 
-    def add(self, name: str, runs: Sequence[Iterable[Article]], embed: EmbedTokens | None) -> None:
+    def add(
+        self,
+        name: str,
+        runs: Sequence[Iterable[Article]],
+        embed: EmbedTokens | None,
+        *,
+        use_title: bool,
+    ) -> None:
         """Scores a system's predictions from each of its seeds. The first gives the examples."""
 
         def notify(notice: str) -> None:
@@ -81,7 +91,8 @@ class Scoreboard:
                 self._warned.add(notice)
                 _logger.warning("%s", notice)
 
-        first, shown = list(runs[0]), {article.id for article in self.examples}
+        first, shown = list(runs[0]), {article.id: article for article in self.examples}
+        self.use_title[name] = use_title
         self.by_system[name] = [
             replace(row, run=index)
             for index, predictions in enumerate([first, *runs[1:]])
@@ -91,15 +102,18 @@ class Scoreboard:
                 convention=self.scoring.convention,
                 stem_rouge=self.scoring.stem_rouge,
                 embed=embed,
+                use_title=use_title,
                 notify=notify,
             )
         ]
-        self.written[name] = {each.id: each for each in first if each.id in shown}
+        self.written[name] = {
+            each.id: plain_prediction(each, shown[each.id]) for each in first if each.id in shown
+        }
 
-    def main_score(self, name: str) -> tuple[str, float]:
-        """Returns the first of the tables' scores that a system has, and its value."""
+    def main_score(self, name: str, preferred: Sequence[str]) -> tuple[str, float]:
+        """Returns the first score that a system has, of `preferred` and the usual ones."""
         means = average(self.by_system[name], self.scoring.convention)
-        key = next(key for key in (*self.scoring.scores, *_USUAL_SCORES) if key in means)
+        key = next(key for key in (*preferred, *_USUAL_SCORES) if key in means)
         return key, means[key]
 
     def by_language(self) -> dict[str, dict[str, list[ArticleScores]]]:
@@ -240,7 +254,11 @@ class Results:
         self.shown = self.board.shown_scores()
         self.correlations: list[Correlation] = correlate(self.board, self.correlated)
         scoring = self.board.scoring
-        self.signature = signature(convention=scoring.convention, stem_rouge=scoring.stem_rouge)
+        self.signature = signature(
+            convention=scoring.convention,
+            stem_rouge=scoring.stem_rouge,
+            use_title=scoring.use_title,
+        )
 
     def to_json(self) -> dict[str, Any]:
         rows = [*self.overall, *self.by_language]
@@ -252,7 +270,12 @@ class Results:
             "format_version": FORMAT_VERSION,
             "title": self.title,
             "rows": [
-                {**row.to_json(), **self.files.get(row.name, {}), **grids.get(row.name, {})}
+                {
+                    **row.to_json(),
+                    "use_title": self.board.use_title[row.name],
+                    **self.files.get(row.name, {}),
+                    **grids.get(row.name, {}),
+                }
                 for row in rows
             ],
             "failed": [{"name": name, "error": error} for name, error in self.failed.items()],

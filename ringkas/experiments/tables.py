@@ -1,5 +1,6 @@
 """Lays results out as tables, for the terminal, Markdown, LaTeX and HTML alike."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from statistics import stdev
@@ -27,7 +28,8 @@ def score_tables(results: Results) -> list[Table]:
     if rows:
         lines = [[Cell(row.name), *(_score(row, key) for key in keys)] for row in rows]
         caption = f"{results.title}: scores on {max(row.articles for row in rows):,} articles"
-        tables.append(Table(["System", *_headings(keys)], lines, caption, _note(rows)))
+        note = _note(rows) + _source_note(results)
+        tables.append(Table(["System", *_headings(keys)], lines, caption, note))
     if tested := [row for row in rows if row.differences.keys() & keys]:
         lines = [
             [Cell(r.name), Cell(str(r.baseline)), *(_difference(r, key) for key in keys)]
@@ -132,6 +134,17 @@ def _note(rows: Sequence[Estimate]) -> str:
     if min(row.articles for row in rows) < _FEW_ARTICLES:
         note += f" On fewer than {_FEW_ARTICLES} articles the intervals are too narrow."
     return note
+
+
+def _source_note(results: Results) -> str:
+    """Says which rows count the title as present, if the table's rows differ in that."""
+    readers = [name for name, use_title in results.board.use_title.items() if use_title]
+    counts_presence = any(re.search("present_|absent_|ceiling", key) for key in results.shown)
+    if not counts_presence or len(readers) in (0, len(results.overall)):
+        return ""
+    return (
+        f" A keyphrase in the title is present only for those that read it: {', '.join(readers)}."
+    )
 
 
 def paper_tables(results: Results) -> list[Table]:

@@ -63,3 +63,28 @@ def test_failed_rows_are_reported_and_the_others_score_as_extract_and_score_do(t
     assert (output / lead["predictions"]).read_text(encoding="utf-8") == extracted
     scores = ringkas("score", output / lead["predictions"], "--references", test, "--json")
     assert lead["scores"].items() <= json.loads(scores).items()
+
+
+def test_a_keyphrase_in_the_title_is_present_only_for_a_row_that_read_it(tmp_path):
+    record = {
+        "language": "en",
+        "article": "Rain.",
+        "title": "Storm",
+        "keyphrases": ["rain", "storm"],
+    }
+    corpus = short_corpus(tmp_path / "corpus", [record], ["test"])
+    rows = [{"method": "rake"}, {"name": "body", "method": "rake", "use_title": False}]
+    file = definition(tmp_path / "mine.gin", rows, "Experiment.scores = ['keyphrases/ceiling']")
+    assert "only for those that read it: rake." in ringkas(*experiment(file, corpus, tmp_path))
+    found = results(tmp_path)["rows"]
+    assert [(x["use_title"], x["scores"]["keyphrases/ceiling"]) for x in found] == [
+        (True, 100),
+        (False, 50),
+    ]
+
+    files = tmp_path / found[1]["predictions"], "--references", corpus / "test.jsonl", "--json"
+    assert json.loads(ringkas("score", *files))["keyphrases/ceiling"] == 100
+    scored = json.loads(ringkas("score", *files, "--no-title"))
+    compared = json.loads(ringkas("compare", *files, "--no-title"))
+    assert scored["keyphrases/ceiling"] == compared["rows"][0]["scores"]["keyphrases/ceiling"] == 50
+    assert "present:body" in scored["signature"] == compared["signature"]

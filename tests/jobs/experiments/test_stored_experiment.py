@@ -45,22 +45,19 @@ def assert_holds(now, before, ignored=()):
         assert now == pytest.approx(before)
 
 
-def test_it_is_reported_again_without_a_child_process_or_a_device(output):
-    finish(start(*command(output), code=_ALONE))
-    now, before = results(output), results(STORED / "output")
-    # Each release extracts again, and the signature names the versions of libraries.
-    assert_holds(now, before, ignored=["predictions", "signature"])
-    assert_holds(now["rows"][1], before["rows"][1])
-    assert "Training loss" in (output / "report.html").read_text(encoding="utf-8")
-
-
-def test_its_run_is_finished_and_predicts_what_it_did(output, monkeypatch):
+def test_its_run_is_found_and_predicts_anew_what_it_did(output, monkeypatch):
     monkeypatch.setattr(processes, "run_command", in_this_process)
     assert ringkas(*command(output, "--print-commands")) == ""
-    file = results(output)["rows"][1]["predictions"]
-    (output / file).unlink()
     ringkas(*command(output, "--collect"))
-    assert read_lines(output / file) == read_lines(STORED / "output" / file)
+    now, before = results(output), results(STORED / "output")
+    new, old = (each["rows"][1]["predictions"] for each in (now, before))
+    assert new != old and read_lines(output / new) == read_lines(STORED / "output" / old)
+    # The signature names the versions of libraries.
+    assert_holds(now, before, ignored=["predictions", "signature"])
+    assert "Training loss" in (output / "report.html").read_text(encoding="utf-8")
+
+    finish(start(*command(output), code=_ALONE))  # Now it needs no child process and no device.
+    assert results(output) == now
 
 
 def test_compare_gives_its_results_json_from_its_predictions():

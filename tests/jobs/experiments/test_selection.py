@@ -1,0 +1,179 @@
+"""Which score and which articles choose a row's checkpoint and its grid's winner."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.corpus import read_articles, write_articles
+from ringkas.experiments import folder, predictions, processes
+from ringkas.experiments.configuration import Configuration
+from ringkas.experiments.selection import Selection
+from ringkas.jobs import experiment, experiment_commands
+from tests.experiments import definition
+from tests.made import SHORT, short_corpus, write_lines
+
+STORED_RUN = Path(__file__).parents[1] / "run_v2" / "run"
+SETTINGS = "include 'models/tiny.gin'", "TRAIN_STEPS = 3", "EVAL_PERIOD = 1"
+METRIC = "Training.best_metric"
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return short_corpus(tmp_path / "corpus")
+
+
+def table(corpus, row, *lines):
+    file = corpus.parent / "mine.gin"
+    return str(definition(file, [row], *SETTINGS, "Experiment.resamples = 100", *lines))
+
+
+@pytest.mark.parametrize(
+    ("task", "scores", "line", "expected"),
+    [
+        ("lipkey_title", ["title/rouge1", "title/rougeL"], "", {}),
+        ("lipkey_title", [], "", {}),
+        ("lipkey_title", ["summary/rouge2", "title/rougeL"], "", {METRIC: "title/rougeL"}),
+        ("lipkey_title", ["title/rougeL"], "EVAL_PERIOD = 0", {}),
+        ("lipkey_title", ["title/rougeL"], f"{METRIC} = 'dev_loss'", {}),
+        ("lipkey_multitask_all", ["title/rouge1"], "", {METRIC: "title/rouge1"}),
+        ("lipkey_multitask_all", ["title/rouge1"], "LOSS_WEIGHTS = {'summary': 0}", {}),
+        ("lipkey_sampled_all", ["title/rouge1"], "", {METRIC: "title/rouge1"}),
+        ("maked_keyphrases", ["keyphrases/f1@m"], "", {}),
+        (
+            "maked_keyphrases",
+            ["keyphrases/ceiling", "keyphrases/em_r@10"],
+            "",
+            {METRIC: "keyphrases/em_r@10"},
+        ),
+        ("lipkey_keyphrases", ["keyphrases/f1@5"], "Training.keyphrase_metric = 'rouge1'", {}),
+        ("lipkey_keyphrases", [], "Experiment.convention = 'chan'", {"Data.convention": "chan"}),
+        ("lipkey_title", [], "Experiment.stem_rouge = True", {"Data.stem_rouge": True}),
+    ],
+)
+def test_a_run_is_told_the_tables_score_only_where_it_would_use_another(
+    corpus, task, scores, line, expected
+):
+    file = table(corpus, {"task": task}, f"Experiment.scores = {scores}", line)
+    configuration = Configuration(file, corpus, [], [], [])
+    (row,) = configuration.experiment.all_rows()
+    selection, recipe = Selection(configuration.experiment), configuration.recipe(row.system)
+    assert selection.checkpoint_bindings(row.system, recipe) == expected
+
+
+def test_tables_5_and_6_share_the_generator_that_table_5s_score_picks(corpus, tmp_path):
+    settings = {"gin_files": ["models/tiny.gin"], "bindings": SETTINGS[1:]}
+    five, six = (
+        experiment_commands(f"lipkey_table{number}", corpus, tmp_path / "out", **settings)
+        for number in (5, 6)
+    )
+    assert five[0] in six
+    job = Path(five[0][2].removeprefix("--gin_file=")).read_text()
+    assert f"{METRIC} = 'keyphrases/rouge1'" in job
+
+
+@pytest.fixture
+def used(monkeypatch):
+    """Stands in for training and predicting, and lists the checkpoints that predict.
+
+    On dev, ROUGE-1 is best at step 1, ROUGE-2 at step 2 and ROUGE-L at step 3. A run keeps its
+    best and its last checkpoint. With a learning rate of 1 it gets the English titles right, and
+    otherwise the Indonesian ones.
+    """
+    checkpoints = []
+    best = {"title/rouge1": 1, "title/rouge2": 2, "title/rougeL": 3}
+
+    def train(run, *, train):
+        run.command()
+        shutil.copy(run.path / "job.gin", run.path / "config.gin")
+        shutil.copy(STORED_RUN / "run.json", run.path)
+        own, task = best[run.recipe.training.best_metric or "title/rouge1"], run.recipe.data.task
+        for step in {own, 3}:
+            write_lines(Path(run.path, f"checkpoint_{step}", "commit_success.txt"), [])
+        log = [{"step": x} | {key: int(x == top) for key, top in best.items()} for x in (1, 2, 3)]
+        write_lines(Path(run.path, "inference_eval", f"{task}-metrics.jsonl"), log)
+        stored = RunFolder(run.path)
+        changes = {"task": task, "origin": {"corpus": None}, "schedule": {"steps": 3}}
+        scores = {step: int(step == own) for step in (1, 2, 3)}
+        stored.write_description(dataclasses.replace(stored.description, scores=scores, **changes))
+
+    def predict(step, inputs, output, run, **options):
+        checkpoints.append(Path(run))
+        known = "en" if "RATE = 1\n" in Path(run).with_name("job.gin").read_text() else "id"
+        articles = read_articles(inputs)
+        wrong = {"title": "Wrong"}
+        written = (x if x.language == known else dataclasses.replace(x, **wrong) for x in articles)
+        write_articles(written, output)
+
+    monkeypatch.setattr(folder.Run, "finish", train)
+    monkeypatch.setattr(processes, "predict_in_child", predict)
+    monkeypatch.setattr("ringkas.experiments.job.write_report", lambda *_: None)
+    return checkpoints
+
+
+def judged_by(corpus, score):
+    file = table(corpus, {"task": "lipkey_title"}, f"Experiment.scores = ['title/{score}']")
+    found = experiment(file, corpus, corpus.parent / "out")
+    assert found["failed"] == []
+    return found
+
+
+def test_another_score_reuses_a_run_only_if_that_kept_its_best_checkpoint(corpus, used):
+    for score in ("rouge1", "rougeL", "rouge2", "rouge1"):
+        judged_by(corpus, score)
+    assert [x.name for x in used] == ["checkpoint_1", "checkpoint_3", "checkpoint_2"]
+    assert used[0].parent == used[1].parent != used[2].parent
+
+
+def test_an_earlier_releases_run_is_never_trained_again(corpus, used, tmp_path, caplog):
+    judged_by(corpus, "rouge1")
+    (tmp_path / "out" / "experiment.json").write_text(json.dumps({"format_version": 1}))
+    for _ in range(2):
+        judged_by(corpus, "rouge2")
+    assert {x.parent for x in used} == {used[0].parent}
+    assert "did not keep its best checkpoint by title/rouge2" in caplog.text
+
+
+def test_predictions_are_reused_only_with_the_same_code_and_checkpoint(corpus, used, monkeypatch):
+    for _ in range(2):
+        judged_by(corpus, "rouge1")
+    assert len(used) == 1
+    (used[0] / "_CHECKPOINT_METADATA").write_text("{}")  # As if it had been trained again.
+    judged_by(corpus, "rouge1")
+    assert len(used) == 2
+    monkeypatch.setattr(predictions, "code_digest", lambda: "another release")
+    judged_by(corpus, "rouge1")
+    assert used == [used[0]] * 3
+
+
+def test_other_code_extracts_again(corpus, used, monkeypatch):
+    file = table(corpus, {"method": "lead"})
+    (before,) = experiment(file, corpus, corpus.parent / "out")["rows"]
+    monkeypatch.setattr(predictions, "code_digest", lambda: "another release")
+    (after,) = experiment(file, corpus, corpus.parent / "out")["rows"]
+    assert after["predictions"] != before["predictions"]
+
+
+_BOTH = "MIXTURES = {'m': {'maked_en_title': 1, 'maked_id_title': 1}}"
+
+
+@pytest.mark.parametrize(
+    ("row", "lines", "trained"),
+    [
+        ({"task": "m"}, [_BOTH, "HOLD_OUT_LANGUAGES = 'en'"], SHORT),
+        ({"task": "m", "bindings": {"HOLD_OUT_LANGUAGES": "en"}}, [_BOTH], SHORT),
+        ({"task": "m"}, [_BOTH.replace("1", "0", 1)], SHORT),
+        ({"task": "maked_id_title"}, [], SHORT),
+        ({"task": "lipkey_title"}, [], SHORT[1::2]),
+    ],
+)
+def test_only_the_trained_languages_choose_a_grids_winner(corpus, used, row, lines, trained):
+    short_corpus(corpus, trained, ["train"])
+    short_corpus(corpus, SHORT[:3], ["dev"])  # Most of it is English.
+    row = row | {"grid": {"LEARNING_RATE": [1, 2]}}
+    file = table(corpus, row, "Experiment.scores = ['title/rouge1']", *lines)
+    grid = experiment(file, corpus, corpus.parent / "out")["rows"][0]["grid"]
+    assert grid["dev"] == [0, 100] and grid["chosen"] == {"LEARNING_RATE": 2}
