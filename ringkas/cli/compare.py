@@ -16,6 +16,7 @@ from ringkas.experiments.results import Scoring
 from ringkas.experiments.tables import terminal_tables
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.metrics.plain_output import read_predictions
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -58,8 +59,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     keys = flags.scores.replace(",", " ").split()
     how = flags.convention, flags.stem_rouge, flags.by_language, flags.resamples, flags.seed
     scoring = Scoring(keys, *how, use_title=not flags.no_title)
-    # A prediction's language is never used, so any default serves to skip detecting it.
-    files = [read_articles(x, language="en", require_body=False) for x in flags.predictions]
+    files = list(map(read_predictions, flags.predictions))
     references = read_articles(
         flags.references, language=flags.language, require_body=False, **reading_options(flags)
     )

@@ -13,6 +13,7 @@ from ringkas.errors import UserError
 from ringkas.metrics import CONVENTIONS, signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.grounding import UnsupportedShares
+from ringkas.metrics.plain_output import read_predictions
 from ringkas.metrics.rouge_f1 import TOKENISERS
 from ringkas.metrics.scoring import average, average_by_language, score_each
 from ringkas.report import format_table
@@ -106,9 +107,7 @@ def _read(flags: argparse.Namespace) -> tuple[Iterable[Article], Iterable[Articl
     if flags.lines:
         options = checked_options(**reading)
         return read_line_pairs(flags.predictions, flags.references, flags.lines, options)
-    # A prediction's language is never used, so any default serves to skip detecting it.
-    predictions = read_articles(flags.predictions, language="en", require_body=False)
-    return predictions, read_articles(flags.references, **reading)
+    return read_predictions(flags.predictions), read_articles(flags.references, **reading)
 
 
 def _bert() -> EmbedTokens:

@@ -1,10 +1,11 @@
 """Takes the layout off a system's output, so that only what it says is scored."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ringkas.corpus import Article
+from ringkas.corpus import Article, read_articles
 from ringkas.corpus.markup import decode_entities
 from ringkas.text import normal_form
 
@@ -28,14 +29,29 @@ _LABEL = re.compile(
     rf"|(?:sure[!,.] )?here(?: is| are|['’]s) [^:\n]{{0,60}}{_FIELD_NAME}[^:\n]{{0,60}}:)[*\s]*+",
     re.IGNORECASE,
 )
-_NUMBER = r"\**\(?(\d{1,3})(?:[.)）．、](?!\d)|:(?=\s)| -(?=\s))"
+_NUMBER = r"\**[(\[]?(\d{1,3})(?:[.)\]）．、](?!\d)|:(?=\s)| -(?=\s))"
 _LIST_NUMBER = re.compile(rf"(?<![^\s;,]){_NUMBER}")
 _OPENING_NUMBER = re.compile(rf"{_NUMBER}\s*+")
 _LINE_NUMBER = re.compile(rf"^[ \t]*+{_NUMBER}", re.MULTILINE)
-_BULLET = re.compile(r"[-*+–—]\s+|[•·・‣◦▪●]\s*")
+_OPENING_LETTER = re.compile(r"\(?[a-z]\)\s*+")
+_BARE_NUMBER = re.compile(r"(\d{1,3})\s++")
+_BULLET = re.compile(r"[-*+–—]\s+|-(?=[^\W\d])|[•·・‣◦▪●]\s*")
+_CODE_FENCE = re.compile(r"```\w*|[\[\]]")  # With the brackets of a JSON list in it.
+# The first that a line has is its separator. A comma may also stand in a number.
+_SEPARATORS = [re.compile(x) for x in ("[;；؛]", "[|｜•]", r"[，、،]|(?<!\d),|,(?!\d)")]
 _EXPLAINED = re.compile(r"\*\*([^*]+?)(?::\*\*|\*\*\s*+[:–—-]).*")
 _FULL_STOP = re.compile(r"(?<![^\s*])([^\s.*]+\**)[.。]\Z")
-_EMPHASIS_AND_QUOTES = '*`"“”„«»「」 '
+_EMPHASIS_AND_QUOTES = "*`'\"‘’“”„«»「」 "
+_END_OF_THINKING = "</think>"
+
+
+def read_predictions(path: str) -> Iterator[Article]:
+    """Streams a file of predictions.
+
+    A system may join each article's keyphrases in another way, so only their lines are split here.
+    A prediction's language is never used, so any default serves to skip detecting it.
+    """
+    return read_articles(path, language="en", require_body=False, keyphrase_separator="\n")
 
 
 def plain_reference(reference: Article) -> Article:
@@ -79,7 +95,7 @@ def _split_at_marks(phrases: Sequence[str]) -> tuple[str, ...]:
 
 
 def _plain_text(text: str, gold: str) -> str:
-    text = _without_marks(text)
+    text = _without_marks(text.rpartition(_END_OF_THINKING)[2])
     if not _LABEL.match(gold):
         text = _LABEL.sub("", text)
     if _counts_up(_LINE_NUMBER.findall(text)) and not _counts_up(_LINE_NUMBER.findall(gold)):
@@ -95,34 +111,52 @@ def _plain_phrases(phrases: Sequence[str], reference: Article) -> tuple[str, ...
         parts = [phrase] if normal_form(phrase) in gold else phrase.split("\n")
         lines += filter(None, map(str.strip, parts))
     if lines and normal_form(lines[0]) not in gold:
-        lines[:1] = _split_at_numbers(_LABEL.sub("", lines[0]))
+        lines[0] = _LABEL.sub("", lines[0])
     items = _listed_items(lines)
-    is_numbered = bool(items) and all(map(_OPENING_NUMBER.match, items))
+    is_name = False
+    if len(items) == 1 and normal_form(items[0]) not in gold:
+        parts = _split_line(items[0])
+        # A name such as "1. FC Köln" or "Washington, D.C." is in the article as it stands.
+        is_name = len(parts) <= 2 and items[0] in reference.article
+        items = items if is_name else parts
+    numbering = None if is_name else _numbering(items)
     ends_in_stops = all(item.endswith((".", "。")) for item in items)
     plain = []
     for place, item in enumerate(items, 1):
         if normal_form(item) not in gold:
-            # A name such as "1. FC Köln" is in the article with its number.
-            if is_numbered and not (len(items) == 1 and item in reference.article):
-                item = _OPENING_NUMBER.sub("", item, count=1)
+            item = numbering.sub("", item, count=1) if numbering else item
             item = _undecorated(item, gold, may_end_sentence=ends_in_stops or place == len(items))
         plain.append(item)
     return tuple(filter(None, plain))
 
 
-def _split_at_numbers(line: str) -> list[str]:
-    """Splits a numbered list that stands on one line."""
+def _split_line(line: str) -> list[str]:
+    """Splits a list that stands on one line, at its numbers or else at its separator."""
+    if line.startswith('["') and line.endswith('"]'):
+        line = line[1:-1]
     marks = list(_LIST_NUMBER.finditer(line))
-    if not _counts_up([mark[1] for mark in marks]):
-        return [line] if line else []
-    starts = [0, *(mark.start() for mark in marks)]
-    parts = (line[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True))
-    return [part.strip() for part in parts if part]
+    if _counts_up([mark[1] for mark in marks]):
+        bounds = [0, *(mark.start() for mark in marks), len(line)]
+        parts = [line[start:end] for start, end in itertools.pairwise(bounds)]
+    elif separator := next((each for each in _SEPARATORS if each.search(line)), None):
+        parts = separator.split(line)
+    else:
+        parts = [line]
+    return list(filter(None, map(str.strip, parts)))
+
+
+def _numbering(items: Sequence[str]) -> re.Pattern[str] | None:
+    """Returns the pattern of the number or letter with which every item opens, if there is one."""
+    for pattern in (_OPENING_NUMBER, _OPENING_LETTER):
+        if all(map(pattern.match, items)):
+            return pattern
+    bare = [found[1] for found in map(_BARE_NUMBER.match, items) if found]
+    return _BARE_NUMBER if len(bare) == len(items) and _counts_up(bare) else None
 
 
 def _listed_items(lines: Sequence[str]) -> list[str]:
-    """Drops the sentence that introduces a list, and the one that closes it."""
-    items = list(lines)
+    """Drops what stands around a list: an introduction, a closing sentence or a code fence."""
+    items = [line for line in lines if line and not _CODE_FENCE.fullmatch(line)]
     if len(items) > 1 and items[0].rstrip("*").endswith((":", "：")):
         del items[0]
     marked = [bool(_OPENING_NUMBER.match(item) or _BULLET.match(item)) for item in items]

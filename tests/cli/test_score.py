@@ -8,6 +8,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from ringkas.cli.main import main
 from ringkas.corpus import Article, write_articles
 from tests.commands import attempt, refusal, ringkas
+from tests.made import write_lines
 
 
 @pytest.fixture
@@ -116,3 +117,18 @@ def test_rouge_lsum_is_the_librarys_on_a_sentence_a_line(tmp_path, tokeniser):
     expected = RougeScorer(["rougeLsum"]).score(*split)["rougeLsum"].fmeasure
     assert scores["summary/rougeLsum"] == pytest.approx(100 * expected)
     assert scores["summary/rougeLsum"] > scores["summary/rougeL"]
+
+
+def test_each_article_of_another_systems_file_may_have_its_own_layout(tmp_path):
+    gold = {"language": "en", "summary": "rain fell roads shut", "keyphrases": ["rain", "A4 road"]}
+    written = [
+        ("<s>rain fell</s><s>roads shut</s>", "1. rain\n2. A4 road"),
+        ("<pad> rain fell<n>roads shut</s>", "<pad> rain <sep> A4 road</s>"),
+        ("<t> rain fell </t> <t> roads shut </t>", "Keywords: rain, A4 road."),
+        ("rain fell<q>roads shut", "rain; A4 road"),
+    ]
+    records = [{"summary": summary, "keyphrases": tags} for summary, tags in written]
+    predictions = write_lines(tmp_path / "out.jsonl", records)
+    references = write_lines(tmp_path / "gold.jsonl", [gold] * len(written))
+    scores = json.loads(ringkas("score", predictions, "--references", references, "--json"))
+    assert scores["summary/rouge2"] == scores["keyphrases/f1@m"] == 100

@@ -36,6 +36,14 @@ GOLD = Article(
         ["**Keyphrases:** heavy rain", "old bridge."],
         ["Here are the keywords:", "- heavy rain", "- old bridge", "I hope that this helps!"],
         ["Kata kunci:", "1. heavy rain", "2. old bridge"],
+        ["a) heavy rain", "b) old bridge"],
+        ["[1] heavy rain", "[2] old bridge"],
+        ["1 heavy rain", "2 old bridge"],
+        ["-heavy rain", "-old bridge"],
+        ["• heavy rain • old bridge"],
+        ["'heavy rain', 'old bridge'"],
+        ["```json", '["heavy rain", "old bridge"]', "```"],
+        ["```json", "[", '"heavy rain",', '"old bridge"', "]", "```"],
         ["<pad> heavy rain <sep> old bridge</s>"],
     ],
 )
@@ -54,6 +62,9 @@ def test_a_lists_layout_is_no_part_of_its_phrases(written):
         ("-5 degrees", "C++", "#MeToo", "U.S."),
         ("Apple Inc.", "rain"),
         ("List<T>", "tags"),
+        ("Smith, John", "rain"),
+        ("1,500 homes",),
+        ("5 euros", "6 nations"),
     ],
 )
 def test_a_phrase_that_only_looks_laid_out_is_kept(written):
@@ -77,6 +88,7 @@ def test_gold_phrases_keep_their_numbers_and_still_match():
         "en_XX Rain sh@@ ut the bri ##dge (again). It opens soon.<|im_end|>",
         "▁Rain ▁sh ut ▁the ▁bridge ▁( again ). ▁It ▁opens ▁soon .",
         r"Rain shut the bridge &#40;again&#41;.\nIt opens soon.",
+        "<think>Be brief.</think>Rain shut the bridge (again). It opens soon.",
         "**Summary:** Rain shut the bridge (again). It opens soon.",
         "Here is a short summary:\n1. Rain shut the bridge (again).\n2. It opens soon.",
     ],
