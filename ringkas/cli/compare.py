@@ -16,6 +16,7 @@ from ringkas.experiments.results import Scoring
 from ringkas.experiments.tables import terminal_tables
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.metrics.plain_output import read_predictions
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -41,6 +42,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
     )
     add("--stem-rouge", action="store_true", help="stem the words for ROUGE")
+    add(
+        "--no-title",
+        action="store_true",
+        help="the systems read the body alone, so the title makes no keyphrase present",
+    )
     add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
     add("--language", metavar="CODE", help="for references that name none (default: detect it)")
     add_reading_flags(parser, "reading the references")
@@ -52,9 +58,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 
     keys = flags.scores.replace(",", " ").split()
     how = flags.convention, flags.stem_rouge, flags.by_language, flags.resamples, flags.seed
-    scoring = Scoring(keys, *how)
-    # A prediction's language is never used, so any default serves to skip detecting it.
-    files = [read_articles(x, language="en", require_body=False) for x in flags.predictions]
+    scoring = Scoring(keys, *how, use_title=not flags.no_title)
+    files = list(map(read_predictions, flags.predictions))
     references = read_articles(
         flags.references, language=flags.language, require_body=False, **reading_options(flags)
     )
