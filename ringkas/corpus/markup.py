@@ -39,6 +39,8 @@ _WORD_AFTER = re.compile(r" [^\W\dA-Z]|[,.;:?!)”’»]|\Z")
 _STRAY_BRACKET = re.compile(
     r"<(?![!?]|/?[a-z][\w:-]*+(?:\s*+/?>|\s[^<>=]{0,200}=|\s[\w\s-]{1,60}>))", re.IGNORECASE
 )
+# A model's marks between sentences or keyphrases. A parser would join the words around them.
+_MODEL_MARK = re.compile(r"</s>\s*+<s>|</?(?:n|t|sep)>")
 _END_TAG = re.compile(r"</(\w+)\s*>")
 # Unless they are closed, a parser takes all the rest of the text for their content.
 _SWALLOWING = re.compile(rf"<({'|'.join(sorted(_UNSEEN))}|textarea|plaintext|xmp)>", re.IGNORECASE)
@@ -122,6 +124,7 @@ def visible_text(markup: str) -> str:
 
     markup = _EMBED.sub(r"\1", markup)
     closed = _closed_elements(markup)
+    markup = _MODEL_MARK.sub("<br>", markup)
     markup = _SWALLOWING.sub(
         lambda tag: tag[0] if tag[1].lower() in closed else html.escape(tag[0]), markup
     )

@@ -8,6 +8,7 @@ from typing import Any
 from ringkas.corpus import Corpus, open_corpus
 from ringkas.errors import UserError, require_number
 from ringkas.eval.embedder import Embedder
+from ringkas.metrics import signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE
 from ringkas.tasks.formats import Format
@@ -35,6 +36,8 @@ class Data:
     keyphrase_separator: str | None = None
     marker_in_source: bool = False  # Whether a source opens with its target's marker.
     hold_out_languages: Sequence[str] | str = ()  # Evaluated, but not trained on.
+    convention: str = "lipkey"  # With the next, how our tasks are scored.
+    stem_rouge: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
@@ -57,6 +60,7 @@ class Data:
             raise UserError(
                 f"MARKER_IN_SOURCE must be True or False, not {self.marker_in_source!r}."
             )
+        signature(convention=self.convention)  # It refuses an unknown one.
         self.held_out()
 
     def held_out(self) -> list[str]:
@@ -102,7 +106,11 @@ class Data:
                 format or Format(self.marker_in_source),
                 tfds_data_dir=self.tfds_data_dir,
                 temperature=self.temperature,
-                embed=Embedder(FOCUS_COVERAGE_MODEL).layers if self.focus_coverage else None,
+                scoring={
+                    "convention": self.convention,
+                    "stem_rouge": self.stem_rouge,
+                    "embed": Embedder(FOCUS_COVERAGE_MODEL).layers if self.focus_coverage else None,
+                },
             )
         for add_tasks in self.extra_tasks:
             add_tasks(self.data_dir, UsersVocabulary(vocabulary))

@@ -28,6 +28,8 @@ _FIRST_RELEASE = {
     "TRIM_VOCABULARY": False,
     "LORA_RANK": 0,
     "FREEZE": [],
+    "Data.convention": "lipkey",
+    "Data.stem_rouge": False,
 }
 
 
@@ -58,7 +60,8 @@ def check_unused(folder: epath.Path, vocabulary: Vocabulary) -> None:
     """Refuses a folder in which a new run would replace a file that no run wrote."""
     if (folder / "run.json").exists():
         return
-    files = [folder / name for name in ("config.gin", "metrics.jsonl", "dev_loss.jsonl", FROZEN)]
+    names = "config.gin", "metrics.jsonl", "dev_loss.jsonl", "inference_eval", FROZEN
+    files = [folder / name for name in names]
     own = folder / vocabulary.file_name
     if vocabulary.file_name and own.exists() and own.read_bytes() != vocabulary.data:
         files.append(own)

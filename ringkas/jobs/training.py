@@ -10,6 +10,7 @@ from etils import epath
 
 from ringkas.checkpoints.description import DEFAULT_DECODING, RunDescription
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.t5x import t5x_step
 from ringkas.decoding.settings import changed_decoding
 from ringkas.devices import hosts
 from ringkas.devices.hardware import Hardware
@@ -90,6 +91,10 @@ class TrainingPlan:
         self.optimizer, self.hardware = optimizer, hardware
         decoding_by_field = changed_decoding(DEFAULT_DECODING, decoding)
         self.earlier = earlier = restart.earlier_run(folder)
+        self.training = training = training.after_pretraining(
+            t5x_step(model.initial_checkpoint),
+            planned_before=earlier.description.schedule["steps"] if earlier else None,
+        )
         origin = {
             "model": model.initial_checkpoint,
             "network": model.config and dataclasses.asdict(model.config),
@@ -102,6 +107,8 @@ class TrainingPlan:
             "LORA_RANK": model.lora_rank or 0,
             "Model.lora_alpha": model.lora_alpha,
             "FREEZE": model.frozen_groups(),
+            "Data.convention": data.convention,
+            "Data.stem_rouge": data.stem_rouge,
         }
         restart.check_same(earlier, origin)
         self._new: NewRun | None = None

@@ -12,7 +12,6 @@ from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Corpus
 from ringkas.errors import UserError, require_number, unknown_name
-from ringkas.metrics.focus_coverage import EmbedTokens
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
     EVERY_LANGUAGE,
@@ -45,13 +44,14 @@ def register(
     *,
     tfds_data_dir: epath.PathLike | None = None,
     temperature: float = DEFAULT_TEMPERATURE,
-    embed: EmbedTokens | None = None,
+    scoring: Mapping[str, Any] | None = None,
 ) -> None:
+    """Registers our tasks and mixtures. `scoring` holds options of `score_articles`."""
     prepared = PreparedCorpus(corpus, tfds_data_dir)
     ours, theirs = as_seqio(vocabulary)
     for name, spec in task_specs(prepared.languages).items():
         given = name, ArticleSource(prepared, spec), ours, seqio.Feature(theirs, add_eos=True)
-        task = ArticleTask(*given, format, embed) if spec.targets else SpanCorruptionTask(*given)
+        task = ArticleTask(*given, format, scoring) if spec.targets else SpanCorruptionTask(*given)
         seqio.TaskRegistry.remove(name)
         seqio.TaskRegistry.add_provider(name, task)
     for name, members in mixture_members(prepared.languages).items():

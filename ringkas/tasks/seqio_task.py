@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from ringkas.corpus import SPLIT_NAMES, Article
 from ringkas.metrics import score_articles
-from ringkas.metrics.focus_coverage import EmbedTokens
 from ringkas.tasks import structured
 from ringkas.tasks.catalogue import TaskSpec
 from ringkas.tasks.formats import Format
@@ -19,6 +18,7 @@ from ringkas.vocabulary.base import Vocabulary
 
 # `train` leaves out what cannot be trained on. Evaluation drops nothing, so it reads this instead.
 WHOLE_TRAIN = "whole_train"
+TRAINED_DEV = "dev_in_trained_languages"  # Only these may choose a checkpoint.
 _READ = ("id", "language", "article", "title", "summary", "keyphrases")
 _UNLIMITED = 2**31
 # What the preprocessor adds to an example: its type and its shape.
@@ -38,7 +38,7 @@ class ArticleSource(seqio.DataSource):
     def __init__(self, prepared: PreparedCorpus, spec: TaskSpec) -> None:
         self.prepared, self.spec = prepared, spec
         present = prepared.corpus.splits
-        names = SPLIT_NAMES | {WHOLE_TRAIN: "train"}
+        names = SPLIT_NAMES | {WHOLE_TRAIN: "train", TRAINED_DEV: "dev"}
         members = {name: (split,) for name, split in names.items() if split in present}
         self._members = members | {"all": present}
         super().__init__(splits=self._members)
@@ -93,6 +93,9 @@ class ArticleSource(seqio.DataSource):
         dataset = dataset.map(lambda example: {name: example[name] for name in _READ})
         if split == "train":
             dataset = dataset.filter(self._is_usable)
+        if split == TRAINED_DEV:
+            trained = sorted(self.languages("train"))
+            dataset = dataset.filter(lambda x: tf.reduce_any(tf.equal(x["language"], trained)))
         return dataset.shard(shard_info.num_shards, shard_info.index) if shard_info else dataset
 
     def _is_usable(self, example: Mapping[str, tf.Tensor]) -> tf.Tensor:
@@ -125,9 +128,9 @@ class ArticleTask(CorpusTask):
         vocabulary: Vocabulary,
         feature: seqio.Feature,
         format: Format,
-        embed: EmbedTokens | None = None,
+        scoring: Mapping[str, Any] | None = None,
     ) -> None:
-        self.spec, self.vocabulary, self._embed = source.spec, vocabulary, embed
+        self.spec, self.vocabulary, self._scoring = source.spec, vocabulary, scoring or {}
         self.format, is_single = format, len(self.spec.targets) == 1
         apart = [] if is_single or format.shares_source else [self._one_target_each]
         super().__init__(
@@ -197,7 +200,7 @@ class ArticleTask(CorpusTask):
         """Turns a prediction into its field's value, and a target into a reference to score."""
         field = self.spec.targets[0]
         if is_target and example is not None:
-            # Keyphrases are also scored by whether the title or the body holds them.
+            # Keyphrases are also scored by whether the texts that were read hold them.
             names = (field, "title", "article") if field == "keyphrases" else (field,)
             article = to_article(example)
             language = self.spec.target_language or article.language
@@ -214,7 +217,8 @@ class ArticleTask(CorpusTask):
             Article(reference.id, reference.language, **{self.spec.targets[0]: prediction})
             for reference, prediction in zip(references, predictions, strict=True)
         )
-        return score_articles(predicted, references, embed=self._embed)
+        use_title = "title" in self.spec.given
+        return score_articles(predicted, references, use_title=use_title, **self._scoring)
 
 
 def article_source(task: seqio.Task | seqio.Mixture) -> ArticleSource | None:

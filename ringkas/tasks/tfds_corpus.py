@@ -18,13 +18,7 @@ from etils import epath
 from ringkas.corpus import TARGET_FIELDS, Article, Corpus, link_key
 from ringkas.files import atomic_folder
 from ringkas.progress import progress
-from ringkas.tasks.cache_folder import (
-    CACHE_VERSION,
-    cache_folder,
-    cache_key,
-    is_intact,
-    write_checksums,
-)
+from ringkas.tasks.cache_folder import cache_folder, cache_key, is_intact, write_checksums
 from ringkas.tasks.catalogue import EVERY_LANGUAGE, LINKED
 from ringkas.tasks.structured import has_field
 
@@ -41,7 +35,7 @@ _TEXTS = ("id", "language", "article", "title", "summary", "url", "date", "engli
 class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Articles in their files' order. An absent field is empty."""
 
-    VERSION = tfds.core.Version(f"{CACHE_VERSION}.0.0")
+    VERSION = tfds.core.Version("1.0.0")  # The name of its folder changes with the code.
 
     def __init__(self, corpus: Corpus, part: str, data_dir: epath.PathLike) -> None:
         self._corpus, self._part = corpus, part
