@@ -77,7 +77,7 @@ CRAWL = ["protego", "scrapy>=2.19,<3"]
 
 setup(
     name="ringkas",
-    version="0.1.0",
+    version="0.2.0",
     description="Train, evaluate and run models that write summaries, titles and keyphrases.",
     long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

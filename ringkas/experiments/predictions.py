@@ -21,6 +21,7 @@ from ringkas.extract.methods import METHODS
 from ringkas.release import code_digest
 from ringkas.tasks.catalogue import task_specs
 from ringkas.tasks.formats import DEFAULT_PROMPTS
+from ringkas.tasks.structured import DEFAULT_LENGTHS
 
 _logger = logging.getLogger(__name__)
 
@@ -96,6 +97,13 @@ class Predictions:
             inputs = {split: self._inputs(system, split, train) for split in splits}
             own_corpus = self._folder.store_corpus(inputs)
         usual = self._planned(self._configuration.recipe(system, own_corpus))
+        if self._folder.older_runs and "targets" not in usual.recipe.data.lengths:
+            # In the hash of an older run, the target length is the default that it had.
+            lengths = {**usual.recipe.data.lengths, "targets": DEFAULT_LENGTHS["targets"]}
+            fixed = replace(system, bindings={**system.bindings, "TASK_FEATURE_LENGTHS": lengths})
+            older = self._planned(self._configuration.recipe(fixed, own_corpus))
+            if older.path.name in self._folder.older_runs:
+                system, usual = fixed, older
         if not (bindings := self.selection.checkpoint_bindings(system, usual.recipe)):
             return usual
         judged = replace(system, bindings={**system.bindings, **bindings})

@@ -146,7 +146,9 @@ class Embed(nn.Module):
     def __call__(self, ids: Array) -> Array:
         embedded = self.embedding[ids]
         if factors := _adapter(self):
-            embedded += jnp.dot(factors[0][ids], factors[1], precision="highest")
+            rows, changes = factors
+            is_row = (ids[..., None] == rows).astype(changes.dtype)
+            embedded += jnp.dot(is_row, changes, precision="highest")
         # Without the barrier, XLA repeats the look-up in every kernel that reads its result.
         return jax.lax.optimization_barrier(embedded)
 
@@ -155,7 +157,9 @@ class Embed(nn.Module):
         kernel = TransposedKernel(backend.gather(self.embedding, (self.axis, "embed")))
         logits = backend.matmul(x, kernel, "float32")
         if factors := _adapter(self):
-            logits += backend.matmul(backend.matmul(x, factors[1].T), factors[0].T, "float32")
+            rows, changes = factors
+            more = backend.matmul(x, changes.T, "float32")
+            logits = logits.at[..., rows].add(more, indices_are_sorted=True, unique_indices=True)
         return backend.shard(logits, self.axis)
 
 

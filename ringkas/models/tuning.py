@@ -1,7 +1,7 @@
 """Training part of a network: frozen parameter groups, and low-rank adapters (Hu et al., 2021).
 
 A frozen matrix `W` may have two factors beside it, and then acts as `W + lora_a @ lora_b`. The
-markers' embeddings are trained the same way, with a factor that is fixed to select their rows.
+embeddings of markers and added pieces are trained so too, with a fixed factor that selects them.
 """
 
 import zlib
@@ -36,7 +36,7 @@ class Tuning:
     adapted: tuple[str, ...] = ()  # The frozen groups whose dense layers get adapters.
     rank: int = 0
     scale: float = 1.0  # LoRA's alpha / rank.
-    markers: tuple[int, ...] = ()  # Their ids.
+    markers: tuple[int, ...] = ()  # The ids of the added pieces and the markers.
 
     def split(self, config: NetworkConfig, tree: Params) -> tuple[Params, Params]:
         """Returns the trained and the frozen part of a tree of the network's parameters."""
@@ -65,18 +65,22 @@ class Tuning:
             if "vocab" not in box.names:
                 flat[*path[:-1], _B] *= self.scale
                 continue
-            selector = jax.nn.one_hot(jnp.array(self.markers), config.vocab_size)
-            name, factor = (_A, selector.T) if box.names[0] == "vocab" else (_B, selector)
-            flat[*path[:-1], name] = factor
+            rows = jnp.array(self.markers)
+            if box.names[0] == "vocab":  # BERT's may have thousands, too many for a matrix.
+                flat[*path[:-1], _A] = rows
+            else:
+                flat[*path[:-1], _B] = jax.nn.one_hot(rows, config.vocab_size)
         return unflatten_dict(flat)
 
     def merge(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
         """Returns an ordinary network's parameters, with each adapter added to its matrix."""
         flat = flatten_dict(self.with_adapters(config, trained, frozen))
-        for path, _ in self._with_factors(config):
-            flat[path] += jnp.dot(
-                *(flat.pop((*path[:-1], x)) for x in FACTORS), precision="highest"
-            )
+        for path, box in self._with_factors(config):
+            first, second = (flat.pop((*path[:-1], name)) for name in FACTORS)
+            if box.names[0] == "vocab":
+                flat[path] = jnp.asarray(flat[path]).at[first].add(second)
+            else:
+                flat[path] += jnp.dot(first, second, precision="highest")
         return unflatten_dict(flat)
 
     def _with_factors(self, config: NetworkConfig) -> Iterator[tuple[Path, nn.Partitioned]]:

@@ -38,8 +38,8 @@ class Tally:
             )
         if self.unknown_tokens > _MANY_UNKNOWN * self.tokens:
             _logger.warning(
-                "%s: %.0f%% of the tokens are unknown to the model's vocabulary, which probably "
-                "lacks this script. Use a multilingual model, such as mT5.",
+                "%s: %.0f%% of the tokens are unknown to the model's vocabulary. A multilingual "
+                "model, such as mT5, would read them.",
                 subject,
                 100 * self.unknown_tokens / self.tokens,
             )

@@ -1,17 +1,20 @@
-"""A run that format version 1 wrote."""
+"""Runs and exports that were stored in each format version."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from ringkas.checkpoints.ctranslate2_folder import Export
 from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.run_folder import RunFolder
 from tests.commands import attempt, predict, ringkas
 from tests.made import read_lines
 
 STORED = Path(__file__).parent / "run_v1"
+NEWEST = STORED.with_name("run_v3")
 
 
 def test_it_predicts_what_it_did():
@@ -56,3 +59,24 @@ def test_a_field_that_a_run_lacks_takes_its_default():
     record = json.loads((STORED / "run" / "run.json").read_text())
     older = {key: value for key, value in record.items() if key not in ("translates", "scores")}
     assert RunDescription.from_json(older | {"newer": 1}) == RunDescription.from_json(record)
+
+
+@pytest.mark.parametrize("model", ["run", "int8"])
+def test_format_version_3_and_its_export_predict_what_they_did(model):
+    dtype = ["--dtype=float32"] if model == "run" else []
+    lines = ringkas("predict", NEWEST / model, NEWEST / "corpus/train.jsonl", *dtype).splitlines()
+    assert list(map(json.loads, lines)) == read_lines(NEWEST / "predictions.jsonl")
+    assert json.loads(lines[0])["title"] == "Peña：₹5"
+
+
+@pytest.mark.parametrize(
+    ("folder", "stored", "expected"), [("run_v2", 3, None), ("run_v2", 2, 2), ("run_v3", 3, 3)]
+)
+def test_only_the_old_default_ban_becomes_the_new_default(tmp_path, folder, stored, expected):
+    copy = shutil.copytree(STORED.with_name(folder), tmp_path / folder)
+    for file in (copy / "run/run.json", copy / "int8/ringkas.json"):
+        file.write_text(re.sub(r'(no_repeat_ngram": )\w+', rf"\g<1>{stored}", file.read_text()))
+    run, export = RunFolder(copy / "run").description, Export(copy / "int8").description
+    assert run.decoding["title"].no_repeat_ngram == expected
+    assert run.settings_at(1)["title/Decoding.no_repeat_ngram"] == expected
+    assert export.decoding["title"].no_repeat_ngram == expected

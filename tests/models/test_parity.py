@@ -153,7 +153,9 @@ def test_pretrained_logits_match(name):
 
 
 @pytest.mark.parametrize(
-    "decoding", [Decoding(beam_size=1, no_repeat_ngram=0), Decoding(no_repeat_ngram=3)], ids=["greedy", "beam"]
+    "decoding",
+    [Decoding(beam_size=1, no_repeat_ngram=0), Decoding(no_repeat_ngram=3)],
+    ids=["greedy", "beam"],
 )
 def test_generation_matches_on_real_text(decoding):
     assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 40)

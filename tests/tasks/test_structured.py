@@ -62,10 +62,15 @@ def test_the_body_is_cut_before_the_title():
     assert BYTES.decode(ids) == "[TITLE] Head [ARTICLE] " + "b" * 9
 
 
-@pytest.mark.parametrize(
-    ("length", "expected"), [(99, ("a <sep> b", "north; south")), (16, ("a <sep> b",))]
-)
-def test_keyphrases_come_back_whole_or_not_at_all(length, expected):
+def test_keyphrases_are_split_at_the_marker_alone():
     article = Article("1", "en", keyphrases=("a <sep> b", "north; south"))
-    ids = encode_target(article, "keyphrases", BYTES, length).ids
-    assert decode_field(ids[1:], "keyphrases", BYTES) == expected
+    ids = encode_target(article, "keyphrases", BYTES, 99).ids
+    assert decode_field(ids[1:], "keyphrases", BYTES) == article.keyphrases
+
+
+@pytest.mark.parametrize(("length", "ends"), [(10, True), (9, False), (8, False)])
+def test_a_target_that_is_cut_does_not_teach_the_model_to_end(length, ends):
+    article = Article("1", "en", title="Flooding", summary="Wet.")
+    title, summary = (encode_target(article, f, BYTES, length) for f in ("title", "summary"))
+    assert (BYTES.end_id in title.ids, title.truncated, len(title.ids)) == (ends, not ends, length)
+    assert BYTES.split_targets(title.ids + summary.ids) == [title.ids, summary.ids]

@@ -43,7 +43,13 @@ def test_the_runs_in_a_folder_of_format_version_1_keep_their_names(tmp_path):
     """Under another name, every user's finished runs would be trained again."""
     file = definition(tmp_path / "mine.gin", SUMMARY)
     corpus = short_corpus(tmp_path / "corpus", [SHORT[0] | {"title": "Flood"}, *SHORT[1:]])
-    assert runs(file, corpus) == ["lipkey_summary-40a8e5bff2d1"]
+    stored = "lipkey_summary-40a8e5bff2d1"
+    # A new run fits its target length, so it is not the one whose length is 100.
+    assert runs(file, corpus) != [stored]
+    shutil.rmtree(tmp_path / "out")
+    (tmp_path / "out" / "runs" / stored).mkdir(parents=True)
+    (tmp_path / "out" / "experiment.json").write_text('{"format_version": 1}')
+    assert runs(file, corpus) == [stored]
 
 
 def test_a_run_is_the_same_only_if_what_it_would_learn_is(corpus, tmp_path):
