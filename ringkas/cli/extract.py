@@ -32,6 +32,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         help="at most N phrases (default: 10), or N sentences (lead: 1, oracle: no limit)",
     )
     add("--no-title", action="store_true", help="read the body alone, also when fitting")
+    add("--keep-leaks", action="store_true", help="also read a body's closing list of its own tags")
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add(
         "--fit",
@@ -80,7 +81,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         scores=flags.scores,
         threshold=flags.threshold,
         update=_training_articles(flags.update, reading),
-        time_order=not flags.no_time_order,
+        time_order=flags.time_order,
+        keep_leaks=flags.keep_leaks,
         **tag_lists(flags),
     )
     write_predictions(predict, articles, flags.output)
@@ -104,7 +106,11 @@ def _add_tagger_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE_OR_CORPUS",
         help="add these articles to the tagger in --model; it is saved there, or else to --save",
     )
-    add("--no-time-order", action="store_true", help="fit without regard to the articles' order")
+    add(
+        "--time-order",
+        action=argparse.BooleanOptionalAction,
+        help="take undated articles to be oldest first, or fit without regard to time",
+    )
 
 
 def _threshold(text: str) -> float | str:
@@ -116,7 +122,7 @@ def _threshold(text: str) -> float | str:
 
 def _training_articles(paths: Sequence[str], reading: dict[str, Any]) -> Iterator[Article] | None:
     parts = [
-        open_corpus(path, **reading).read("train")
+        open_corpus(path, **reading).read_verbatim("train")
         if is_corpus(path)
         else read_articles(path, **reading)
         for path in dict.fromkeys(paths)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import regex
 
@@ -12,6 +12,8 @@ from ringkas.text import normal_form, words
 
 _ADDRESS = re.compile(r"(?:(?:https?:)?//)?(?:www\.|m\.)?(?P<host>[^/?#]*)(?P<path>[^?#]*)", re.I)
 _NOT_IN_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+# Three standard errors under the audit's 0.8, so that chance parts no pair that it would count.
+_SIMILAR_ENOUGH = 0.7
 
 
 def link_key(url: str) -> str:
@@ -27,7 +29,7 @@ def link_key(url: str) -> str:
 
 def duplicate_keys(article: Article) -> list[bytes]:
     """Returns hashes of the body's letters and digits, and of its URLs. There is at least one."""
-    body = normal_form(without_baca_juga(without_dateline(article.article)))
+    body = _own_text(article)
     texts = [f"body {letters}"] if (letters := _NOT_IN_WORDS.sub("", body)) else []
     addresses = (link_key(url or "") for url in (article.url, article.english_url))
     # A site's bare name, or a dash for a missing address, is no page.
@@ -36,33 +38,51 @@ def duplicate_keys(article: Article) -> list[bytes]:
     return [hashlib.blake2b(text.encode(), digest_size=12).digest() for text in texts]
 
 
+def _own_text(article: Article) -> str:
+    return normal_form(without_baca_juga(without_dateline(article.article)))
+
+
 class DuplicateGroups:
     """A union-find over `duplicate_keys`. A group's id is its smallest key."""
 
-    def __init__(self) -> None:
+    def __init__(self, near_duplicates: bool) -> None:
         self._parents: dict[bytes, bytes] = {}
+        self._near_duplicates = near_duplicates
+        self._sketches = bytearray()
+        self._sketched: list[bytes] = []
 
-    def join(self, own: Sequence[bytes]) -> bytes:
-        """Merges the groups of one article's keys, and returns the first key."""
-        roots = [self.group_of(key) for key in own]
-        for root in roots:  # The smallest key does not depend on the articles' order.
-            self._parents[root] = min(roots)
-        return own[0]
+    def add(self, article: Article) -> bytes:
+        """Merges the groups of the article's keys, and returns its first key."""
+        keys = duplicate_keys(article)
+        if self._near_duplicates and keys[0] not in self._parents:
+            self._sketch(article, keys[0])
+        self._join(keys)
+        return keys[0]
 
-    def join_similar(self, articles: Iterable[Article], own_keys: Sequence[bytes]) -> None:
-        """Merges the groups of near-duplicates. `own_keys` has one key for each article."""
+    def join_similar(self) -> None:
+        """Merges the groups of near-duplicates, once all the articles are added."""
+        if not self._sketched:
+            return
         import numpy as np
 
-        from ringkas.corpus.minhash import MIN_HASHES, first_similar, min_hashes
+        from ringkas.corpus.minhash import MIN_HASHES, first_similar
 
-        sketches, sketched = bytearray(), []
-        for article, key in zip(articles, own_keys, strict=True):
-            if body := words(normal_form(article.article), article.language):
-                sketches += min_hashes(body)
-                sketched.append(key)
-        table = np.frombuffer(sketches, np.uint16).reshape(-1, MIN_HASHES)
-        for key, first in zip(sketched, first_similar(table, np.arange(len(table))), strict=True):
-            self.join([key, sketched[first]])
+        table = np.frombuffer(self._sketches, np.uint16).reshape(-1, MIN_HASHES)
+        firsts = first_similar(table, np.arange(len(table)), _SIMILAR_ENOUGH)
+        for key, first in zip(self._sketched, firsts, strict=True):
+            self._join([key, self._sketched[first]])
+
+    def _sketch(self, article: Article, key: bytes) -> None:
+        from ringkas.corpus.minhash import min_hashes
+
+        if body := words(_own_text(article), article.language):
+            self._sketches += min_hashes(body)
+            self._sketched.append(key)
+
+    def _join(self, keys: Sequence[bytes]) -> None:
+        roots = [self.group_of(key) for key in keys]
+        for root in roots:  # The smallest key does not depend on the articles' order.
+            self._parents[root] = min(roots)
 
     def group_of(self, key: bytes) -> bytes:
         parents = self._parents

@@ -10,6 +10,7 @@ from etils import epath
 
 from ringkas.corpus.article import Article
 from ringkas.corpus.formats import maked
+from ringkas.corpus.leaks import without_leaks
 from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.reading import Reader
 from ringkas.corpus.sources import (
@@ -37,6 +38,7 @@ class Corpus:
     _options: Options
     _parts: tuple[tuple[str, epath.Path], ...] = ()
     _maked: tuple[epath.Path, ...] = ()
+    keep_leaks: bool = False
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -44,7 +46,12 @@ class Corpus:
         return SPLITS if self._maked else tuple(dict(self._parts))
 
     def read(self, split: str, *, only_language: str | None = None) -> Iterator[Article]:
-        """Streams a split, or `all`. With `only_language`, MAKED's other folders stay unread."""
+        """Streams a split, or `all`, without the tag lists and headlines left in its bodies."""
+        articles = self.read_verbatim(split, only_language=only_language)
+        return articles if self.keep_leaks else without_leaks(articles, split)
+
+    def read_verbatim(self, split: str, *, only_language: str | None = None) -> Iterator[Article]:
+        """Streams a split as its files have it. `only_language` spares MAKED's other folders."""
         split = self._checked(split)
         code = language_code(only_language) if only_language else None
         if self._maked:
@@ -63,6 +70,8 @@ class Corpus:
         whole = hashlib.sha256(repr(self._options.language).encode())
         if self._options != checked_options(language=self._options.language):
             whole.update(ascii(dataclasses.astuple(self._options)).encode())
+        if self.keep_leaks:
+            whole.update(b"keep_leaks")
         for split, part in self._parts:
             for path in article_files(part):
                 name = epath.Path(os.fspath(path.relative_to(self.folder)).lower())
@@ -98,8 +107,12 @@ def open_corpus(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    keep_leaks: bool = False,
 ) -> Corpus:
-    """Opens a corpus folder. The options are those of `read_articles`."""
+    """Opens a corpus folder. With `keep_leaks`, `read` leaves the bodies as they are.
+
+    The other options are those of `read_articles`.
+    """
     folder = epath.Path(data_dir)
     if not folder.is_dir():
         raise UserError(
@@ -109,9 +122,9 @@ def open_corpus(
     options = checked_options(language, columns, encoding, keyphrase_separator)
     if splits := split_sources(folder):
         parts = tuple((split, path) for split, paths in splits.items() for path in paths)
-        return Corpus(folder, options, _parts=parts)
+        return Corpus(folder, options, _parts=parts, keep_leaks=keep_leaks)
     if sources := maked.find_sources(folder):
-        return Corpus(folder, options, _maked=tuple(sources))
+        return Corpus(folder, options, _maked=tuple(sources), keep_leaks=keep_leaks)
     raise UserError(
         f"{folder} is no corpus. It needs files named train, dev or test, such as train.csv, or "
         "MAKED's <language>/articles folders. `ringkas corpus split` makes such files."

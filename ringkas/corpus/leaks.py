@@ -5,7 +5,7 @@ A model that is trained on such bodies learns to copy, and its test scores are i
 
 import collections
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import regex
@@ -13,23 +13,30 @@ import regex
 from ringkas.corpus.article import TARGET_FIELDS, Article
 from ringkas.corpus.cleaning import without_dateline
 
-_SYMPTOMS = {
-    "keyphrases": ("end with their own tag list", "--remove-tag-lists"),
-    "title": ("open with their own title", "--remove-openings"),
-    "summary": ("open with their own summary", "--remove-openings"),
+_NOTICES = {
+    "keyphrases": "Bodies that end with their own tag list, which is left out: %s%s.",
+    "title": "Bodies under a copy of their own title, which is left out: %s%s.",
 }
-_WARNING_SHARE = 0.02  # Fewer leaks than this teach a model little.
+_WARNING_SHARE = 0.02  # Fewer copied openings than this teach a model little.
 _HEAD = 300  # Characters that may precede an opening, such as a byline.
 _TAIL = 1000  # Characters in which a tag list must start.
 
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _LIST_START = regex.compile(r"(?:\n|[.!?…)\]\"”।۔]\s|[。！？])\s*+")
 _LABEL = regex.compile(r"(?:[\p{L}\p{M}-]++ ?){1,3}+[:：—]")
+# After one of these a list needs no colon, and one of the article's tags is proof enough.
+_TAG_LABEL = regex.compile(
+    r"""(?: tags? | tagged(?:[ ](?:with|as|in))? | keywords? | (?:related[ ])?topics
+          | filed[ ]under | posted[ ]in | kata[ ]kunci | topik[ ]terkait | etiquetas | mots-clés
+          | теги | метки ) \b [ ]?[:：]?""",
+    regex.IGNORECASE | regex.VERBOSE,
+)
 _ITEM = regex.compile(r"[^\n,;|#•·，、；،]+")
 _SENTENCE_END = regex.compile(r"[.!?…।۔。！？]")
 _CLOSING = regex.compile(r"[^\p{L}\p{M}\p{N}\p{Pi}\p{Ps}\s]*+\s*+(?:[-–—|:.!?]\s++)?")
 _PROSE_LINE = regex.compile(r"[.।۔。]\s*+(?<=\n)")
 _CUT_OFF = regex.compile(r"\w{0,30}\W{0,3}(?:\.\.\.|…)\W{0,3}\Z", regex.REVERSE)
+_logger = logging.getLogger(__name__)
 
 
 def leaked_fields(article: Article) -> list[str]:
@@ -43,19 +50,54 @@ def leaked_fields(article: Article) -> list[str]:
     return [field for field in TARGET_FIELDS if is_leaked[field]]
 
 
-def warn_of_leaks(articles: Iterable[Article], fields: Collection[str] = TARGET_FIELDS) -> None:
-    """Warns of each of `fields` that 2% or more of the bodies give away, and names the cure."""
+def without_leaks(articles: Iterable[Article], source: str = "") -> Iterator[Article]:
+    """Streams the articles without closing tag lists and headlines, and then logs their numbers."""
+    counts: collections.Counter[str] = collections.Counter()
+    yield from (remove_leaks(article, counts) for article in articles)
+    report_leaks(counts, source)
+
+
+def without_tag_lists(articles: Iterable[Article], source: str = "") -> Iterator[Article]:
+    """Like `without_leaks`, where no title is written or scored."""
+    count = 0
+    for article in articles:
+        cleaned = without_tag_list(article)
+        count += cleaned is not article
+        yield cleaned
+    report_leaks({"keyphrases": count}, source)
+
+
+def remove_leaks(article: Article, counts: collections.Counter[str]) -> Article:
+    """Removes what is surely no part of the article's prose, and counts it by field."""
+    untagged = without_tag_list(article)
+    untitled = _without_title(untagged, own_line=True)
+    counts["keyphrases"] += untagged is not article
+    counts["title"] += untitled is not untagged
+    return untitled
+
+
+def report_leaks(counts: Mapping[str, int], source: str = "") -> None:
+    for field, notice in _NOTICES.items():
+        if count := counts.get(field):
+            _logger.warning(notice, f"{count:,}", f" in {source}" if source else "")
+
+
+def warn_of_openings(articles: Iterable[Article], fields: Collection[str] = TARGET_FIELDS) -> None:
+    """Warns if 2% or more of the bodies open with a sentence that is one of `fields`.
+
+    It is not removed: editors often reuse a lead, and then their drafts have it too.
+    """
     counts: collections.Counter[str] = collections.Counter()
     total = 0
     for article in articles:
         total += 1
         counts.update(leaked_fields(article))
-    for field, (symptom, flag) in _SYMPTOMS.items():
+    for field in ("title", "summary"):
         if field in fields and counts[field] >= max(1, _WARNING_SHARE * total):
-            logging.getLogger(__name__).warning(
-                "%s of %s bodies %s. A model learns to copy it, and its scores are inflated. "
-                "`ringkas corpus convert %s` removes it.",
-                *(f"{counts[field]:,}", f"{total:,}", symptom, flag),
+            _logger.warning(
+                "%s of %s bodies open with their own %s, so a model learns to copy the lead. "
+                "If your drafts lack it, `ringkas corpus convert --remove-openings` removes it.",
+                *(f"{counts[field]:,}", f"{total:,}", field),
             )
 
 
@@ -65,10 +107,9 @@ def without_tag_list(article: Article) -> Article:
     body = article.article.rstrip()
     offset = max(0, len(body) - _TAIL)
     tail = _letters(body[offset:]) if tags else ""
-    needed = min(2, len(tags))
-    if (present := [tag for tag in tags if tag in tail]) and len(present) >= needed:
+    if present := [tag for tag in tags if tag in tail]:
         for start in _LIST_START.finditer(body, offset):
-            if _is_tag_list(body[start.end() :], present, needed):
+            if _is_tag_list(body[start.end() :], present, needed=min(2, len(tags))):
                 return replace(article, article=body[: start.end()].rstrip())
     return article
 
@@ -80,7 +121,11 @@ def without_openings(article: Article) -> Article:
 
 def _is_tag_list(text: str, tags: list[str], needed: int) -> bool:
     """Whether `text` is a run of tags, after a label such as `Tags:` and among a few others."""
-    label = _LABEL.match(text)
+    if label := _TAG_LABEL.match(text):
+        needed = 1
+    if len(tags) < needed:
+        return False
+    label = _LABEL.match(text) or label
     found: set[str] = set()
     others = 0
     for item in _ITEM.finditer(text, label.end() if label else 0):
@@ -99,7 +144,8 @@ def _is_tag_list(text: str, tags: list[str], needed: int) -> bool:
     return len(found) >= max(needed, others)
 
 
-def _without_title(article: Article) -> Article:
+def _without_title(article: Article, own_line: bool = False) -> Article:
+    """With `own_line`, a title that could be the first sentence of a paragraph stays."""
     body, title = article.article, article.title or ""
     if span := _opening(body, title):
         start, end = span
@@ -108,7 +154,8 @@ def _without_title(article: Article) -> Article:
         is_line = "\n" in body[start + len(body[start:end].rstrip()) : end]
         is_long = len(title.split()) > 2 or len(title) > 15
         starts_sentence = body[end : end + 1].isupper() and is_long
-        if end < len(body) and (is_line or starts_sentence or _SENTENCE_END.match(closing)):
+        is_sentence = starts_sentence or _SENTENCE_END.match(closing)
+        if end < len(body) and (is_line or (is_sentence and not own_line)):
             return replace(article, article=body[:start] + body[end:])
     return article
 

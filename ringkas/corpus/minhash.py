@@ -25,6 +25,7 @@ def min_hashes(words: Sequence[str]) -> bytes:
     """Returns the MinHash sketch of the text's word trigrams, as [MIN_HASHES] uint16.
 
     Two texts agree at a place with the probability that is their sets' Jaccard similarity.
+    Saved taggers hold sketches, so the hashes must never change.
     """
     codes = hashes([*words, *[""] * (_SHINGLE_WORDS - len(words))])
     count = len(codes) - _SHINGLE_WORDS + 1
@@ -47,7 +48,7 @@ def first_equal(keys: np.ndarray) -> np.ndarray:
     return first[inverse]
 
 
-def first_similar(sketches: np.ndarray, first: np.ndarray) -> np.ndarray:
+def first_similar(sketches: np.ndarray, first: np.ndarray, least: float = SIMILARITY) -> np.ndarray:
     """Returns, for each of the [articles, hashes] sketches, the first index of its similar group.
 
     `first` holds the groups to start from. Four hashes make a band, and two texts of 80% similarity
@@ -61,14 +62,14 @@ def first_similar(sketches: np.ndarray, first: np.ndarray) -> np.ndarray:
         later, before = order[1:][shared], order[:-1][shared]
         pairs = np.array([np.tile(later, 2), np.append(before, first_equal(band)[later])])
         pairs = pairs[:, first[pairs[0]] != first[pairs[1]]]
-        if (pairs := pairs[:, _alike(sketches, pairs)]).size:
+        if (pairs := pairs[:, _agreement(sketches, pairs) >= least]).size:
             edges = np.hstack([pairs, [places, first]])
             graph = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(len(places),) * 2)
             first = first_equal(connected_components(graph, directed=False)[1])
     return first
 
 
-def _alike(sketches: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def _agreement(sketches: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     blocks = np.split(pairs, range(_PAIRS_AT_ONCE, pairs.shape[1], _PAIRS_AT_ONCE), axis=1)
     agreement = [(sketches[one] == sketches[other]).mean(axis=1) for one, other in blocks]
-    return np.concatenate(agreement) >= SIMILARITY
+    return np.concatenate(agreement)

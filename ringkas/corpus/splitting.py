@@ -10,9 +10,10 @@ from etils import epath
 from ringkas.corpus import split_assignment
 from ringkas.corpus.converting import Inputs, read_and_report
 from ringkas.corpus.dates import calendar_days
-from ringkas.corpus.duplicates import DuplicateGroups, duplicate_keys
+from ringkas.corpus.duplicates import DuplicateGroups
 from ringkas.corpus.folder import Corpus, open_corpus
 from ringkas.corpus.formats import WRITERS
+from ringkas.corpus.leaks import without_tag_list, without_tag_lists
 from ringkas.corpus.options import checked_options
 from ringkas.corpus.sources import SPLITS, split_sources
 from ringkas.corpus.spool import spooled
@@ -30,7 +31,8 @@ def split_corpus(
     ratios: Sequence[float] | None = None,
     seed: int = 0,
     keep: epath.PathLike | None = None,
-    near_duplicates: bool = False,
+    near_duplicates: bool = True,
+    keep_leaks: bool = False,
     by_date: bool = False,
     dev_from: datetime.date | None = None,
     test_from: datetime.date | None = None,
@@ -54,16 +56,17 @@ def split_corpus(
     options = checked_options(language, columns, encoding, keyphrase_separator)
     earlier = open_corpus(keep, language="en") if keep else None  # Its languages do not matter.
 
-    groups, own_keys, languages, dates = DuplicateGroups(), [], [], []
-    with spooled(read_and_report(inputs, options, {})) as articles:
+    given = read_and_report(inputs, options, {})
+    groups, own_keys, languages, dates = DuplicateGroups(near_duplicates), [], [], []
+    with spooled(given if keep_leaks else without_tag_lists(given)) as articles:
         for article in articles:
-            own_keys.append(groups.join(duplicate_keys(article)))
+            own_keys.append(groups.add(article))
             languages.append(article.language)
             dates += [(article.id, article.date or "", article.language)] if by_date else []
         if not own_keys:
             raise UserError("There are no articles to split. Check the input.")
-        if near_duplicates:
-            groups.join_similar(articles, own_keys)
+        earlier_keys = _add_earlier(earlier, groups, keep_leaks) if earlier else {}
+        groups.join_similar()
         owners = [groups.group_of(key) for key in own_keys]
         members = collections.defaultdict(list)
         for group, code in zip(owners, languages, strict=True):
@@ -76,7 +79,7 @@ def split_corpus(
             else:
                 assigned = split_assignment.by_recency(members, shares, days)
         else:
-            kept = _earlier_assignment(earlier, groups) if earlier else {}
+            kept = _earlier_assignment(earlier_keys, groups)
             assigned = split_assignment.by_ratio(members, shares, seed, kept)
 
         counts = {code: dict.fromkeys(SPLITS, 0) for code in sorted(set(languages))}
@@ -93,7 +96,10 @@ def split_corpus(
             if not are_copies(_split_files(folder), staged):
                 raise _holds_a_split(folder)
     if repeats := len(owners) - len(members):
-        _logger.info("Articles kept with a duplicate or an original of theirs: %d.", repeats)
+        _logger.info(
+            "Articles kept with a duplicate, a near-duplicate or an original of theirs: %d.",
+            repeats,
+        )
     for split, share in zip(SPLITS, shares, strict=True):
         if split not in places and (split in ("train", *starts) if starts else share):
             _logger.warning("No article fell into %s, so it has no file.", split)
@@ -137,13 +143,26 @@ def _holds_a_split(folder: epath.Path) -> UserError:
     )
 
 
-def _earlier_assignment(earlier: Corpus, groups: DuplicateGroups) -> split_assignment.Assignment:
+def _add_earlier(earlier: Corpus, groups: DuplicateGroups, keep_leaks: bool) -> dict[bytes, str]:
+    """Groups an earlier corpus's articles with the new ones, and returns each one's split."""
+    splits: dict[bytes, str] = {}
+    for split in earlier.splits:
+        for article in earlier.read_verbatim(split):
+            key = groups.add(article if keep_leaks else without_tag_list(article))
+            splits.setdefault(key, split)
+    return splits
+
+
+def _earlier_assignment(
+    splits: Mapping[bytes, str], groups: DuplicateGroups
+) -> split_assignment.Assignment:
     """Returns each group's earlier split. Train wins, so nothing trained on is later tested."""
     kept: split_assignment.Assignment = {}
-    for split in earlier.splits:
-        for article in earlier.read(split):
-            for key in duplicate_keys(article):
-                kept.setdefault(groups.group_of(key), split)
+    moved = 0
+    for key, split in splits.items():
+        moved += kept.setdefault(groups.group_of(key), split) != split
+    if moved:
+        _logger.warning("Articles of --keep that follow a copy into an earlier split: %d.", moved)
     return kept
 
 

@@ -1,5 +1,6 @@
 """Reads a newsroom's lists of tags and of spellings to merge: text, a table, or JSON."""
 
+import codecs
 import contextlib
 import csv
 import json
@@ -12,6 +13,7 @@ from etils import epath
 from ringkas.corpus.columns import fields_named, normalize_name, quote_names
 from ringkas.corpus.formats.delimited import sniff
 from ringkas.corpus.markup import html_to_text
+from ringkas.corpus.merge_lines import listed_in, table_rows, text_rows
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 from ringkas.files import open_binary
@@ -19,6 +21,8 @@ from ringkas.files import open_binary
 MOST_BYTES = 16 * 2**20
 MOST_TAGS = 100_000
 _JSON = (".json", ".jsonl")
+_TABLES = (".csv", ".tsv")
+_SEVERAL_TAGS = re.compile(r"\||; |,[^,]+,")
 _HEADER_WITHIN = 10
 _TITLE = re.compile(r"\b(?:tags|tag list|keywords|keyphrases)\b", re.IGNORECASE)
 _CURE = "Save it as UTF-8 text with one tag on each line."
@@ -52,7 +56,12 @@ def read_tags(path: epath.PathLike) -> list[str]:
             if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
                 raise ValueError("it is not one JSON list of strings")
         else:
-            tags = _column(text, str(path), is_table=suffix in (".csv", ".tsv"))
+            tags = _column(text, str(path), is_table=suffix in _TABLES)
+            if joined := next(filter(_SEVERAL_TAGS.search, tags), None):
+                _logger.warning(
+                    "%s: %r is read as one tag. Put each tag on a line of its own.",
+                    *(path, joined.strip()[:60]),
+                )
     return [tag for each in tags if (tag := _tidy(each))]
 
 
@@ -68,7 +77,7 @@ def read_merges(path: epath.PathLike) -> dict[str, str]:
                 raise ValueError("it is not one JSON object from each spelling to the wanted one")
             return merges
         merges = {}
-        for wanted, *others in _spellings(text, str(path)):
+        for wanted, *others in _spellings(text, str(path), is_table=suffix in _TABLES):
             if not wanted:
                 raise ValueError(f"the row of {max(others, default='')!r} has no wanted spelling")
             for other in filter(None, others):
@@ -79,26 +88,54 @@ def read_merges(path: epath.PathLike) -> dict[str, str]:
         return merges
 
 
-def _spellings(text: str, file: str) -> list[list[str]]:
-    """Returns the rows with the wanted spelling first, and without columns such as `count`."""
-    lines = text.splitlines(keepends=True)
+def _spellings(text: str, file: str, is_table: bool) -> list[list[str]]:
+    """Returns the rows of two or more spellings, with the wanted one first."""
+    lines = [line for line in text.splitlines(keepends=True) if not line.startswith("# ")]
     delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
-    table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    is_table = is_table and delimiter != "="
+    table = table_rows(lines, delimiter) if is_table else text_rows(lines)
     rows = [[_tidy(cell) for cell in row] for row in table]
-    rows = [row for row in rows if sum(map(bool, row)) > 1]
-    header = [normalize_name(cell).rstrip("s0123456789") for row in rows[:1] for cell in row]
-    if _WANTED.isdisjoint(header) or _OTHERS.isdisjoint(header):
+    rows = _by_header([row for row in rows if any(row)], file)
+    if is_table:
+        rows = [[wanted, *_listed(others, file)] for wanted, *others in rows]
+    if alone := [max(row) for row in rows if sum(map(bool, row)) == 1]:
+        _logger.warning(
+            "%s: Lines that merge nothing, as no = separates two spellings: %d, such as %r.",
+            *(file, len(alone), alone[-1][:60]),
+        )
+    return [row for row in rows if sum(map(bool, row)) > 1]
+
+
+def _listed(cells: list[str], file: str) -> list[str]:
+    """Returns the spellings in a row's cells. A cell may list several."""
+    spellings = [spelling for cell in cells for spelling in listed_in(cell)]
+    for spelling in (each for each in spellings if ", " in each):
+        _logger.warning("%s: %r is read as one spelling. Put | between several.", file, spelling)
+    return spellings
+
+
+def _by_header(rows: list[list[str]], file: str) -> list[list[str]]:
+    """Applies a header, if there is one: drops it, a title above it and columns such as `count`."""
+    for index, cells in enumerate(rows[:_HEADER_WITHIN]):
+        header = [normalize_name(cell).rstrip("s0123456789") for cell in cells]
+        if not _WANTED.isdisjoint(header) and not _OTHERS.isdisjoint(header):
+            break
+        if index and sum(map(bool, cells)) > 1:  # Only a first line may be a title with a comma.
+            return rows
+    else:
         return rows
     wanted = [name in _WANTED for name in header].index(True)
     unread = {i for i, name in enumerate(header) if name and name not in _OTHERS}
-    if skipped := [rows[0][i] for i in sorted(unread - {wanted})]:
+    if skipped := [cells[i] for i in sorted(unread - {wanted})]:
         _logger.warning(
             "%s: Skipped %s. Head a column `alias` to read it.", file, quote_names(skipped)
         )
+    if titles := [" ".join(row) for row in rows[:index] if sum(map(bool, row)) > 1]:
+        _logger.warning("%s: %r, above the header, is read as a title.", file, titles[0][:60])
     return [
         [row[wanted] if wanted < len(row) else ""]
         + [cell for i, cell in enumerate(row) if i not in unread]
-        for row in rows[1:]
+        for row in rows[index + 1 :]
     ]
 
 
@@ -115,7 +152,9 @@ def _text_of(path: epath.PathLike, kind: str, cure: str) -> Iterator[tuple[str, 
     if len(data) > MOST_BYTES:
         raise UserError(f"{path} is over the limit of {MOST_BYTES // 2**20} MiB for a tag list.")
     try:
-        if "\0" in (text := data.decode("utf-8-sig")):
+        # Excel saves "Unicode text" in UTF-16.
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if "\0" in (text := data.decode("utf-16" if is_wide else "utf-8-sig")):
             raise ValueError("it holds zero bytes")
         yield text, file.suffix.lower()
     except (ValueError, RecursionError, csv.Error) as error:

@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import regex
 
 from ringkas.extract.document import Document
 from ringkas.extract.hashing import Floats, HashedWords, Ints, Keys, Mask
 from ringkas.extract.names import following, previous
 from ringkas.extract.parts_of_speech import WordClass
+from ringkas.text import normal_form
+from ringkas.text.word_lists import never_numbered
 
 LONGEST_RUN = 5
 _CHANCE_WEIGHT = 0.25
+_MODEL_NUMBER = regex.compile(r"\d{1,4}(?:\.\d{1,2}){0,2}")  # 737 or 3.11, but not 1,500 or 1.500.
+_AMOUNT_GOES_ON = regex.compile(r" ?%|[:/–]\d")
 
 
 @dataclass(frozen=True)
@@ -140,6 +145,50 @@ def names(document: Document) -> Spans:
     return spans[is_phrase(document, spans) & (spans.sums(~document.attached) > 1)]
 
 
+def numbered_names(document: Document) -> Spans:
+    """Returns the names that have a number after them: "Windows 11", "Boeing 737 MAX".
+
+    A script without capitals shows no names, so there any word that repeats with its number counts.
+    """
+    chunk, attached = document.chunk, document.attached
+    numbers = np.flatnonzero(document.number & ~attached & previous(~document.number, chunk))
+    numbers = numbers[np.array([_can_number_a_name(document, at) for at in numbers], bool)]
+    words = [document.words[at - 1] for at in numbers]
+    is_name = document.name[numbers - 1] & ~document.stop[numbers - 1]
+    is_name |= np.array([word[0].islower() and not word.islower() for word in words], bool)  # iOS
+    is_caseless = np.array([word.lower() == word.upper() for word in words], bool)
+    pairs = group(Spans(numbers - 1, numbers + 1), document.forms)
+    is_repeated = (pairs.counts[pairs.phrase] > 1) & document.content[numbers - 1]
+    numbers = numbers[is_name | (is_caseless & is_repeated)]
+
+    # Each word's run of names and compounds, which ends before a number.
+    places = np.arange(len(document))
+    named = document.name & ~document.stop
+    goes_on = attached | (named & previous(named, chunk))
+    run_starts = np.maximum.accumulate(np.where(goes_on, 0, places))
+    ends = _next_of(~attached)[numbers]  # The whole of "737-800".
+    has_suffix = np.append(named & previous(document.number, chunk), False)[ends]
+    suffix_ends = _next_of(~goes_on)[ends[has_suffix]]
+    starts = run_starts[numbers - 1]
+    spans = Spans(starts, ends) | Spans(starts[has_suffix], suffix_ends)
+    return spans[spans.ends - spans.starts <= LONGEST_RUN]
+
+
+def _can_number_a_name(document: Document, place: int) -> bool:
+    """Whether the word is a short number that is no date, price, time or percentage."""
+    return (
+        bool(_MODEL_NUMBER.fullmatch(document.words[place]))
+        and not _AMOUNT_GOES_ON.match(document.text, int(document.ends[place]))
+        and normal_form(document.words[place - 1]) not in never_numbered(document.language)
+    )
+
+
+def _next_of(marked: Mask) -> Ints:
+    """Returns for each word the place of the next marked one, or the number of words."""
+    places = np.append(np.flatnonzero(marked), len(marked))
+    return places[np.searchsorted(places, np.arange(len(marked)), "right")]
+
+
 def phrase_words(document: Document) -> Mask:
     """Marks the content words, and the other words of a name: the "Buenos" of "Buenos Aires"."""
     name, chunk = document.name, document.chunk
@@ -171,16 +220,23 @@ def noun_phrases(document: Document) -> Spans:
         ends = np.maximum.accumulate(noun * np.arange(1, len(document) + 1))[spans.ends - 1]
         spans = Spans(spans.starts, ends)[ends > spans.starts]
         spans = spans[is_phrase(document, spans)]
-    return spans | names(document)
+    return spans | names(document) | numbered_names(document)
 
 
 def chance_discount(document: Document, candidates: Candidates) -> Floats:
     """Returns a factor for each phrase's score, which is below 1 if it may be no phrase at all.
 
-    That is so if it occurs only once, and holds a generic word that is in no name.
+    That is so if it occurs only once, and holds a number or a generic word that is in no name.
     """
     has_generic = candidates.spans.sums(document.generic & ~phrase_words(document)) > 0
-    return np.where(has_generic & (candidates.counts == 1), _CHANCE_WEIGHT, 1)
+    by_generic = np.where(has_generic & (candidates.counts == 1), _CHANCE_WEIGHT, 1)
+    return np.minimum(by_generic, number_discount(document, candidates))
+
+
+def number_discount(document: Document, candidates: Candidates) -> Floats:
+    """The same for numbers alone. One mention may be a count, as in "gave Lee 20 dollars"."""
+    has_number = candidates.spans.sums(document.number) > 0
+    return np.where(has_number & (candidates.counts == 1), _CHANCE_WEIGHT, 1)
 
 
 def top_phrases(document: Document, candidates: Candidates, scores: Floats, top: int) -> list[str]:

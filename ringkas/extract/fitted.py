@@ -1,6 +1,6 @@
 """What the fitted methods share: a model for each language, and document frequencies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from ringkas.extract.hashing import Floats, Ints, Keys, find_sorted, gather
 
 T = TypeVar("T")
+_MOST_STRAYS, _STRAY_SHARE = 10, 0.05  # In articles, and of the largest language.
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,26 @@ class Fitted(Generic[T]):
     """A method that learnt a model for each language, largest first."""
 
     by_language: Mapping[str, T]
+    strays: Collection[str] = field(default=(), kw_only=True)  # See `stray_languages`.
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The languages that serve for one not in training, which is often only misdetected."""
+        return list(self.by_language)[:1]
 
     @property
     def fallback(self) -> str:
-        """The language that serves for one not in training, which is often only misdetected."""
-        return next(iter(self.by_language))
+        return self.stand_ins[0]
 
     def for_language(self, language: str) -> T:
-        return self.by_language[language if language in self.by_language else self.fallback]
+        is_learnt = language in self.by_language and language not in self.strays
+        return self.by_language[language if is_learnt else self.fallback]
+
+
+def stray_languages(articles: Mapping[str, int]) -> list[str]:
+    """Returns the languages with so few of the articles that their codes may be mistakes."""
+    most = min(_MOST_STRAYS, _STRAY_SHARE * max(articles.values(), default=0))
+    return [language for language, count in articles.items() if count <= most]
 
 
 _MOST_PHRASES = 4_000_000

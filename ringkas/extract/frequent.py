@@ -2,11 +2,11 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ringkas.corpus import Article
 from ringkas.errors import UserError
-from ringkas.extract.fitted import Fitted
+from ringkas.extract.fitted import Fitted, stray_languages
 from ringkas.text import normal_form
 
 
@@ -16,7 +16,16 @@ class Frequent(Fitted[list[str]]):
 
 
 def fit_frequent(articles: Iterable[Article]) -> Frequent:
-    return Frequent(count_tags(articles))
+    sizes: Counter[str] = Counter()
+
+    def counted() -> Iterator[Article]:
+        for article in articles:
+            sizes[article.language] += bool(tags_of(article))
+            yield article
+
+    tags = count_tags(counted())
+    largest_first = {code: tags[code] for code, size in sizes.most_common() if size}
+    return Frequent(largest_first, strays=stray_languages(+sizes))
 
 
 logger = logging.getLogger(__name__)

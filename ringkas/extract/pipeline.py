@@ -9,6 +9,7 @@ from itertools import chain, islice
 from etils import epath
 
 from ringkas.corpus import Article
+from ringkas.corpus.leaks import without_tag_lists
 from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.corpus.spool import spooled
 from ringkas.errors import UserError, require_number, unknown_name
@@ -16,8 +17,9 @@ from ringkas.extract.embedding import Embed
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.methods import METHODS, Extractor, Method
 from ringkas.extract.parallel import map_articles
-from ringkas.extract.tagger import TagRules, fit_tagger, save_tagger, update_tagger
+from ringkas.extract.tagger import TagRules, fit_tagger, update_tagger
 from ringkas.extract.tagger.model import Tagger, check_threshold
+from ringkas.extract.tagger.storage import change_tagger
 from ringkas.text import language_code
 
 logger = logging.getLogger(__name__)
@@ -40,7 +42,8 @@ def extract(
     block: Iterable[str] | None = None,
     merge: Mapping[str, str] | None = None,
     update: Iterable[Article] | None = None,
-    time_order: bool = True,
+    time_order: bool | None = None,
+    keep_leaks: bool = False,
 ) -> Iterator[Article]:
     """Streams one prediction for each article, in order. Fitting and saving happen at the call.
 
@@ -60,15 +63,19 @@ def extract(
         block: Tags that may never be given.
         merge: The wanted spelling of each other spelling.
         update: Articles to add to the tagger in `model`. It is saved there, or else to `save`.
-        time_order: Whether fitting may take the articles' dates, numbers or order for time.
+        time_order: True if undated articles are oldest first, and False to fit without regard to
+            time. By default the articles' dates, numbers and text decide.
+        keep_leaks: For any method: whether a body's closing list of its own tags is read too.
     """
     given: dict[str, object] = {
         "scores": scores or None,
         "threshold": threshold,
         "tags": tags,
         "block": block,
+        "merge": merge,
+        "update": update,
+        "no-time-order": True if time_order is False else None,
     }
-    given |= {"merge": merge, "update": update, "no-time-order": None if time_order else True}
     for flag in (name for name, value in given.items() if value is not None):
         if method in METHODS and method != "tagger":
             raise UserError(f"{method} cannot use --{flag}. Leave it out, or choose tagger.")
@@ -77,8 +84,20 @@ def extract(
     chosen = _checked_method(method, top, fit, save, model, embed, diversity, update is not None)
     check_threshold(threshold)
     rules = TagRules(tags, block, merge)
+
+    def cleaned(some: Iterable[Article], source: str) -> Iterable[Article]:
+        return some if keep_leaks else without_tag_lists(some, source)
+
+    def for_training(some: Iterable[Article]) -> Iterator[Article]:
+        # In this order, as a body's list has the spellings from before the merge.
+        return rules.merged(cleaned(some, "the training articles"))
+
+    def updated(tagger: Tagger) -> Tagger:
+        tagger.least_score(scores, threshold)
+        return update_tagger(tagger, _some(update or (), "--update", use_title), for_training)
+
     # Looking at the first article finds a wrong file before a long fit.
-    inputs = _peeked(_prepared(articles, use_title))
+    inputs = _peeked(_prepared(cleaned(articles, "the input"), use_title))
     if inputs and chosen.reads_summary:
         inputs = _with_summaries(inputs, method)
     count = chosen.top if top is None else top
@@ -87,11 +106,17 @@ def extract(
         # The encoder already uses every core, or an accelerator that only one process can hold.
         embedding = partial(chosen.embeds, embed, diversity or 0.0)
         return _predictions(inputs or (), embedding, count, workers=1)
-    if model is not None and chosen.load:
+    extractor: Extractor
+    if model is not None and update is not None:
+        extractor = change_tagger(model, updated, model if save is None else save)
+    elif model is not None and chosen.load:
         extractor = chosen.load(model)
     elif fit is not None and chosen.fit:
-        training = rules.merged(_some(fit, "--fit", use_title))
-        extractor = chosen.fit(training) if time_order else fit_tagger(training, by_time=False)
+        training = for_training(_some(fit, "--fit", use_title))
+        if method == "tagger":
+            extractor = replace(fit_tagger(training, time_order), use_title=use_title)
+        else:
+            extractor = chosen.fit(training)
         if save is not None and chosen.save:
             chosen.save(extractor, save)
     elif chosen.ready:
@@ -100,9 +125,6 @@ def extract(
         return _fit_on_input(inputs, chosen, count) if inputs else iter(())
     if isinstance(extractor, Tagger):
         extractor.least_score(scores, threshold)
-        if update is not None and model is not None:
-            extractor = update_tagger(extractor, rules.merged(_some(update, "--update", use_title)))
-            save_tagger(extractor, model if save is None else save)
         predict = partial(
             extractor.predict, top=count, scores=scores, threshold=threshold, rules=rules
         )
@@ -197,7 +219,8 @@ def _with_summaries(articles: Iterator[Article], method: str) -> Iterator[Articl
 def _fit_on_input(articles: Iterable[Article], method: Method, top: int) -> Iterator[Article]:
     assert method.fit
     with spooled(articles) as spool:
-        yield from _predictions(spool, method.fit(spool), top)
+        predict = partial(_predict, method.fit(spool), top)
+        yield from map_articles(predict, spool, "Extracting")
 
 
 def _predictions(
@@ -211,14 +234,21 @@ def _with_notices(predictions: Iterable[Article], extractor: Extractor) -> Itera
     seen = set()
     for prediction in predictions:
         language = prediction.language
-        if isinstance(extractor, Fitted) and language not in {*extractor.by_language, *seen}:
+        if isinstance(extractor, Fitted) and language not in seen:
             seen.add(language)
-            logger.warning(
-                "No training article is in %r, so what was learnt for %r serves instead.",
-                language,
-                extractor.fallback,
-            )
+            _report_stand_in(extractor, language)
         yield prediction
+
+
+def _report_stand_in(extractor: Fitted, language: str) -> None:
+    if language in extractor.strays:
+        cause = "Too few training articles are"
+    elif language not in extractor.by_language:
+        cause = "No training article is"
+    else:
+        return
+    others = " or ".join(map(repr, extractor.stand_ins))
+    logger.warning("%s in %r, so what was learnt for %s serves instead.", cause, language, others)
 
 
 def _predict(extractor: Extractor, top: int, article: Article) -> Article:

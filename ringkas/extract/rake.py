@@ -8,6 +8,7 @@ from ringkas.extract.candidates import (
     chance_discount,
     group,
     names,
+    numbered_names,
     phrase_runs,
     phrase_words,
     runs,
@@ -29,6 +30,7 @@ def rake(article: Article, top: int) -> list[str]:
     weights = np.zeros(len(document))
     weights[content] = (degree / frequency)[term]
     phrases = phrase_runs(document, phrase_words(document) | document.generic) | names(document)
+    phrases |= numbered_names(document)
     candidates = group(phrases | _adjoining(document, spans), document.forms)
     scores = candidates.spans.sums(weights) * chance_discount(document, candidates)
     return top_phrases(document, candidates, scores, top)

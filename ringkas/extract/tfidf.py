@@ -14,11 +14,13 @@ from ringkas.extract.candidates import (
     names,
     nominal_words,
     noun_phrases,
+    number_discount,
+    numbered_names,
     phrase_words,
     top_phrases,
 )
 from ringkas.extract.document import Document, analyze
-from ringkas.extract.fitted import Fitted, Frequencies, FrequencyCounter
+from ringkas.extract.fitted import Fitted, Frequencies, FrequencyCounter, stray_languages
 from ringkas.extract.hashing import Keys, find_sorted, gather
 from ringkas.extract.parallel import map_articles
 
@@ -37,6 +39,7 @@ class TfIdf(Fitted[Frequencies]):
         )
         frequencies = self.for_language(article.language)
         scores = counts * frequencies.idf(frequencies.of(candidates.keys))
+        scores *= number_discount(document, candidates)
         if document.classes is not None:  # Without them, a long run is seldom a noun phrase.
             scores[candidates.spans.sums(~document.attached) > 1] *= _MULTIWORD_BOOST
         return top_phrases(document, candidates, scores, top)
@@ -47,14 +50,17 @@ def fit_tfidf(articles: Iterable[Article]) -> TfIdf:
     for language, keys in map_articles(_phrases, articles, "Counting phrases"):
         counters[language].add(keys)
     totals = {language: counter.total() for language, counter in counters.items()}
-    return TfIdf(dict(sorted(totals.items(), key=lambda item: -item[1].articles)))
+    sizes = {language: total.articles for language, total in totals.items()}
+    largest_first = dict(sorted(totals.items(), key=lambda item: -item[1].articles))
+    return TfIdf(largest_first, strays=stray_languages(sizes))
 
 
 def _nominal_ngrams(document: Document) -> Candidates:
     """Returns all spans of nominal words, so that a phrase also counts inside a longer one."""
     spans = all_spans(document, LONGEST_RUN, ~document.attached)
     nominal = nominal_words(document, phrase_words(document) | document.generic)
-    return group(spans[spans.sums(~nominal) == 0] | names(document), document.stems)
+    spans = spans[spans.sums(~nominal) == 0] | names(document) | numbered_names(document)
+    return group(spans, document.stems)
 
 
 def _phrases(article: Article) -> tuple[str, Keys]:

@@ -3,7 +3,14 @@
 import numpy as np
 
 from ringkas.corpus import Article
-from ringkas.extract.candidates import chance_discount, group, ngrams, ranking, surface_form
+from ringkas.extract.candidates import (
+    chance_discount,
+    group,
+    ngrams,
+    numbered_names,
+    ranking,
+    surface_form,
+)
 from ringkas.extract.document import Document, analyze
 from ringkas.extract.hashing import Floats, Ints, Mask
 from ringkas.text import normal_form
@@ -13,7 +20,7 @@ _TOO_SIMILAR = 0.9
 
 def yake(article: Article, top: int) -> list[str]:
     document = analyze(article)
-    candidates = group(ngrams(document), document.forms)
+    candidates = group(ngrams(document) | numbered_names(document), document.forms)
     if not len(candidates):
         return []
     content = document.content

@@ -35,6 +35,7 @@ class Data:
     keyphrase_separator: str | None = None
     marker_in_source: bool = False  # Whether a source opens with its target's marker.
     hold_out_languages: Sequence[str] | str = ()  # Evaluated, but not trained on.
+    keep_leaks: bool = False  # Whether tag lists and headlines stay in the bodies.
 
     def __post_init__(self) -> None:
         if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
@@ -57,6 +58,8 @@ class Data:
             raise UserError(
                 f"MARKER_IN_SOURCE must be True or False, not {self.marker_in_source!r}."
             )
+        if not isinstance(self.keep_leaks, bool):
+            raise UserError(f"Data.keep_leaks must be True or False, not {self.keep_leaks!r}.")
         self.held_out()
 
     def held_out(self) -> list[str]:
@@ -76,6 +79,7 @@ class Data:
             columns=self.columns,
             encoding=self.encoding,
             keyphrase_separator=self.keyphrase_separator,
+            keep_leaks=self.keep_leaks,
         )
 
     def check_split(self, split: str) -> None:

@@ -7,7 +7,7 @@ import logging
 import numpy as np
 import seqio
 
-from ringkas.corpus.leaks import warn_of_leaks
+from ringkas.corpus.leaks import warn_of_openings
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.tasks import registry
@@ -51,7 +51,7 @@ class TrainingTasks:
             if all(self._has_weight(task, field) for field in target_fields(single))
         ]
         samples = (each.sample("train", _LEAK_SAMPLE // len(parts)) for each in parts.values())
-        warn_of_leaks(itertools.chain.from_iterable(samples), self.fields)
+        warn_of_openings(itertools.chain.from_iterable(samples), self.fields)
 
     def examples(self) -> list[Examples]:
         """Returns each task's tokenised training examples."""

@@ -16,6 +16,7 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from ringkas.corpus import TARGET_FIELDS, Article, Corpus, link_key
+from ringkas.corpus.leaks import remove_leaks, report_leaks
 from ringkas.files import atomic_folder
 from ringkas.progress import progress
 from ringkas.tasks.cache_folder import (
@@ -62,7 +63,7 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Any]]]:
-        self.info.metadata.update(languages={}, fields={})
+        self.info.metadata.update(languages={}, fields={}, leaks={})
         generators = {}
         for split in self._corpus.splits:
             articles = self._read(split)
@@ -91,10 +92,17 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         self.info.metadata["fields"][split] = fields
 
     def _read(self, split: str) -> Iterator[Article]:
-        if self._part in LINKED:
-            return _with_counterpart_keyphrases(self._corpus, split, *LINKED[self._part])
-        language = None if self._part == EVERY_LANGUAGE else self._part
-        return self._corpus.read(split, only_language=language)
+        language, target = LINKED.get(self._part, (self._part, None))
+        articles = self._corpus.read_verbatim(
+            split, only_language=None if language == EVERY_LANGUAGE else language
+        )
+        if not self._corpus.keep_leaks:
+            # The counts are stored, for the jobs that find this dataset prepared.
+            counts = self.info.metadata["leaks"][split] = collections.Counter[str]()
+            articles = (remove_leaks(article, counts) for article in articles)
+        if target:
+            return _with_counterpart_keyphrases(articles, self._corpus, target)
+        return articles
 
 
 class PreparedCorpus:
@@ -131,6 +139,9 @@ class PreparedCorpus:
         if part not in self._builders:
             self._prepare(part, "*.json")
             self._builders[part] = RingkasArticles(self.corpus, part, self._data_dir)
+            if part == EVERY_LANGUAGE:  # Each job opens it, and it holds the other parts.
+                for split, counts in self._builders[part].info.metadata["leaks"].items():
+                    report_leaks(counts, split)
         return self._builders[part]
 
     def _prepare(self, part: str, needed: str) -> None:
@@ -157,15 +168,15 @@ class PreparedCorpus:
 
 
 def _with_counterpart_keyphrases(
-    corpus: Corpus, split: str, source: str, target: str
+    articles: Iterator[Article], corpus: Corpus, target: str
 ) -> Iterator[Article]:
-    """Yields the linked articles in the language `source`, with their `target` keywords."""
+    """Yields the articles that have a counterpart in the language `target`, with its keywords."""
     keywords = {
         key: article.keyphrases
-        for article in corpus.read("all", only_language=target)
+        for article in corpus.read_verbatim("all", only_language=target)
         if (key := _english_address(article))
     }
-    for article in corpus.read(split, only_language=source):
+    for article in articles:
         if (key := _english_address(article)) in keywords:
             yield dataclasses.replace(article, keyphrases=keywords[key])
 

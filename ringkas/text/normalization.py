@@ -10,6 +10,8 @@ from ringkas.text.languages import language_code
 
 # ZWJ, ZWNJ, soft hyphens, direction marks and the like.
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}+")
+# Normalising sorts a run of marks in quadratic time. No text needs over 30 (Unicode's UAX #15).
+_EXCESS_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _LONGEST_WORD = 64  # Longer ones are not words, and some stemmers are slow on them.
 
 
@@ -18,6 +20,7 @@ def normal_form(text: str) -> str:
     if text.isascii():
         return " ".join(text.lower().split())
     visible = _INVISIBLE.sub("", text).replace("’", "'").replace("ʼ", "'")
+    visible = _EXCESS_MARKS.sub(r"\1", visible)
     # Unicode's canonical caseless match: folding does not preserve a normal form.
     folded = unicodedata.normalize("NFD", visible).casefold()
     return " ".join(unicodedata.normalize("NFC", folded).split())

@@ -48,6 +48,12 @@ def always_capitalised(code: str) -> frozenset[str]:
 
 
 @functools.cache
+def never_numbered(code: str) -> frozenset[str]:
+    """Returns the words whose number makes a date or a price, and no name: "May", "Rp"."""
+    return _entries("stop_words", "any", "unnumbered") | _entries("stop_words", code, "unnumbered")
+
+
+@functools.cache
 def abbreviations(code: str) -> frozenset[str]:
     """Returns the words whose full stop seldom ends a sentence, such as "dr"."""
     return _entries("abbreviations", "any", "words") | _entries("abbreviations", code, "words")

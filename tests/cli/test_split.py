@@ -69,16 +69,39 @@ def test_copies_and_translations_stay_together(split):
     assert Counter(sides.values()) == {"train": 128, "dev": 16, "test": 16}
 
 
-def test_near_duplicates_stay_together_if_asked(split):
+def wire_copies():
+    """Twenty stories, each as `a` and, with three words of a hundred changed, as `b`."""
     draw, records = random.Random(0), []
     for n in range(20):
-        text = " ".join(f"w{draw.randrange(10**6)}" for _ in range(100))
-        records += [{"id": f"{k}{n}", "language": "en", "text": f"{text} {k}"} for k in "ab"]
+        text = " x{0} ".join(
+            " ".join(f"w{draw.randrange(10**6)}" for _ in range(25)) for _ in range(4)
+        )
+        records += [{"id": f"{k}{n}", "language": "en", "text": text.format(k)} for k in "ab"]
+    return records
 
-    def parted(sides):
-        return sum(sides[f"a{n}"] != sides[f"b{n}"] for n in range(20))
 
-    assert parted(split(records, "--near-duplicates")) == 0 < parted(split(records))
+def parted(sides):
+    return sum(sides[f"a{n}"] != sides[f"b{n}"] for n in range(20))
+
+
+def test_near_duplicates_stay_together_unless_told_otherwise(split):
+    assert parted(split(wire_copies())) == parted(split(wire_copies(), "--near-duplicates")) == 0
+    assert parted(split(wire_copies(), "--no-near-duplicates")) > 0
+
+
+def test_a_near_duplicate_of_a_kept_article_takes_its_side_without_it(split, tmp_path):
+    before = split(wire_copies()[::2], name="old")
+    after = split(wire_copies()[1::2], "--keep", tmp_path / "old", "--seed=1")
+    assert parted(before | after) == 0
+
+
+@pytest.mark.parametrize(("keep_leaks", "body"), [(False, "Wet."), (True, "Wet.\nTags: rain")])
+def test_a_closing_tag_list_is_not_written(tmp_path, caplog, keep_leaks, body):
+    record = {"language": "en", "text": "Wet.\nTags: rain", "tags": ["rain"]}
+    path = write_lines(tmp_path / "in.jsonl", [record])
+    split_corpus(path, tmp_path / "out", keep_leaks=keep_leaks)
+    assert [x.article for x in open_corpus(tmp_path / "out").read_verbatim("all")] == [body]
+    assert ("tag list, which is left out: 1." in caplog.text) != keep_leaks
 
 
 def test_by_date_the_newest_are_tested_and_a_reprint_goes_by_its_original(split):

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from ringkas.corpus import Article, convert_corpus, read_articles, write_articles
-from ringkas.corpus.leaks import leaked_fields, warn_of_leaks, without_openings, without_tag_list
+from ringkas.corpus import Article, convert_corpus, open_corpus, read_articles, write_articles
+from ringkas.corpus.leaks import leaked_fields, warn_of_openings, without_openings, without_tag_list
 from ringkas.corpus.stats import describe
 
 BODY = "Rain shut the old bridge on Monday.\nBuses took the ring road."
@@ -20,6 +20,8 @@ CLEAN = Article("1", "en", BODY, TITLE, SUMMARY, ("old bridge", "Rain", "ring ro
         " Keywords: rain; old bridge; ring road.",
         "\nTopik terkait: weather, Rain, Old Bridge",
         "\n#OldBridge #Rain",
+        "\nTags: rain",
+        "\nFiled under weather, rain, old bridge",
         "\nRain | weather | ring road\nShare this",
     ],
 )
@@ -62,6 +64,7 @@ def test_a_teaser_is_dropped_and_the_body_kept(summary):
         {"article": BODY + " It hit the old bridge, ring road, rain gauges and more."},
         {"article": BODY + "\nRain"},
         {"article": BODY + f"\n{SUMMARY}"},
+        {"article": BODY + " Topics at the meeting were rain and the ring road."},
         {"title": "Rain"},
         {"title": "Rain shut the old bridge"},
         {"article": "", "title": "", "summary": "…", "keyphrases": ("?",)},
@@ -71,14 +74,30 @@ def test_prose_that_uses_the_same_words_is_no_leak(change):
     assert leaked_fields(replace(CLEAN, **change)) == []
 
 
-def test_the_warning_names_the_cure_for_the_fields_in_use(caplog):
-    leaky = replace(CLEAN, article=f"{TITLE}\n{BODY}\nrain, old bridge")
-    warn_of_leaks([leaky, *[CLEAN] * 99])
-    warn_of_leaks([])
+def test_a_lead_that_is_the_summary_draws_a_warning_if_summaries_are_learned(caplog):
+    leaky = replace(CLEAN, article=f"{SUMMARY} {BODY}")
+    warn_of_openings([leaky, *[CLEAN] * 99])
+    warn_of_openings([])
+    warn_of_openings([leaky, CLEAN], ["title"])
     assert not caplog.text
-    warn_of_leaks([leaky, CLEAN], ["keyphrases"])
+    warn_of_openings([leaky, CLEAN], ["summary"])
     [warning] = caplog.messages
-    assert "1 of 2 bodies" in warning and "--remove-tag-lists" in warning
+    assert "1 of 2 bodies" in warning and "--remove-openings" in warning
+
+
+def test_a_corpus_is_read_without_tag_lists_and_headlines_and_its_files_stay(tmp_path, caplog):
+    lead = replace(CLEAN, article=f"{TITLE}. {BODY}")
+    tagged = replace(CLEAN, article=f"{BODY}\nrain, old bridge")
+    written = [lead, tagged, replace(tagged, article=f"{TITLE}\n{tagged.article}")]
+    write_articles(written, tmp_path / "test.jsonl")
+    corpus, verbatim = open_corpus(tmp_path), open_corpus(tmp_path, keep_leaks=True)
+    assert list(corpus.read("test")) == [lead, CLEAN, CLEAN]
+    assert caplog.messages == [
+        "Bodies that end with their own tag list, which is left out: 2 in test.",
+        "Bodies under a copy of their own title, which is left out: 1 in test.",
+    ]
+    assert list(verbatim.read("test")) == list(corpus.read_verbatim("test")) == written
+    assert verbatim.fingerprint() != corpus.fingerprint()
 
 
 def test_stats_count_what_convert_removes(tmp_path):

@@ -33,11 +33,21 @@ def phrases(request, extractors):
         ("en", "Shares in [AT&T], [H&M] and [Marks & Spencer] fell."),
         ("en", "It is in [C++], [C#], [.NET], [Node.js] and [TCP/IP]."),
         ("id", "Ada [AT&T] dan [S&P]."),
+        ("en", "[Windows 11] is on the [iPhone 15] in a [Boeing 737] fleet, with [Python 3.11]."),
+        ("en", "It is a [Boeing 737 MAX], or an [Airbus 330-200]."),
+        ("id", "Ada [Piala Dunia 2022] dan [Pemilu 2019]."),
+        ("ru", "Это [Формула 1]."),
+        ("hi", "यह [चंद्रयान 3] है। वह [चंद्रयान 3] था।"),
     ],
 )
 def test_names_and_phrases_are_not_cut_at_common_words_or_symbols(phrases, language, text):
     wanted = {part.partition("]")[0] for part in text.split("[")[1:]}
     assert wanted <= phrases(text.replace("[", "").replace("]", ""), language)
+
+
+def test_a_date_a_price_or_a_count_is_no_name(phrases):
+    text = "On March 5 it paid USD 20 to Lee, 40, for buses 12 times. So Lee 10:30, Kim 5%."
+    assert not [phrase for phrase in phrases(text) if any(map(str.isdigit, phrase))]
 
 
 def test_a_generic_word_is_no_phrase_by_itself(phrases):

@@ -11,7 +11,7 @@ import pytest
 from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.extract import extract
-from ringkas.extract.tagger import fit_tagger, load_tagger, save_tagger
+from ringkas.extract.tagger import fit_tagger, load_tagger, save_tagger, update_tagger
 from tests.made import read_lines, sample_articles
 
 STORED = Path(__file__).parent / "tagger_v1"
@@ -62,6 +62,25 @@ def test_each_language_gets_its_own_tags(extractors):
         }
         text = f"{article.title} {article.article}"
         assert all(tag in own or tag in text for tag in extractors["tagger"](article, 10))
+
+
+@pytest.mark.parametrize("method", ["tagger", "frequent", "tfidf"])
+def test_one_article_with_another_language_code_changes_nothing_for_the_rest(method):
+    rng = random.Random(0)
+    training = [replace(report(desk, rng), keyphrases=(desk,)) for desk in list(DESKS) * 7]
+    stray = Article("x", "nl", "The comet in the cloud.", keyphrases=tuple("abcdef"))
+    articles = [replace(report("weather", rng), language=code) for code in ("nl", "de")]
+    before, after = (
+        [each.keyphrases for each in extract(articles, method, fit=some, top=3)]
+        for some in (training, [stray, *training])
+    )
+    assert list(map(set, after)) == list(map(set, before))
+
+
+def test_a_small_language_keeps_the_articles_that_are_really_in_it(newsroom):
+    flood = Article("1", "id", "Air sungai merendam rumah warga.", keyphrases=("banjir",))
+    updated = update_tagger(newsroom, [flood])
+    assert "banjir" in updated(Article("2", "id", "Rumah warga di tepi sungai terendam."), 10)
 
 
 @pytest.mark.parametrize(
@@ -129,8 +148,21 @@ def test_a_damaged_folder_is_refused(folder, name, damage):
         load_tagger(folder)
 
 
-def test_without_titles_the_training_titles_are_not_read_either():
+def test_without_titles_the_training_titles_are_not_read_either(tmp_path):
     training, articles = sample_articles("dev"), sample_articles("test")
     bare = [[replace(article, title=None) for article in some] for some in (training, articles)]
-    found = extract(articles, "tagger", fit=training, use_title=False)
-    assert list(found) == list(extract(bare[1], "tagger", fit=bare[0]))
+    found = list(extract(articles, "tagger", fit=training, use_title=False, save=tmp_path))
+    assert found == list(extract(bare[1], "tagger", fit=bare[0]))
+    assert found == list(extract(articles, "tagger", model=tmp_path))
+
+
+def test_tag_lists_are_left_out_of_training_and_of_the_input(caplog):
+    clean = sample_articles("dev")
+    leaky = [replace(x, article=f"{x.article}\nTags: {', '.join(x.keyphrases)}") for x in clean]
+    merge = {tag: f"{tag} news" for article in clean for tag in article.keyphrases}
+
+    def tagged(articles, **options):
+        return list(extract(articles, "tagger", fit=articles, scores=True, merge=merge, **options))
+
+    assert tagged(leaky) == tagged(clean) != tagged(leaky, keep_leaks=True)
+    assert "6 in the training articles" in caplog.text and "6 in the input" in caplog.text

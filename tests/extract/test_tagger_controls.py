@@ -22,7 +22,6 @@ from ringkas.extract.tagger import (
     update_tagger,
 )
 from ringkas.extract.tagger.calibration import HeldOut, fit_calibration
-from ringkas.extract.tagger.time_order import Stamp, oldest_first
 from tests.commands import refusal, ringkas
 from tests.made import SAMPLE, read_lines, sample_articles, write_lines
 
@@ -86,6 +85,8 @@ def test_blocked_tags_make_room_and_merged_ones_come_once(tagger):
     assert tags(tagger, tags=["The Estate"], merge={"Highfield": "The Estate"}) == ["The Estate"]
     with pytest.raises(UserError, match="both a wanted spelling"):
         TagRules(merge={"a": "b", "b": "c"})
+    with pytest.raises(UserError, match="into both"):
+        TagRules(merge={"a": "b", "A": "c"})
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,10 @@ def test_blocked_tags_make_room_and_merged_ones_come_once(tagger):
         ("a.csv", 'From,To\n"Joko Widodo",Jokowi\nPak Joko, Jokowi\nUSA,AS\n'),
         ("a.csv", 'n,tag,alias 1,alias 2\n9,Jokowi,"Joko\nWidodo",Pak\xa0Joko\n4,AS,USA,\n'),
         ("a.tsv", "Jokowi\tJoko Widodo\nJokowi\tPak Joko\nAS\tUSA"),
+        ("a.txt", "Jokowi = Joko Widodo; Pak Joko\nAS, USA\n"),
+        ("a.txt", "# Ours, May 2024\nJokowi\tJoko Widodo\nJokowi | Pak Joko\nAS＝USA"),
+        ("a.csv", "tag,aliases\nJokowi,Joko Widodo|Pak Joko\nAS;USA\n"),
+        ("a.csv", "Ours, May 2024\nfrom,to\nJoko Widodo,Jokowi\nPak Joko,Jokowi\nUSA,AS\n"),
         ("a.json", '{"Joko Widodo": "Jokowi", "Pak Joko": "Jokowi", "USA": "AS"}'),
     ],
 )
@@ -116,6 +121,24 @@ def test_an_unclear_file_of_spellings_is_refused(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(UserError, match="no list of spellings"):
         read_merges(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("line", ["travel = transport, buses", "buses => travel", "bus -> travel"])
+def test_a_line_of_spellings_that_can_be_read_in_two_ways_is_named(tmp_path, line):
+    (tmp_path / "a.txt").write_text(f"climate = weather\n{line}\n")
+    with pytest.raises(UserError, match=line):
+        read_merges(tmp_path / "a.txt")
+
+
+def test_a_spelling_may_hold_a_comma_and_a_line_that_merges_nothing_is_named(tmp_path, caplog):
+    text = 'Washington, D.C. = DC\nLee = "Lee, Ann"\nAT&amp;T = 1,000 phones\nrain: showers\n'
+    (tmp_path / "a.txt").write_text(text, encoding="utf-16")
+    assert read_merges(tmp_path / "a.txt") == {
+        "DC": "Washington, D.C.",
+        "Lee, Ann": "Lee",
+        "1,000 phones": "AT&T",
+    }
+    assert "'rain: showers'" in caplog.text
 
 
 def test_a_new_russian_name_comes_in_its_base_form():
@@ -156,18 +179,6 @@ def test_on_an_archive_that_changes_over_time_recent_usage_wins(monkeypatch, tmp
     assert weeks[0] == "week 4"
     assert not fit_tagger(archive, by_time=False).by_language["en"].in_time_order
     assert update_tagger(fitted, [story(200, rng)]).by_language["en"].regression.stop == 201
-
-
-def test_time_comes_from_dates_or_else_numbers_or_else_the_file():
-    def order(ids, dates=(None,) * 3):
-        stamps = [
-            Stamp(n, *x, 0, ()) for n, x in enumerate(zip(ids, ["en"] * 3, dates, strict=True))
-        ]
-        return [each.number for each in oldest_first(stamps)[0]]
-
-    assert order(["10", "9", "8"], ["1 May 2020", "2020-05-03", "2020-05-02"]) == [0, 2, 1]
-    assert order(["10", "9", "8"]) == order(["10", "9", "8"], ["soon"] * 3) == [2, 1, 0]
-    assert order(["c", "b", "a"]) == [0, 1, 2]
 
 
 def test_an_update_counts_as_a_whole_fit_does_and_adds_nothing_twice(tagger):

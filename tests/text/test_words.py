@@ -122,3 +122,8 @@ def test_without_a_stemmer_the_stem_is_the_normal_form():
 @given(st.text(min_size=1), st.sampled_from(LANGUAGES))
 def test_no_word_is_stemmed_to_nothing(word, language):
     assert bool(stem(word, language)) == bool(normal_form(word))
+
+
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0301\u200d\u0316"])
+def test_a_normal_form_keeps_thirty_stacked_marks_as_sorting_more_takes_quadratic_time(marks):
+    assert normal_form(f"x{marks * 5000} y") == "x" + "\u0316" * 15 + "\u0301" * 15 + " y"

@@ -20,7 +20,13 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--ratios", type=_ratios, help="of train, dev and test in a language (default: 80,10,10)")
     add("--seed", type=int, default=0, help="another number gives another split")
     add("--keep", metavar="CORPUS", help="an earlier split, whose articles keep their sides")
-    add("--near-duplicates", action="store_true", help="also keep similar bodies on one side")
+    add(
+        "--near-duplicates",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="keep similar bodies on one side (the default), or only equal ones",
+    )
+    add("--keep-leaks", action="store_true", help="leave closing tag lists in the bodies")
     add("--by-date", action="store_true", help="the newest articles fill test, and the next dev")
     add("--dev-from", type=_day, metavar="YYYY-MM-DD", help="dev's first day, in place of ratios")
     add("--test-from", type=_day, metavar="YYYY-MM-DD", help="test's first day, likewise")
@@ -28,7 +34,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add_reading_flags(parser)
     flags = parser.parse_intermixed_args(argv)
-    names = ["ratios", "seed", "keep", "near_duplicates", "format", "language"]
+    names = ["ratios", "seed", "keep", "near_duplicates", "keep_leaks", "format", "language"]
     names += ["by_date", "dev_from", "test_from", "date_order"]
     options = {name: getattr(flags, name) for name in names} | reading_options(flags)
     counts = split_corpus(flags.inputs, flags.output, **options)

@@ -4,8 +4,9 @@ Start at `model.py`. It finds similar articles in `training_index`, draws `propo
 from the text, computes their `features`, and sorts them with the `ranker`. `fitting.py` trains it.
 """
 
-from ringkas.extract.tagger.fitting import fit_tagger, update_tagger
+from ringkas.extract.tagger.fitting import fit_tagger
 from ringkas.extract.tagger.rules import TagRules
 from ringkas.extract.tagger.storage import load_tagger, save_tagger
+from ringkas.extract.tagger.updating import update_tagger
 
 __all__ = ["TagRules", "fit_tagger", "load_tagger", "save_tagger", "update_tagger"]

@@ -1,15 +1,14 @@
-"""Fits a tagger on an archive, and adds newer articles to one that is fitted."""
+"""Fits a tagger on an archive."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ringkas.corpus import Article
-from ringkas.corpus.leaks import warn_of_leaks
 from ringkas.corpus.spool import Spool, spooled
 from ringkas.extract.fitted import Frequencies, FrequencyCounter
 from ringkas.extract.frequent import count_tags, tags_of
@@ -17,21 +16,23 @@ from ringkas.extract.hashing import Mask
 from ringkas.extract.parallel import map_articles
 from ringkas.extract.tagger.calibration import HeldOut, fit_calibration
 from ringkas.extract.tagger.features import Features, features_of
+from ringkas.extract.tagger.identity import fingerprint
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.proposals import propose
 from ringkas.extract.tagger.ranker import fit_ranker, subsample
 from ringkas.extract.tagger.tag_index import TagIndex, index_tags
-from ringkas.extract.tagger.time_order import FEWEST_ARTICLES, Stamp, oldest_first, tags_drift
-from ringkas.extract.tagger.training_index import (
-    TrainingIndex,
-    build_index,
-    fingerprint,
-    record_of,
+from ringkas.extract.tagger.time_order import (
+    FEWEST_ARTICLES,
+    Stamp,
+    latest_year,
+    oldest_first,
+    tags_drift,
 )
-from ringkas.text import normal_form
+from ringkas.extract.tagger.training_index import TrainingIndex, build_index, record_of
 
 _logger = logging.getLogger(__name__)
 _FOLDS = 20
+_STRETCHES = 5
 _RANKER_ARTICLES = 1600  # They take most of the time, and more gain nothing in cross-validation.
 _PERIOD = 400  # In articles: how far past its index the ranker learns to tag.
 _MOST_PERIODS = 6
@@ -41,33 +42,21 @@ _CALIBRATION_SHARE = 0.25
 _View = tuple[str, int]  # A language, and a fold or period: the index that an article is shown.
 
 
-def fit_tagger(articles: Iterable[Article], by_time: bool = True) -> Tagger:
+def fit_tagger(articles: Iterable[Article], by_time: bool | None = None) -> Tagger:
     """Indexes the articles and trains the ranker. Their text is spooled to disk meanwhile.
 
     An article's features come from an index without it, as a new article's do. If tags change
-    over time, and `by_time` allows it, that index has only older articles.
+    over time, that index has only older articles. `by_time` is `extract`'s `time_order`.
     """
     with spooled(articles) as spool:
         known_tags = {code: index_tags(tags, code) for code, tags in count_tags(spool).items()}
-        stamps = _tagged(spool)
-        in_time, evidence = (
-            oldest_first(stamps) if by_time and len(stamps) >= FEWEST_ARTICLES else ([], "")
-        )
-        if in_time and tags_drift(in_time):
-            _logger.info(
-                "Tags change over time, by the articles' %s, so the tagger learns from the past "
-                "for what comes next. If that is no order of time, add --no-time-order.",
-                evidence,
-            )
-            stamps, groups = in_time, _periods(len(in_time))
+        stamps, groups, in_time = _grouped(stamps_of(spool), by_time)
+        if in_time:
             drawn = np.flatnonzero(groups)
         else:
-            in_time, groups = [], np.array([stamp.fingerprint % _FOLDS for stamp in stamps])
             drawn = np.random.default_rng(0).permutation(len(stamps))[:_RANKER_ARTICLES]
-        sample = [stamps[place] for place in drawn]
-        warn_of_leaks((spool[stamp.number] for stamp in sample), ["keyphrases"])
         ordered = (spool[stamp.number] for stamp in stamps)
-        by_language, pasts = _index(ordered, known_tags, groups if in_time else None)
+        by_language, pasts = index_articles(ordered, known_tags, groups if in_time else None)
         if in_time:
             by_language = {code: each.as_timeline() for code, each in by_language.items()}
 
@@ -87,37 +76,56 @@ def fit_tagger(articles: Iterable[Article], by_time: bool = True) -> Tagger:
         )
 
 
-def update_tagger(tagger: Tagger, articles: Iterable[Article]) -> Tagger:
-    """Returns the tagger with these articles in its index. Its ranker and calibration stay."""
-    old = tagger.by_language
-    lemmas = old[tagger.fallback].tags.lemmas
-    with spooled(articles) as spool:
-        known_tags = {}
-        for code, tags in count_tags(spool).items():
-            before = old[code].tags.spellings if code in old else []
-            forms = set(map(normal_form, before))
-            new = [tag for tag in tags if normal_form(tag) not in forms]
-            known_tags[code] = index_tags([*before, *new], code, lemmas)
-        stamps = _tagged(spool)
-        seen = {key for training in old.values() for key in training.fingerprints.tolist()}
-        fresh = [stamp for stamp in oldest_first(stamps)[0] if stamp.fingerprint not in seen]
-        _logger.info(
-            "Added %d articles; %d were already there.", len(fresh), len(stamps) - len(fresh)
-        )
-        languages = {stamp.language for stamp in fresh}
-        known_tags = {code: tags for code, tags in known_tags.items() if code in languages}
-        added, _ = _index((spool[stamp.number] for stamp in fresh), known_tags, None, old)
-    if old[tagger.fallback].in_time_order:
-        added = {code: training.as_timeline() for code, training in added.items()}
-    return replace(tagger, by_language={**old, **added})
-
-
-def _tagged(spool: Spool[Article]) -> list[Stamp]:
+def stamps_of(spool: Spool[Article]) -> list[Stamp]:
+    """Returns a stamp for each article that has tags."""
     return [
-        Stamp(number, each.id, each.language, each.date, fingerprint(each), tuple(tags))
+        Stamp(
+            number=number,
+            id=each.id,
+            language=each.language,
+            date=each.date,
+            fingerprint=fingerprint(each),
+            tags=tuple(tags),
+            year=latest_year(each.article),
+        )
         for number, each in enumerate(spool)
         if (tags := tags_of(each))
     ]
+
+
+def _grouped(stamps: list[Stamp], by_time: bool | None) -> tuple[list[Stamp], np.ndarray, bool]:
+    """Returns the articles in the index's order, their groups, and whether those are periods.
+
+    Otherwise they are folds.
+    """
+    if by_time is not False and len(stamps) >= FEWEST_ARTICLES:
+        ordered, evidence = oldest_first(stamps)
+        evidence = evidence or ("order" if by_time else None)
+        if evidence and tags_drift(ordered):
+            _logger.info(
+                "Tags change over time, by the articles' %s, so the tagger learns from the past "
+                "for what comes next.",
+                evidence,
+            )
+            return ordered, _periods(len(ordered)), True
+        if not evidence and (tags_drift(ordered) or tags_drift(ordered[::-1])):
+            _logger.info(
+                "Tags change along the archive, and nothing shows which end is the newest. With "
+                "dates, or --time-order if it runs oldest first, recent tags would count for more."
+            )
+            return ordered, _stretches(ordered), False
+    return stamps, np.array([stamp.fingerprint % _FOLDS for stamp in stamps]), False
+
+
+def _stretches(stamps: Sequence[Stamp]) -> np.ndarray:
+    """Returns folds of consecutive articles. A duplicate goes with its first copy.
+
+    An article is then held out with those of its own time, whichever way that runs.
+    """
+    folds: dict[int, int] = {}
+    for place, stamp in enumerate(stamps):
+        folds.setdefault(stamp.fingerprint, place * _STRETCHES // len(stamps))
+    return np.array([folds[stamp.fingerprint] for stamp in stamps])
 
 
 def _periods(count: int) -> np.ndarray:
@@ -126,7 +134,7 @@ def _periods(count: int) -> np.ndarray:
     return np.maximum((np.arange(count) - (count - learned)) // _PERIOD + 1, 0)
 
 
-def _index(
+def index_articles(
     articles: Iterable[Article],
     known_tags: dict[str, TagIndex],
     periods: np.ndarray | None,

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from ringkas.corpus import Article
 from ringkas.corpus.article import Prediction
 from ringkas.errors import UserError, require_number
-from ringkas.extract.document import Document
+from ringkas.extract.document import Document, analyze
 from ringkas.extract.fitted import Fitted
-from ringkas.extract.hashing import Floats
+from ringkas.extract.hashing import Floats, Mask
 from ringkas.extract.tagger.calibration import Calibration
 from ringkas.extract.tagger.features import features_of
 from ringkas.extract.tagger.proposals import Proposals, propose
@@ -26,6 +27,9 @@ _TAGS_PER_WORD = 3  # So that a text of a word or two does not get ten tags.
 _FAMILIAR_WORDS, _FAMILIAR_SHARE = 8, 0.3
 _USUAL_TOP = 10
 _NEW_PHRASE_CHANCE = 0.05
+# A language with few articles, also beside the largest, may be no more than wrong codes.
+_FEW_ARTICLES, _SMALL_SHARE = 1000, 0.25
+_COMPARED_CHARACTERS = 2000
 _NO_RULES = TagRules()
 
 
@@ -39,6 +43,17 @@ class Suggestion(NamedTuple):
 class Tagger(Fitted[TrainingIndex]):
     ranker: Ranker
     calibration: Calibration | None = None  # Format version 1 has none.
+    use_title: bool = True  # False if it was fitted on bodies alone.
+
+    @cached_property
+    def stand_ins(self) -> list[str]:
+        sizes = {code: len(training) for code, training in self.by_language.items()}
+        enough = min(_FEW_ARTICLES, _SMALL_SHARE * max(sizes.values()))
+        largest_first = sorted(sizes, key=lambda code: -sizes[code])
+        return [code for code in largest_first if sizes[code] > enough]
+
+    def as_read(self, article: Article) -> Article:
+        return article if self.use_title else replace(article, title=None)
 
     def __call__(self, article: Article, top: int) -> list[str]:
         return [each.tag for each in self._suggestions(article, top, _NO_RULES)]
@@ -79,7 +94,8 @@ class Tagger(Fitted[TrainingIndex]):
         return self.calibration.threshold if threshold == "auto" else float(threshold or 0)
 
     def _suggestions(self, article: Article, top: int, rules: TagRules) -> list[Suggestion]:
-        training = self.for_language(article.language)
+        article = self.as_read(article)
+        training = self._index_for(article)
         proposals = propose(article, training)
         top = min(top, _TAGS_PER_WORD * int(proposals.document.content.sum()))
         if not top or not len(proposals.stem_keys):
@@ -98,6 +114,27 @@ class Tagger(Fitted[TrainingIndex]):
             chosen[-1:] = list(itertools.islice((x for x in likely if x.is_new), 1)) or chosen[-1:]
         trust = _familiarity(proposals.document, training)
         return [each._replace(score=round(each.score * trust, 4)) for each in chosen]
+
+    def _index_for(self, article: Article) -> TrainingIndex:
+        """Returns its language's index. If that is small, the one that knows most of its words."""
+        if article.language in self.stand_ins:
+            return self.by_language[article.language]
+        codes = [code for code in (*self.stand_ins, article.language) if code in self.by_language]
+        if len(codes) == 1:
+            return self.by_language[codes[0]]
+        opening = replace(article, article=article.article[:_COMPARED_CHARACTERS])
+
+        def known_share(code: str) -> float:
+            training = self.by_language[code]
+            document = analyze(replace(opening, language=code), training.tags.lemmas)
+            return float(np.sum(_known_words(document, training)) / max(len(document), 1))
+
+        return self.by_language[max(codes, key=known_share)]
+
+
+def _known_words(document: Document, training: TrainingIndex) -> Mask:
+    """Marks the words that the index has, and its language's stop words, which it leaves out."""
+    return document.stop | (training.document_frequency(document.stems.words) > 0)
 
 
 def _distinct(

@@ -89,7 +89,14 @@ def _resolved(merge: Mapping[str, str]) -> dict[str, str]:
             "merge must map each other spelling to the wanted one, as in {'UN': 'PBB'}."
         )
     wanted = {normal_form(tag): tag.strip() for tag in merge.values()}
-    others = {normal_form(other): tag.strip() for other, tag in merge.items()}
+    others: dict[str, str] = {}
+    for other, tag in merge.items():
+        first = others.setdefault(normal_form(other), tag.strip())
+        if normal_form(first) != normal_form(tag):
+            raise UserError(
+                f"{other!r} is to be merged into both {first!r} and {tag!r}, as case does not "
+                "count. Keep one of them."
+            )
     for form in others.keys() & wanted.keys():
         if normal_form(others[form]) != form:
             raise UserError(

@@ -2,18 +2,29 @@
 
 import datetime
 import logging
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ringkas.corpus.dates import calendar_days
+from ringkas.corpus.dates import DATE_ORDERS, calendar_days
 from ringkas.errors import UserError
 
 FEWEST_ARTICLES = 1000  # A smaller archive cannot spare its newest articles from the index.
 _NEWEST_SHARE = 0.2
 _DRIFT = 1.25  # How many times likelier than by chance the newest articles' tags are to be new.
+_NEARLY_ALL = 0.98
+# A trend is a rank correlation of this size, and of so many standard errors. Sorting an archive
+# by section gave up to 0.12.
+_LEAST_CORRELATION, _LEAST_ERRORS = 0.15, 4
+_YEAR = re.compile(r"(?:19|20)\d\d(?<!\d{5})(?!\d)")
+_PLAUSIBLE_YEARS = range(1600, 2200)  # Databases write 0001 or 9999 for no date.
+_NAMED_AT_MOST = 3
 _logger = logging.getLogger(__name__)
+
+Day = datetime.date | None
 
 
 class Stamp(NamedTuple):
@@ -25,26 +36,86 @@ class Stamp(NamedTuple):
     date: str | None
     fingerprint: int
     tags: Collection[str]
+    year: int | None = None  # The latest that its text names.
 
 
-def oldest_first(stamps: Sequence[Stamp]) -> tuple[list[Stamp], str]:
-    """Sorts by date, and else by ids that are whole numbers. Also returns what gave the order.
+def latest_year(text: str) -> int | None:
+    return max(map(int, _YEAR.findall(text)), default=None)
 
-    Articles without a date count as the oldest.
+
+def oldest_first(stamps: Sequence[Stamp]) -> tuple[list[Stamp], str | None]:
+    """Sorts by date, and else by numbers or the file's order, turned round if that runs backwards.
+
+    Also returns what shows the direction of time, if anything does. Articles without a date count
+    as the oldest.
     """
-    ordered, evidence = list(stamps), "order"
-    ids = {stamp.id for stamp in stamps}
-    if len(ids) == len(stamps) and all(each.isdecimal() and len(each) < 20 for each in ids):
-        ordered, evidence = sorted(stamps, key=lambda stamp: int(stamp.id)), "numbers"
-    if 2 * sum(bool(stamp.date) for stamp in stamps) <= len(stamps):
-        return ordered, evidence
+    ordered, evidence = _by_number(stamps)
+    days = dict(zip((stamp.number for stamp in stamps), _days(stamps), strict=True))
+    ordinals = [day.toordinal() if (day := days[x.number]) else None for x in ordered]
+    if direction := _trend(ordinals):
+        evidence = "dates"
+    elif direction := _trend([stamp.year for stamp in ordered]):
+        evidence = "mentions of years"
+    if direction < 0:
+        ordered.reverse()
+    dated = Counter(filter(None, days.values()))
+    if 2 * dated.total() > len(stamps):
+        ordered.sort(key=lambda stamp: days[stamp.number] or datetime.date.min)
+        if 2 * max(dated.values()) <= len(stamps):  # Or it is the day of an import.
+            evidence = "dates"
+    return ordered, evidence
+
+
+def _by_number(stamps: Sequence[Stamp]) -> tuple[list[Stamp], str | None]:
+    """Sorts by ids, if nearly all are distinct whole numbers. Row numbers are no sign of time."""
+    numbers = [int(x.id) if x.id.isdecimal() and len(x.id) < 20 else -1 for x in stamps]
+    if len(set(numbers) - {-1}) < max(_NEARLY_ALL * len(stamps), 2):
+        return list(stamps), None
+    rise = np.mean(np.diff(np.array(numbers, float)) > 0) >= _NEARLY_ALL
+    count_rows = rise and np.median(numbers) <= stamps[-1].number + 1
+    order = sorted(range(len(stamps)), key=numbers.__getitem__)
+    return [stamps[place] for place in order], None if count_rows else "numbers"
+
+
+def _trend(values: Sequence[int | None]) -> int:
+    """Returns 1 if the known values clearly rise, -1 if they clearly fall, and else 0."""
+    known = [value for value in values if value is not None]
+    if len(set(known)) < 2:
+        return 0
+    _, inverse, counts = np.unique(known, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[inverse]
+    correlation = np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]
+    least = max(_LEAST_CORRELATION, _LEAST_ERRORS / np.sqrt(len(known)))
+    return int(np.sign(correlation)) if abs(correlation) >= least else 0
+
+
+def _days(stamps: Sequence[Stamp]) -> list[Day]:
+    """Reads each date by itself. Whether the day or the month comes first goes by the majority."""
+    dates = [((stamp.date or "").strip(), stamp.language) for stamp in stamps]
+    distinct = set(dates)
+    one, other = ({date: _day(*date, order) for date in distinct} for order in DATE_ORDERS)
+    lead = sum(bool(one[date]) - bool(other[date]) for date in dates)
+    if lead:
+        read = one if lead > 0 else other
+    else:
+        read = {date: day if day == other[date] else None for date, day in one.items()}
+    unread = [x for x, date in zip(stamps, dates, strict=True) if date[0] and not read[date]]
+    if unread:
+        _logger.warning(
+            "Dates that cannot be read, or can be in two ways, and so are not used: %d, such as "
+            "%s. Write them as 2024-01-31.",
+            len(unread),
+            ", ".join(f"{x.date!r:.60} of {x.id!r:.60}" for x in unread[:_NAMED_AT_MOST]),
+        )
+    return [read[date] for date in dates]
+
+
+def _day(date: str, language: str, order: str) -> Day:
     try:
-        days = calendar_days([(x.id, x.date or "", x.language) for x in ordered], None)
+        [day] = calendar_days([("", date, language)], order)
     except UserError:
-        _logger.warning("Not all dates can be read, so none is used. Write them as 2024-01-31.")
-        return ordered, evidence
-    by_day = sorted(zip(days, ordered, strict=True), key=lambda pair: pair[0] or datetime.date.min)
-    return [stamp for _, stamp in by_day], "dates"
+        return None
+    return day if day and day.year in _PLAUSIBLE_YEARS else None
 
 
 def tags_drift(stamps: Sequence[Stamp]) -> bool:

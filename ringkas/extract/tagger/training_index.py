@@ -1,7 +1,6 @@
 """One language's training articles as sparse matrices, and nearest-neighbour scores for tags."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,14 +13,16 @@ from ringkas.extract.document import Document, analyze
 from ringkas.extract.fitted import Frequencies
 from ringkas.extract.frequent import tags_of
 from ringkas.extract.hashing import Floats, Ints, Keys, Mask, find_sorted, gather
+from ringkas.extract.tagger.identity import IDENTITY, identity_of
 from ringkas.extract.tagger.regression import Regression, fit_regression
-from ringkas.extract.tagger.tag_index import TagIndex
+from ringkas.extract.tagger.tag_index import TagIndex, index_tags
 
 LONGEST_TAG = 6  # In words.
 _TERMS_KEPT = 160  # In each article's vector.
 _NEIGHBOURS = 100
 _HALF_LIVES = (100, 500)  # In articles.
 _RIDGE = 0.7  # The weight of the L2 penalty.
+_TAG_MATRICES = ("tagged", "mentioned", "titled")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class ArticleRecord:
     """What the index needs of one training article. The arrays hold the numbers of tags."""
 
     language: str
-    fingerprint: int
+    identity: np.ndarray
     terms: Terms
     tagged: Ints
     mentioned: Ints
@@ -54,9 +55,12 @@ class TrainingIndex:
     mentioned: sparse.csr_array  # [articles, tags] The tag's stems are in the text.
     titled: sparse.csr_array  # [articles, tags] They are in the title.
     visible: Mask  # [articles] False for the fold that is held out while the ranker learns.
-    fingerprints: Keys  # Of the articles, so that an update adds none twice.
+    identities: np.ndarray  # [articles] Of `IDENTITY`, so that an update adds none twice.
     in_training: bool = False  # The article being tagged is among the frequencies.
     regression: Regression | None = None  # Only if the rows are in order of time, oldest first.
+
+    def __len__(self) -> int:
+        return len(self.visible)
 
     @property
     def in_time_order(self) -> bool:
@@ -160,19 +164,13 @@ def mentioned_tags(document: Document, spans: Spans, tags: TagIndex) -> Ints:
     return np.flatnonzero(by_form + by_stem)
 
 
-def fingerprint(article: Article) -> int:
-    """Hashes the text. Duplicates then share a fold, and cannot leak each other's tags."""
-    text = f"{article.title}{article.article}".encode(errors="replace")
-    return int.from_bytes(hashlib.sha256(text).digest()[:8])
-
-
 def record_of(tag_indexes: dict[str, TagIndex], article: Article) -> ArticleRecord:
     tags = tag_indexes[article.language]
     document = analyze(article, tags.lemmas)
     spans = all_spans(document, LONGEST_TAG)
     return ArticleRecord(
         language=article.language,
-        fingerprint=fingerprint(article),
+        identity=identity_of(article),
         terms=terms_of(document),
         tagged=np.sort([tags.numbers[form] for form in tags_of(article)]),
         mentioned=mentioned_tags(document, spans, tags),
@@ -187,9 +185,10 @@ def build_index(
     earlier: TrainingIndex | None = None,
 ) -> TrainingIndex:
     """Indexes the records, after any `earlier` articles. `tags` must start with theirs."""
-    columns, weights, tagged, mentioned, titled, fingerprints = [], [], [], [], [], []
+    columns, weights, tagged, mentioned, titled = [], [], [], [], []
+    packed = bytearray()
     for record in records:
-        fingerprints.append(record.fingerprint)
+        packed += record.identity.tobytes()
         terms, values = vector_of(record.terms, frequencies, counted=True)
         columns.append(terms.astype(np.int32))
         weights.append(values.astype(np.float32))
@@ -202,9 +201,9 @@ def build_index(
         "mentioned": _matrix(mentioned, len(tags)),
         "titled": _matrix(titled, len(tags)),
     }
-    keys = np.array(fingerprints, np.uint64)
+    identities = np.frombuffer(packed, IDENTITY)
     if earlier:
-        keys = np.append(earlier.fingerprints, keys)
+        identities = np.append(earlier.identities, identities)
         moved = find_sorted(frequencies.keys, earlier.frequencies.keys)
         for name, new in matrices.items():
             old = getattr(earlier, name)
@@ -213,16 +212,43 @@ def build_index(
             arrays = old.data * (indices >= 0), np.maximum(indices, 0), old.indptr
             widened = sparse.csr_array(arrays, (old.shape[0], new.shape[1]))
             matrices[name] = sparse.vstack([widened, new], "csr")
-    return index_of(tags, frequencies, keys, **matrices)
+    return index_of(tags, frequencies, identities, **matrices)
+
+
+def retagged(
+    training: TrainingIndex, rows: Sequence[int], records: Iterable[ArticleRecord]
+) -> TrainingIndex:
+    """Gives each of `rows` its record's tags. The articles' vectors stay."""
+    columns: dict[str, list[Ints]] = {name: [] for name in _TAG_MATRICES}
+    for record in records:
+        for name, numbers in columns.items():
+            numbers.append(getattr(record, name).astype(np.int32))
+    sources = np.arange(len(training))
+    sources[list(rows)] = len(training) + np.arange(len(rows))
+    matrices = {}
+    for name, numbers in columns.items():
+        both = [getattr(training, name), _matrix(numbers, len(training.tags))]
+        matrices[name] = sparse.vstack(both, "csr")[sources]
+    return replace(training, **matrices)
+
+
+def without_unused_tags(training: TrainingIndex, language: str) -> TrainingIndex:
+    """Forgets the tags that corrections have taken from their last article."""
+    used = np.flatnonzero(training.uses)
+    if len(used) == len(training.tags):
+        return training
+    spellings = [training.tags.spellings[number] for number in used]
+    matrices = {name: getattr(training, name)[:, used] for name in _TAG_MATRICES}
+    return replace(training, tags=index_tags(spellings, language, training.tags.lemmas), **matrices)
 
 
 def index_of(
-    tags: TagIndex, frequencies: Frequencies, fingerprints: Keys, **matrices: sparse.csr_array
+    tags: TagIndex, frequencies: Frequencies, identities: np.ndarray, **matrices: sparse.csr_array
 ) -> TrainingIndex:
     vectors = matrices["vectors"]
     visible, postings = np.ones(vectors.shape[0], bool), vectors.T.tocsr()
     return TrainingIndex(
-        tags, frequencies, postings=postings, visible=visible, fingerprints=fingerprints, **matrices
+        tags, frequencies, postings=postings, visible=visible, identities=identities, **matrices
     )
 
 
