@@ -11,7 +11,8 @@ from ringkas.corpus.cleaning import without_baca_juga, without_dateline
 from ringkas.text import normal_form, words
 
 _ADDRESS = re.compile(r"(?:(?:https?:)?//)?(?:www\.|m\.)?(?P<host>[^/?#]*)(?P<path>[^?#]*)", re.I)
-_NOT_IN_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+_LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_UNSPACED = regex.compile(r"[\p{Ideographic}\p{Line_Break=Complex_Context}]")  # Such as Thai.
 # Three standard errors under the audit's 0.8, so that chance parts no pair that it would count.
 _SIMILAR_ENOUGH = 0.7
 
@@ -29,8 +30,11 @@ def link_key(url: str) -> str:
 
 def duplicate_keys(article: Article) -> list[bytes]:
     """Returns hashes of the body's letters and digits, and of its URLs. There is at least one."""
-    body = _own_text(article)
-    texts = [f"body {letters}"] if (letters := _NOT_IN_WORDS.sub("", body)) else []
+    return _keys(article, _letter_runs(article))
+
+
+def _keys(article: Article, runs: Sequence[str]) -> list[bytes]:
+    texts = [f"body {''.join(runs)}"] if runs else []
     addresses = (link_key(url or "") for url in (article.url, article.english_url))
     # A site's bare name, or a dash for a missing address, is no page.
     texts += [f"page {address}" for address in addresses if "/" in address or "?" in address]
@@ -38,8 +42,9 @@ def duplicate_keys(article: Article) -> list[bytes]:
     return [hashlib.blake2b(text.encode(), digest_size=12).digest() for text in texts]
 
 
-def _own_text(article: Article) -> str:
-    return normal_form(without_baca_juga(without_dateline(article.article)))
+def _letter_runs(article: Article) -> list[str]:
+    """Returns the body's runs of letters and digits. With spaces between words, those are words."""
+    return _LETTERS.findall(normal_form(without_baca_juga(without_dateline(article.article))))
 
 
 class DuplicateGroups:
@@ -53,9 +58,10 @@ class DuplicateGroups:
 
     def add(self, article: Article) -> bytes:
         """Merges the groups of the article's keys, and returns its first key."""
-        keys = duplicate_keys(article)
-        if self._near_duplicates and keys[0] not in self._parents:
-            self._sketch(article, keys[0])
+        runs = _letter_runs(article)
+        keys = _keys(article, runs)
+        if runs and self._near_duplicates and keys[0] not in self._parents:
+            self._sketch(runs, article.language, keys[0])
         self._join(keys)
         return keys[0]
 
@@ -72,12 +78,13 @@ class DuplicateGroups:
         for key, first in zip(self._sketched, firsts, strict=True):
             self._join([key, self._sketched[first]])
 
-    def _sketch(self, article: Article, key: bytes) -> None:
+    def _sketch(self, runs: Sequence[str], language: str, key: bytes) -> None:
         from ringkas.corpus.minhash import min_hashes
 
-        if body := words(_own_text(article), article.language):
-            self._sketches += min_hashes(body)
-            self._sketched.append(key)
+        text = " ".join(runs)
+        needs_icu = not text.isascii() and _UNSPACED.search(text)  # It is several times slower.
+        self._sketches += min_hashes(words(text, language) if needs_icu else runs)
+        self._sketched.append(key)
 
     def _join(self, keys: Sequence[bytes]) -> None:
         roots = [self.group_of(key) for key in keys]

@@ -89,6 +89,14 @@ def test_near_duplicates_stay_together_unless_told_otherwise(split):
     assert parted(split(wire_copies(), "--no-near-duplicates")) > 0
 
 
+def test_near_duplicates_are_found_in_a_script_without_spaces(split):
+    draw, records = random.Random(0), []
+    for n in range(20):
+        text = "".join(chr(0x4E00 + draw.randrange(2000)) for _ in range(200))
+        records += [{"id": f"{k}{n}", "language": "zh", "text": text + k} for k in "ab"]
+    assert parted(split(records)) == 0
+
+
 def test_a_near_duplicate_of_a_kept_article_takes_its_side_without_it(split, tmp_path):
     before = split(wire_copies()[::2], name="old")
     after = split(wire_copies()[1::2], "--keep", tmp_path / "old", "--seed=1")
