@@ -152,7 +152,7 @@ def numbered_names(document: Document) -> Spans:
     """
     chunk, attached = document.chunk, document.attached
     numbers = np.flatnonzero(document.number & ~attached & previous(~document.number, chunk))
-    numbers = numbers[np.array([_can_number_a_name(document, at) for at in numbers], bool)]
+    numbers = np.array([x for x in numbers.tolist() if _can_number_a_name(document, x)], np.int64)
     words = [document.words[at - 1] for at in numbers]
     is_name = document.name[numbers - 1] & ~document.stop[numbers - 1]
     is_name |= np.array([word[0].islower() and not word.islower() for word in words], bool)  # iOS

@@ -231,7 +231,7 @@ def _predictions(
 
 
 def _with_notices(predictions: Iterable[Article], extractor: Extractor) -> Iterator[Article]:
-    seen = set()
+    seen: set[str] = set()
     for prediction in predictions:
         language = prediction.language
         if isinstance(extractor, Fitted) and language not in seen:

@@ -237,7 +237,7 @@ def without_unused_tags(training: TrainingIndex, language: str) -> TrainingIndex
     used = np.flatnonzero(training.uses)
     if len(used) == len(training.tags):
         return training
-    spellings = [training.tags.spellings[number] for number in used]
+    spellings = [training.tags.spellings[number] for number in used.tolist()]
     matrices = {name: getattr(training, name)[:, used] for name in _TAG_MATRICES}
     return replace(training, tags=index_tags(spellings, language, training.tags.lemmas), **matrices)
 
