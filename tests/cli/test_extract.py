@@ -73,7 +73,7 @@ def test_a_second_fit_adds_to_the_first(run, tmp_path):
     assert status == 2 and "also an input" in notices
 
 
-def test_fitting_a_tagger_warns_of_tag_lists_in_the_bodies(run, tmp_path):
+def test_fitting_a_tagger_counts_the_tag_lists_that_it_leaves_out(run, tmp_path):
     record = {
         "language": "en",
         "article": "The dam held.\ndam, rain",
@@ -81,7 +81,7 @@ def test_fitting_a_tagger_warns_of_tag_lists_in_the_bodies(run, tmp_path):
     }
     write_lines(tmp_path / "leaky.jsonl", [record])
     status, _, notices = run("--method tagger --fit corpus --fit leaky.jsonl --save tagger")
-    assert status == 0 and "1 of 2 bodies" in notices and "--remove-tag-lists" in notices
+    assert status == 0 and "tag list, which is left out: 1 in the training" in notices
 
 
 @pytest.mark.parametrize(
