@@ -38,6 +38,7 @@ class Data:
     hold_out_languages: Sequence[str] | str = ()  # Evaluated, but not trained on.
     convention: str = "lipkey"  # With the next, how our tasks are scored.
     stem_rouge: bool = False
+    keep_leaks: bool = False  # Whether tag lists and headlines stay in the bodies.
 
     def __post_init__(self) -> None:
         if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
@@ -61,6 +62,8 @@ class Data:
                 f"MARKER_IN_SOURCE must be True or False, not {self.marker_in_source!r}."
             )
         signature(convention=self.convention)  # It refuses an unknown one.
+        if not isinstance(self.keep_leaks, bool):
+            raise UserError(f"Data.keep_leaks must be True or False, not {self.keep_leaks!r}.")
         self.held_out()
 
     def held_out(self) -> list[str]:
@@ -80,6 +83,7 @@ class Data:
             columns=self.columns,
             encoding=self.encoding,
             keyphrase_separator=self.keyphrase_separator,
+            keep_leaks=self.keep_leaks,
         )
 
     def check_split(self, split: str) -> None:
