@@ -9,6 +9,7 @@ from pathlib import PurePath
 from ringkas.cli.process import tune_process
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
 from ringkas.corpus import read_articles
+from ringkas.corpus.leaks import without_tag_lists
 from ringkas.errors import UserError
 from ringkas.experiments.comparison import compare_systems
 from ringkas.experiments.report_files import check_report
@@ -49,6 +50,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
     add("--language", metavar="CODE", help="for references that name none (default: detect it)")
+    add(
+        "--keep-leaks",
+        action="store_true",
+        help="leave closing tag lists in the references' bodies",
+    )
     add_reading_flags(parser, "reading the references")
     flags = parser.parse_intermixed_args(argv)
     if [*flags.predictions, flags.references].count("-") > 1:
@@ -63,6 +69,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     references = read_articles(
         flags.references, language=flags.language, require_body=False, **reading_options(flags)
     )
+    if not flags.keep_leaks:
+        references = without_tag_lists(references)
     systems = dict(zip(_names(flags.predictions), files, strict=True))
     embed = None
     if flags.focus_coverage:

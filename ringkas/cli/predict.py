@@ -10,6 +10,7 @@ from ringkas.cli.model_files import protect_models
 from ringkas.cli.predictions import checked_articles, write_predictions
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
 from ringkas.corpus import check_output, read_tags
+from ringkas.corpus.leaks import without_leaks
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -29,6 +30,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         help="the only keyphrases that may be written, one on each line",
     )
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
+    add("--keep-leaks", action="store_true", help="also read a body's own tag list and headline")
     add_hardware_flags(parser)
     add("--output", metavar="FILE", help="JSON Lines (default: standard output)")
     add_decoding_flags(parser)
@@ -38,6 +40,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     check_output(flags.output, flags.articles, flags.tags)
     protect_models(flags.output, flags.run, flags.keyphrases_from)
     articles = checked_articles(flags.articles, language=flags.language, **reading_options(flags))
+    if not flags.keep_leaks:
+        articles = without_leaks(articles)
     tags = None if flags.tags is None else read_tags(flags.tags)
     fields = flags.fields and flags.fields.lower().replace(",", " ").split()
 

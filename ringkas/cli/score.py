@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from ringkas.cli.process import tune_process
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
 from ringkas.corpus import TARGET_FIELDS, Article, read_articles
+from ringkas.corpus.leaks import without_tag_lists
 from ringkas.corpus.lines import read_line_pairs
 from ringkas.corpus.options import checked_options
 from ringkas.errors import UserError
@@ -67,6 +68,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     parser.add_argument(
         "--language", metavar="CODE", help="for references that name none (default: detect it)"
     )
+    parser.add_argument(
+        "--keep-leaks",
+        action="store_true",
+        help="leave closing tag lists in the references' bodies",
+    )
     add_reading_flags(parser, "reading the references")
     flags = parser.parse_args(argv)
     if flags.predictions == flags.references == "-":
@@ -107,7 +113,10 @@ def _read(flags: argparse.Namespace) -> tuple[Iterable[Article], Iterable[Articl
     if flags.lines:
         options = checked_options(**reading)
         return read_line_pairs(flags.predictions, flags.references, flags.lines, options)
-    return read_predictions(flags.predictions), read_articles(flags.references, **reading)
+    references = read_articles(flags.references, **reading)
+    if not flags.keep_leaks:
+        references = without_tag_lists(references)
+    return read_predictions(flags.predictions), references
 
 
 def _bert() -> EmbedTokens:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from etils import epath
 
@@ -168,7 +169,11 @@ class Predictions:
         )
         fitted = bool(method.fit and not fits_on_input)
         encoder = self._configuration.experiment.encoder if method.embeds else None
-        options = {"method": system.method, "top": system.top, "use_title": system.use_title}
+        options: dict[str, Any] = {
+            "method": system.method,
+            "top": system.top,
+            "use_title": system.use_title,
+        }
         corpus = self._fingerprint(self.corpus) if fitted else None
         key = hash_json(
             options, hash_articles(articles), corpus, hash_source(encoder), code_digest()
@@ -181,9 +186,7 @@ class Predictions:
             processes.predict_in_child("embed", inputs, path, encoder=encoder, **options)
         else:
             fit = self.corpus.read("train") if fitted else None
-            top, use_title = system.top, system.use_title
-            write_articles(
-                extract(articles, system.method, top=top, use_title=use_title, fit=fit), path
-            )
+            # The corpus has removed any leaks, unless it was told to keep them.
+            write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
         record_checksum(path)
         return path

@@ -83,7 +83,7 @@ def run_step(step: str, articles: str, output: str, **options: Any) -> None:
     inputs = read_articles(articles, require_body=False)
     if step == "embed":
         embed = Embedder(options.pop("encoder")).means
-        write_articles(extract(inputs, embed=embed, **options), output)
+        write_articles(extract(inputs, embed=embed, keep_leaks=True, **options), output)
     else:
         predictor, fields = (_predictor if step == "predict" else _zero_shot_predictor)(**options)
         write_articles(predictor.predict(inputs, fields), output)

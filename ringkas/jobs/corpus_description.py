@@ -48,7 +48,7 @@ def corpus_stats(
 def _splits(names: Sequence[str], reading: Mapping[str, Any]) -> dict[str, Iterable[Article]]:
     if len(names) == 1 and is_corpus(names[0]):
         corpus = open_corpus(names[0], **reading)
-        return {split: corpus.read(split) for split in corpus.splits}
+        return {split: corpus.read_verbatim(split) for split in corpus.splits}
     short = [epath.Path(name).name for name in names]
     labels = short if len(set(short)) == len(short) else names
     return {

@@ -110,7 +110,7 @@ def _training_articles(data: Data) -> Iterator[tuple[Article, Set[str], bool]]:
         return
     held_out = set(data.held_out())
     by_language: dict[str, list[TaskSpec]] = {}
-    for article in progress(corpus.read("train"), "reading", unit=" articles", delay=3):
+    for article in progress(corpus.read_verbatim("train"), "reading", unit=" articles", delay=3):
         language = article.language
         if language not in by_language:
             specs = _specs(names, language)

@@ -59,6 +59,6 @@ def trimming_advice(
 
 
 def _texts(corpus: Corpus) -> Iterator[str]:
-    for article in progress(corpus.read("train"), "trimming", unit=" articles", delay=3):
+    for article in progress(corpus.read_verbatim("train"), "trimming", unit=" articles", delay=3):
         fields = article.article, article.title, article.summary, *(article.keyphrases or ())
         yield from (text.strip() for text in fields if text)

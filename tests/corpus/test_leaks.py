@@ -5,6 +5,8 @@ import pytest
 from ringkas.corpus import Article, convert_corpus, open_corpus, read_articles, write_articles
 from ringkas.corpus.leaks import leaked_fields, warn_of_openings, without_openings, without_tag_list
 from ringkas.corpus.stats import describe
+from ringkas.jobs.corpus_description import corpus_stats
+from tests.commands import ringkas
 
 BODY = "Rain shut the old bridge on Monday.\nBuses took the ring road."
 TITLE, SUMMARY = "Storm cuts off the town", "The only crossing is closed."
@@ -117,3 +119,12 @@ def test_detiks_tag_lists_are_all_found_and_none_in_the_mended_corpus(shared):
         return sum(without_tag_list(article) != article for article in articles)
 
     assert (count("exports/detik.csv"), count("id_news")) == (30, 0)
+
+
+def test_scores_and_the_audit_see_through_a_tag_list(tmp_path):
+    leaky = replace(CLEAN, article=f"{BODY}\nrain, storms", keyphrases=("rain", "storms"))
+    write_articles([leaky], path := tmp_path / "test.jsonl")
+    command = "score", path, "--references", path, "--json"
+    assert '"keyphrases/ceiling": 50.0' in ringkas(*command)
+    assert '"keyphrases/ceiling": 100.0' in ringkas(*command, "--keep-leaks")
+    assert corpus_stats(tmp_path, workers=1)["all"]["keyphrases/leaked"] == 1

@@ -92,13 +92,15 @@ def test_skipped_and_truncated_articles_are_counted(tmp_path):
     assert "1 sources of 5 articles were truncated" in said
 
 
-def test_training_warns_of_a_target_left_in_the_bodies(tmp_path):
+def test_training_leaves_out_tag_lists_and_headlines_and_warns_of_a_copied_lead(tmp_path):
     leaky = {"article": "Flood\nRain shut the bridge.\nrain, bridge", "title": "Flood"}
-    records = [*SHORT, leaky | {"keyphrases": ["rain", "bridge"]}]
+    lead = {"article": "Flood. Rain shut the bridge.", "title": "Flood"}
+    records = [*SHORT, leaky | {"keyphrases": ["rain", "bridge"]}, lead]
     corpus = short_corpus(tmp_path / "corpus", records, ["train"])
     said = train(tmp_path / "run", corpus, "lipkey_title", "--gin.LANGUAGE=en", "--dry-run")
-    assert "1 of 5 bodies open with their own title" in said and "--remove-openings" in said
-    assert "--remove-tag-lists" not in said
+    assert "tag list, which is left out: 1 in train" in said
+    assert "title, which is left out: 1 in train" in said
+    assert "1 of 6 bodies open with their own title" in said and "--remove-openings" in said
 
 
 def test_epochs_count_whole_passes_over_the_corpus(learned, tmp_path):
