@@ -58,6 +58,16 @@ class ModelFiles:
         except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged ({error}). Save the model again.") from error
 
+    def optional_json(self, file_name: str) -> dict[str, Any]:
+        """Like `json`, but empty if the model lacks the file, or there is no network to ask."""
+        try:
+            return self.json(file_name) if self.find(file_name) else {}
+        except UserError as error:
+            # As in transformers: a cached model must load offline, though most lack such files.
+            if isinstance(error.__cause__, hub_errors.LocalEntryNotFoundError):
+                return {}
+            raise
+
     def model_type(self, known: Collection[str]) -> str:
         """Returns the config's `model_type`, which must be one of `known`."""
         refuse_adapter_folder(self.name)

@@ -8,7 +8,7 @@ from typing import Any
 
 from etils import epath
 
-from ringkas.decoding.settings import Decoding, stored_decoding
+from ringkas.decoding.settings import Decoding, drop_old_default
 from ringkas.errors import UserError
 from ringkas.files import absolute, check_format_version
 from ringkas.vocabulary.base import Vocabulary
@@ -61,7 +61,10 @@ class Export:
             record = json.loads(file.read_bytes())
             check_format_version(file, record["format_version"], FORMAT_VERSION)
             self._checksums, stored = dict(record["crc32"]), record["description"]
-            decoding = stored_decoding(stored["decoding"], record["format_version"] < 2)
+            if record["format_version"] < 2:
+                for how in stored["decoding"].values():
+                    drop_old_default(how, "no_repeat_ngram")
+            decoding = {name: Decoding(**how) for name, how in stored["decoding"].items()}
             self.description = ExportDescription(**stored | {"decoding": decoding})
             kind = VOCABULARIES[stored["vocabulary"]["kind"]]
             data = self.read(kind.file_name) if kind.file_name else b""

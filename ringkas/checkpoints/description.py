@@ -1,19 +1,14 @@
 """`run.json`: how a run's checkpoints were trained, and what it takes to use them."""
 
+import copy
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ringkas.decoding.settings import (
-    OLD_NO_REPEAT_NGRAM,
-    OTHER,
-    Changes,
-    Decoding,
-    changed_decoding,
-    stored_decoding,
-)
+from ringkas.decoding.settings import OTHER, Changes, Decoding, changed_decoding, drop_old_default
 from ringkas.models import FAMILIES
 from ringkas.models.network import NetworkConfig
 from ringkas.models.tuning import Tuning
@@ -21,6 +16,7 @@ from ringkas.vocabulary.base import TARGET_MARKERS
 
 FORMAT_VERSION = 3  # Earlier versions lack some fields and settings, whose defaults hold.
 DEFAULT_DECODING = dict.fromkeys((*TARGET_MARKERS, OTHER), Decoding())
+_BOUND_BAN = re.compile(r"^(?:(\w+)/)?[\w.]*Decoding\.no_repeat_ngram =", re.MULTILINE)
 _SCHEDULE_NAMES = {
     "steps": "TRAIN_STEPS",
     "batch_size": "BATCH_SIZE",
@@ -94,14 +90,13 @@ class RunDescription:
         return {"format_version": FORMAT_VERSION, **record}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "RunDescription":
+    def from_json(cls, record: dict[str, Any], config_text: str = "") -> "RunDescription":
+        if record["format_version"] < 3:
+            record = _with_new_default_ban(record, config_text)
         values = {x.name: record[x.name] for x in dataclasses.fields(cls) if x.name in record}
         sizes = dict(record["model"])
         values["model"] = FAMILIES[sizes.pop("family")](**sizes)
-        has_old_default = record["format_version"] < 3
-        values["decoding"] = stored_decoding(record["decoding"], has_old_default)
-        if has_old_default:
-            values["history"] = list(map(_with_new_default, record.get("history", [])))
+        values["decoding"] = {name: Decoding(**how) for name, how in record["decoding"].items()}
         values["scores"] = {int(step): score for step, score in record.get("scores", {}).items()}
         stored = record.get("tuning", {}).items()
         tuning: dict[str, Any] = {k: tuple(x) if isinstance(x, list) else x for k, x in stored}
@@ -110,6 +105,13 @@ class RunDescription:
         return described if described.history else described.with_first_settings({})
 
 
-def _with_new_default(entry: dict[str, Any]) -> dict[str, Any]:
-    names = (name for name in entry if name.endswith("/Decoding.no_repeat_ngram"))
-    return entry | {name: None for name in names if entry[name] == OLD_NO_REPEAT_NGRAM}
+def _with_new_default_ban(record: dict[str, Any], config_text: str) -> dict[str, Any]:
+    """Migrates formats 1 and 2. Only their `config.gin` tells a user's ban from the default."""
+    scopes = _BOUND_BAN.findall(config_text)
+    fields = [] if "" in scopes else [x for x in record["decoding"] if x not in scopes]
+    record = copy.deepcopy(record)
+    for name in fields:
+        drop_old_default(record["decoding"][name], "no_repeat_ngram")
+        for entry in record.get("history", []):
+            drop_old_default(entry, f"{name}/Decoding.no_repeat_ngram")
+    return record

@@ -49,7 +49,11 @@ class RunFolder:
         try:
             record = json.loads(file.read_bytes())
             check_format_version(file, record["format_version"], FORMAT_VERSION)
-            self.description = RunDescription.from_json(record)
+            config = self.path / "config.gin"
+            is_needed = record["format_version"] < FORMAT_VERSION and config.exists()
+            self.description = RunDescription.from_json(
+                record, config.read_text() if is_needed else ""
+            )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UserError(f"{file} is damaged ({error!r}). Copy it again.") from error
 

@@ -12,7 +12,7 @@ from ringkas.errors import UserError, require_number, unknown_name
 
 OTHER = "other"  # The field of a user's own task, whose target has no marker.
 Changes = Mapping[str, Mapping[str, Any]]  # To settings, by field.
-OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
+_OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
 _MOST_BEAMS = 64
 # Under a limit, each of these counts as a word, as in word processors.
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
@@ -114,13 +114,10 @@ def changed_decoding(decoding: Mapping[str, Decoding], changes: Changes) -> dict
     }
 
 
-def stored_decoding(stored: Changes, has_old_default: bool) -> dict[str, Decoding]:
-    """Returns the settings that a run or an export stores, by field."""
-    decoding = {field: Decoding(**how) for field, how in stored.items()}
-    for field, how in decoding.items():
-        if has_old_default and how.no_repeat_ngram == OLD_NO_REPEAT_NGRAM:
-            decoding[field] = dataclasses.replace(how, no_repeat_ngram=None)
-    return decoding
+def drop_old_default(stored: dict[str, Any], key: str) -> None:
+    """Unsets a stored `no_repeat_ngram` that was the default of an older format."""
+    if stored.get(key) == _OLD_NO_REPEAT_NGRAM:
+        stored[key] = None
 
 
 def check_exportable(field: str, how: Decoding, asked: Mapping[str, Any]) -> None:

@@ -14,7 +14,7 @@ from ringkas.vocabulary.scripts import lacking_scripts, script_shares
 
 _FEWEST_WORDS = 3
 _SAMPLED_CHARACTERS = 2000
-_MOST_UNREADABLE = 0.5  # Of the letters.
+_MOST_UNREADABLE, _STRAY_LETTERS = 0.5, 0.05  # Shares of the letters.
 
 
 def refusal(article: Article, vocabulary: Vocabulary, scripts: Collection[str]) -> str | None:
@@ -25,7 +25,8 @@ def refusal(article: Article, vocabulary: Vocabulary, scripts: Collection[str]) 
     shares = script_shares(Counter(sample))
     if not shares or len(words(sample, article.language)) < _FEWEST_WORDS:
         return "The article has too few words, so nothing was written."
-    lacking = lacking_scripts(vocabulary, (script for script in shares if script not in scripts))
+    untrained = [x for x, share in shares.items() if x not in scripts and share > _STRAY_LETTERS]
+    lacking = lacking_scripts(vocabulary, untrained)
     if sum(shares[script] for script in lacking) <= _MOST_UNREADABLE:
         return None
     # With no record of its scripts, a model that spells one in bytes may have been trained on it.

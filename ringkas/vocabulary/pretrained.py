@@ -73,12 +73,8 @@ def _t5(files: ModelFiles) -> Vocabulary:
 
 def _added_tokens(files: ModelFiles) -> dict[int, dict[str, Any]]:
     """Returns by id the tokens that transformers lists beside a tokeniser's own file."""
-
-    def read(name: str) -> dict[str, Any]:
-        return files.json(name) if files.find(name) else {}
-
-    listed = {i: {"content": content} for content, i in read("added_tokens.json").items()}
-    described = read("tokenizer_config.json").get("added_tokens_decoder", {})
+    listed = {i: {"content": x} for x, i in files.optional_json("added_tokens.json").items()}
+    described = files.optional_json("tokenizer_config.json").get("added_tokens_decoder", {})
     return listed | {int(i): token for i, token in described.items()}
 
 

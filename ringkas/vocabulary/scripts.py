@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+import weakref
 from collections import Counter
 from collections.abc import Iterable
 
@@ -11,6 +12,8 @@ from ringkas.vocabulary.base import ByteVocabulary, Vocabulary
 _FEW_PIECES = 100
 _SMALL_SHARE = 0.05  # A toy vocabulary has few pieces even for its own script.
 _SAME_SCRIPT = {"CJK": "HAN", "IDEOGRAPHIC": "HAN", "HIRAGANA": "KANA", "KATAKANA": "KANA"}
+# By script. Counting takes seconds in a large vocabulary.
+_LACKS: weakref.WeakKeyDictionary[Vocabulary, dict[str, bool]] = weakref.WeakKeyDictionary()
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -36,10 +39,11 @@ def lacking_scripts(vocabulary: Vocabulary, scripts: Iterable[str]) -> list[str]
     """Returns those of `scripts` that the vocabulary has almost no pieces for."""
     if isinstance(vocabulary, ByteVocabulary):
         return []
-    return [script for script in scripts if _lacks(vocabulary, script)]
+    known, asked = _LACKS.setdefault(vocabulary, {}), list(scripts)
+    known.update({script: _lacks(vocabulary, script) for script in asked if script not in known})
+    return [script for script in asked if known[script]]
 
 
-@functools.lru_cache(maxsize=256)
 def _lacks(vocabulary: Vocabulary, script: str) -> bool:
     enough = min(_FEW_PIECES, _SMALL_SHARE * vocabulary.first_marker_id)
     found = 0

@@ -76,7 +76,9 @@ def test_only_the_old_default_ban_becomes_the_new_default(tmp_path, folder, stor
     copy = shutil.copytree(STORED.with_name(folder), tmp_path / folder)
     for file in (copy / "run/run.json", copy / "int8/ringkas.json"):
         file.write_text(re.sub(r'(no_repeat_ngram": )\w+', rf"\g<1>{stored}", file.read_text()))
+    (copy / "run/config.gin").write_text("summary/Decoding.no_repeat_ngram = 3\n")
     run, export = RunFolder(copy / "run").description, Export(copy / "int8").description
     assert run.decoding["title"].no_repeat_ngram == expected
     assert run.settings_at(1)["title/Decoding.no_repeat_ngram"] == expected
+    assert run.decoding["summary"].no_repeat_ngram == stored  # The user set it.
     assert export.decoding["title"].no_repeat_ngram == expected
