@@ -12,6 +12,7 @@ from ringkas.metrics.grounding import Support
 from ringkas.tasks.structured import distinct
 
 Text = str | tuple[str, ...]
+_RIVAL_SCORE = 2  # Times the best beam's log-probability.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,10 +21,25 @@ class Draft:
     score: float | None
     ran_out: bool = False  # Of tokens, so it was ended early.
     loops: bool = False
+    repeats: int = 0  # Keyphrases that were left out, as the list already had them.
 
     @property
     def is_usable(self) -> bool:
         return not self.loops and bool(self.text or not self.ran_out)
+
+
+def with_repeats_replaced(drafts: Sequence[Draft], how: Decoding) -> Draft:
+    """Returns the best list of keyphrases, with other beams' in the places of its repeats."""
+    best, *others = drafts
+    if not best.repeats:
+        return best
+    # Beside a text that the model is sure of, the other beams hold only misspellings.
+    rivals = [x for x in others if (x.score or 0) >= _RIVAL_SCORE * (best.score or 0)]
+    phrases = distinct(phrase for each in (best, *rivals) for phrase in each.text)
+    phrases = phrases[: len(best.text) + best.repeats]
+    while not how.allows(phrases):
+        phrases = phrases[:-1]
+    return dataclasses.replace(best, text=phrases)
 
 
 class Editor:
@@ -46,7 +62,8 @@ class Editor:
         if not isinstance(text, str):
             phrases = distinct(map(self._spelling.restored, text))
             kept = [x for x in phrases if not stops_loops or self._loops.start(x) is None]
-            return Draft(tuple(kept), found.score, ran_out, loops=bool(phrases) and not kept)
+            repeats = len(text) - len(phrases) if stops_loops else 0
+            return Draft(tuple(kept), found.score, ran_out, bool(phrases) and not kept, repeats)
         text = " ".join(self._spelling.restored(text).split())
         if ran_out:
             text = self._ending(field)(text, self._language)

@@ -10,7 +10,7 @@ from ringkas.corpus.article import Alternative
 from ringkas.decoding.second_search import Generate, with_ban
 from ringkas.decoding.settings import Decoding, Hypothesis, Request, Targets
 from ringkas.eval import notes
-from ringkas.eval.drafts import Draft, Editor, Text
+from ringkas.eval.drafts import Draft, Editor, Text, with_repeats_replaced
 from ringkas.eval.tags import TagList
 from ringkas.tasks import structured
 from ringkas.tasks.formats import Format
@@ -152,8 +152,9 @@ class Writer:
         text = self._decode(found, target.field)
         if self._tags and target.field == "keyphrases":
             return Draft(text, found.score, ran_out)
-        if ran_out and target.field == "keyphrases":
-            text = self._format.whole_phrases(found.tokens, self._vocabulary)
+        if target.field == "keyphrases":
+            listed = self._format.phrases(found.tokens, self._vocabulary)
+            text = tuple(filter(str.strip, listed[:-1] if ran_out else listed))
         draft = target.editor.draft(found, text, target.field, target.how, ran_out)
         # The article's spelling may be longer than the model's.
         while not target.how.allows(draft.text):
@@ -167,7 +168,9 @@ class Writer:
         texts = {}
         for target in targets:
             drafts = target.usable or [target.editor.before_loop(target.drafts[0], target.field)]
-            if not target.how.samples:  # Two beams may have been edited to the same text.
+            if not target.how.samples:
+                drafts = [with_repeats_replaced(drafts, target.how), *drafts[1:]]
+                # Two beams may have been edited to the same text.
                 firsts = {each.text: each for each in reversed(drafts)}
                 drafts = [each for each in drafts if firsts[each.text] is each]
             chosen = drafts[: target.how.alternatives]

@@ -9,7 +9,7 @@ from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.tasks import structured
 from ringkas.tasks.structured import CONTEXT_FIELDS, Encoded
-from ringkas.vocabulary.base import SEPARATOR, TARGET_MARKERS, Vocabulary
+from ringkas.vocabulary.base import TARGET_MARKERS, Vocabulary
 
 ARTICLE_SLOT = "{article}"
 DEFAULT_PROMPTS = {
@@ -52,13 +52,13 @@ class Format:
     def decode(
         self, ids: Sequence[int], field: str, vocabulary: Vocabulary
     ) -> str | tuple[str, ...]:
-        return structured.decode_field(ids, field, vocabulary)
+        if field == "keyphrases":
+            return structured.distinct(self.phrases(ids, vocabulary))
+        return structured.decode_text(ids, vocabulary)
 
-    def whole_phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> tuple[str, ...]:
-        """Decodes a list of keyphrases that was cut, without the one that was not finished."""
-        separator = vocabulary.marker_id(SEPARATOR)
-        last = max((index for index, token in enumerate(ids) if token == separator), default=0)
-        return structured.decode_keyphrases(ids[:last], vocabulary)
+    def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
+        """Returns what stands between a list's separators, with any repeated and blank ones."""
+        return structured.split_phrases(ids, vocabulary)
 
     def check_room(self, vocabulary: Vocabulary, size: int) -> None:
         """Refuses a source length that leaves the article too little room. Markers always fit."""
@@ -98,14 +98,8 @@ class PromptFormat(Format):
         ids += vocabulary.encode(_plain_field(article, field))
         return structured.ended(ids, vocabulary, size)
 
-    def decode(
-        self, ids: Sequence[int], field: str, vocabulary: Vocabulary
-    ) -> str | tuple[str, ...]:
-        text = structured.decode_text(ids, vocabulary)
-        return structured.distinct(_LIST_MARKS.split(text)) if field == "keyphrases" else text
-
-    def whole_phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> tuple[str, ...]:
-        return structured.distinct(_LIST_MARKS.split(structured.decode_text(ids, vocabulary))[:-1])
+    def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
+        return _LIST_MARKS.split(structured.decode_text(ids, vocabulary))
 
     def check_room(self, vocabulary: Vocabulary, size: int) -> None:
         for field, prompt in self.prompts.items():

@@ -73,11 +73,15 @@ def decode_text(ids: Sequence[int], vocabulary: Vocabulary) -> str:
     return " ".join(vocabulary.decode(itertools.takewhile(vocabulary.end_id.__ne__, ids)).split())
 
 
-def decode_keyphrases(ids: Sequence[int], vocabulary: Vocabulary) -> tuple[str, ...]:
-    """Returns the distinct keyphrases in order. They are split at `<sep>`'s id, not its text."""
-    generated = itertools.takewhile(vocabulary.end_id.__ne__, ids)
-    runs = itertools.groupby(generated, vocabulary.marker_id(SEPARATOR).__eq__)
-    return distinct(decode_text(list(run), vocabulary) for is_mark, run in runs if not is_mark)
+def split_phrases(ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
+    """Decodes a list of keyphrases, which is split at `<sep>`'s id and not at its text."""
+    phrases: list[list[int]] = [[]]
+    for token in itertools.takewhile(vocabulary.end_id.__ne__, ids):
+        if token == vocabulary.marker_id(SEPARATOR):
+            phrases.append([])
+        else:
+            phrases[-1].append(token)
+    return [decode_text(phrase, vocabulary) for phrase in phrases]
 
 
 def distinct(phrases: Iterable[str]) -> tuple[str, ...]:
@@ -86,10 +90,6 @@ def distinct(phrases: Iterable[str]) -> tuple[str, ...]:
     for phrase in filter(None, map(str.strip, phrases)):
         firsts.setdefault(normal_form(phrase), phrase)
     return tuple(firsts.values())
-
-
-def decode_field(ids: Sequence[int], field: str, vocabulary: Vocabulary) -> str | tuple[str, ...]:
-    return (decode_keyphrases if field == "keyphrases" else decode_text)(ids, vocabulary)
 
 
 def show_field(value: str | Sequence[str] | None) -> str:

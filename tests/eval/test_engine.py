@@ -68,7 +68,7 @@ def test_requests_for_other_fields_join_a_search_that_is_under_way(learned):
         engine.step()
         written |= engine.poll()
     texts = {
-        ticket: [structured.decode_field(best.tokens, "title", vocabulary) for (best,) in targets]
+        ticket: [structured.decode_text(best.tokens, vocabulary) for (best,) in targets]
         for ticket, targets in written.items()
     }
     assert texts == expected

@@ -34,7 +34,7 @@ class Script:
 
     def __call__(self, requests):
         self.requests += requests
-        return [[[self.beam(x, -rank) for rank, x in enumerate(self.answers.pop(0))]]]
+        return [[[self.beam(x, -1 - rank) for rank, x in enumerate(self.answers.pop(0))]]]
 
     def beam(self, text, score):
         end = [] if isinstance(text, Cut) else [self.vocabulary.end_id]
@@ -85,6 +85,12 @@ def test_a_users_task_is_searched_again_if_it_loops(vocabulary):
 def test_keyphrases_may_share_words_but_none_is_listed_twice(vocabulary):
     script = Script(vocabulary, ["deep sea port;sea port;Sea Port;trade"])
     assert write(script, "keyphrases")[0] == [("deep sea port", "sea port", "trade")]
+
+
+def test_a_rival_beam_fills_the_place_of_a_repeated_keyphrase():
+    beams = ["port;port;port", "port;trade", "port;trabe"]  # The last is far less likely.
+    script = Script(load_vocabulary("bytes"), beams)
+    assert write(script, "keyphrases")[0] == [("port", "trade")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from ringkas.corpus import Article
 from ringkas.hub import ModelFiles
-from ringkas.tasks.structured import decode_field, encode_source, encode_target
+from ringkas.tasks.formats import Format
+from ringkas.tasks.structured import encode_source, encode_target
 from ringkas.vocabulary.base import MARKERS, ByteVocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 from ringkas.vocabulary.tokenizers_vocabulary import TokenizersVocabulary
@@ -65,7 +66,7 @@ def test_the_body_is_cut_before_the_title():
 def test_keyphrases_are_split_at_the_marker_alone():
     article = Article("1", "en", keyphrases=("a <sep> b", "north; south"))
     ids = encode_target(article, "keyphrases", BYTES, 99).ids
-    assert decode_field(ids[1:], "keyphrases", BYTES) == article.keyphrases
+    assert Format().decode(ids[1:], "keyphrases", BYTES) == article.keyphrases
 
 
 @pytest.mark.parametrize(("length", "ends"), [(10, True), (9, False), (8, False)])
