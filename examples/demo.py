@@ -1,7 +1,8 @@
-"""Fine-tunes flan-t5-base on the English sample, scores it beside Lead-1, and shows one article."""
+"""Fine-tunes flan-t5-base on the English sample, scores it beside copying, and shows one article."""
 
 import logging
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import ringkas
@@ -9,6 +10,10 @@ from ringkas.cli.process import tune_process
 
 SAMPLE = Path(ringkas.__file__).parent / "sample"
 RUN = "runs/demo"
+
+
+def opening(article, words):
+    return " ".join(article.article.split()[:words])
 
 
 def main():
@@ -29,14 +34,19 @@ def main():
     train(
         RUN,
         Model("google/flan-t5-base", trim_vocabulary=8000),
-        Data("lipkey_multitask_all", str(corpus), lengths={"inputs": 256, "targets": 56}),
+        Data("lipkey_multitask_all", str(corpus), lengths={"inputs": 256}),
         Training(epochs=4, batch_size=4, eval_period=0),
         Optimizer(learning_rate=5e-4),
     )
 
     articles = list(read_articles(corpus / "test.jsonl"))
     predictions = list(Predictor(RUN, decoding={"title": {"max_chars": 70}}).predict(articles))
-    systems = {"Lead-1": extract(articles, "lead"), "flan-t5-base": predictions}
+    openings = [replace(x, summary=opening(x, 40), title=opening(x, 10)) for x in articles]
+    systems = {
+        "Lead-1": extract(articles, "lead"),
+        "First words": [replace(each, keyphrases=None) for each in openings],
+        "flan-t5-base": predictions,
+    }
     shown = ("summary/rouge1", "summary/rouge2", "title/rouge1", "keyphrases/f1@m")
     table = {
         name: {key: value for key, value in score_articles(each, articles).items() if key in shown}

@@ -53,7 +53,6 @@ to {length} tokens in training.
 
 ```python
 import torch
-from tokenizers import Tokenizer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 folder, article = ".", "The body."
@@ -61,13 +60,12 @@ model = AutoModelForSeq2SeqLM.from_pretrained(folder)
 tokenizer = AutoTokenizer.from_pretrained(folder)
 ids = tokenizer.convert_tokens_to_ids
 
-# The same pieces, without the markers and other special tokens.
-backend, special = tokenizer.backend_tokenizer, tokenizer.added_tokens_decoder
-plain = Tokenizer(backend.model)
-plain.normalizer, plain.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
 
-
-def encode(text):
+def encode(tokenizer, text):
+    # The same pieces, without the markers and other special tokens.
+    backend, special = tokenizer.backend_tokenizer, tokenizer.added_tokens_decoder
+    plain = type(backend)(backend.model)
+    plain.normalizer, plain.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
     return [tokenizer.unk_token_id if i in special else i for i in plain.encode(text).ids]
 
 
@@ -279,7 +277,7 @@ def _model_card(
     def code(part: str) -> str:
         if part in (*MARKERS, source_opening):
             return f'ids(["{part}"])'
-        return "encode(article)" if part == _BODY else f'encode("{part}")'
+        return "encode(tokenizer, article)" if part == _BODY else f'encode(tokenizer, "{part}")'
 
     card = _CARD.format(
         task=description.task,

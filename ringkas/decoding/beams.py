@@ -84,7 +84,7 @@ class Allowed(NamedTuple):
     # If given, only these are written, each once, in place of `min_length` and `no_repeat_ngram`.
     phrases: PhraseTrie | None = None
     table: TokenTable | None = None  # For a search with limits.
-    unknown_id: Any = -1  # Banned, but for a search whose controls allow it.
+    unknown_id: Any = np.int32(-1)  # Banned, but for a search whose controls allow it.
 
 
 class Candidates(NamedTuple):

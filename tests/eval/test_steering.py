@@ -75,7 +75,8 @@ def test_gin_sets_them_for_infer(learned, tmp_path):
 
 
 def test_samples_depend_on_the_seed_and_the_article_alone(predictor):
-    hot = functools.partial(summaries, predictor, temperature=3, alternatives=3)
+    # Any hotter, and most samples run out of tokens before their sentence ends.
+    hot = functools.partial(summaries, predictor, temperature=2, alternatives=3)
     first = hot(seed=1)
     assert first == hot(seed=1) == hot(ARTICLES[::-1], seed=1)[::-1] != hot(seed=2)
     assert all(len(set(texts)) > 1 for texts in first)
@@ -143,7 +144,7 @@ def test_grounded_prefers_the_best_alternative_with_no_unsupported_name():
 
     def title(texts, **more):
         written = {"title": [Alternative(text, -1.0) for text in texts]}
-        return Choices(choices.decoding, **more).prediction(article, "fr", written)
+        return Choices(choices.decoding, **more).prediction(article, "fr", written, [])
 
     assert title(texts, check=True).unsupported == {"title": ("Coronavirus",)}
     assert title(texts, grounded=True).title == texts[1]

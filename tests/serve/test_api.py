@@ -233,7 +233,8 @@ def test_the_command_serves_without_jax_and_reloads_on_a_hangup(tagger, int8):
         with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
             article = sample_articles("test")[0]
             (found,) = predictions(client, {"articles": [to_record(article)]})
-            assert found.keys() == {"id", "language", "summary", "title", "keyphrases"}
+            assert found.keys() == {"id", "language", "summary", "title", "keyphrases", "notes"}
+            assert found["notes"][0].startswith("Only the first")
             process.send_signal(signal.SIGHUP)
             assert process.stderr.readline() == "Reloaded.\n"
     finally:

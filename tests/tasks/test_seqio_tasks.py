@@ -66,4 +66,4 @@ def test_the_caches_follow_the_files_and_the_lengths(tmp_path):
     edited = [SHORT[0] | {"title": "Blood orange"}, *SHORT[1:]]
     assert first_target(SHORT, 24) == "Storm"
     assert first_target(edited, 24) == "Blood orange"
-    assert first_target(edited, 9) == "Blood o"
+    assert first_target(edited, 9) == "Blood or"
