@@ -1,4 +1,4 @@
-"""Fine-tunes flan-t5-base on the English sample, scores it beside copying, and shows one article."""
+"""Fine-tunes flan-t5-base on the English sample, scores it beside copying, and shows an article."""
 
 import logging
 import textwrap

@@ -9,6 +9,7 @@ from ringkas.corpus import Article
 from ringkas.decoding.settings import Decoding
 from ringkas.eval.drafts import Draft
 from ringkas.text import word_spans, words
+from ringkas.text.languages import language_name
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.scripts import lacking_scripts, script_shares
 
@@ -39,8 +40,8 @@ def other_language(article: Article, languages: Sequence[str]) -> str | None:
     if not languages or article.language in languages:
         return None
     return (
-        f"The article's language, {article.language}, is not among those that the model was "
-        f"trained on: {', '.join(languages)}."
+        f"The article's language, {language_name(article.language)}, is not among those that the "
+        f"model was trained on: {', '.join(map(language_name, languages))}."
     )
 
 

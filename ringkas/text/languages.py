@@ -59,6 +59,11 @@ def language_code(name: str) -> str:
     return code
 
 
+def language_name(code: str) -> str:
+    """Returns the English name of one of the 20 languages, and for any other its code."""
+    return _NAMES.get(code, code)
+
+
 def _has_names() -> bool:
     """Whether the names of all languages are installed. The small install has only the 20."""
     return importlib.util.find_spec("language_data") is not None

@@ -151,4 +151,4 @@ def test_a_note_counts_the_words_that_were_read(vocabulary):
 
 def test_a_note_names_a_language_that_was_not_trained_on(vocabulary):
     texts, (note,) = write(Script(vocabulary, ["Naik."]), body="Harga cabai naik.", language="id")
-    assert texts == ["Naik."] and "not among those" in note
+    assert texts == ["Naik."] and "Indonesian, is not among those" in note and "English" in note
