@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import regex
 
-from ringkas.text import normal_form, sentence_spans, word_spans, words
+from ringkas.text import normal_form, sentence_spans, sentences, stop_words, word_spans, words
 
 _Gram = tuple[str, ...]
 # How often a text may have a run of so many words, if its article has it no more often. Over 2% of
@@ -14,6 +14,7 @@ _Gram = tuple[str, ...]
 _ALLOWED_IN_PROSE = {4: 1, 3: 2}
 _ALLOWED = {3: 1}
 _TIMES_IN_A_ROW = {1: 3, 2: 2, 3: 2}  # Many languages double a word.
+_ECHO, _ECHO_IN_PROSE = 2, 3  # Words.
 _STUTTER = regex.compile(r"(\S{1,12}?)\1{3,}")
 _SHORTEST_STUTTER = 20  # Characters. A round figure has fewer zeros.
 
@@ -31,6 +32,21 @@ class Loops:
         forms = tuple(normal_form(text[start:end]) for start, end in spans)
         repeats = [*self._anywhere(forms, is_prose), *self._in_a_row(forms)]
         return min([*(spans[index][0] for index in repeats), *self._stutters(text)], default=None)
+
+    def echoes(self, text: str, is_prose: bool = False) -> bool:
+        """Whether the text repeats a few words more often than any sentence of its article does.
+
+        An article names its subject again and again, so "X for X" is no loop by its counts.
+        """
+        forms = tuple(words(normal_form(text), self._language))
+        counts = Counter(_grams(forms, _ECHO_IN_PROSE if is_prose else _ECHO))
+        spaced = tuple(normal_form(text).split())  # A hyphen makes a plural, as in anak-anak.
+        doubled = [pair for pair in _grams(spaced, 2) if pair[0] == pair[1] and pair[0] in forms]
+        stops = stop_words(self._language)
+        return any(not self._count(pair) for pair in doubled) or any(
+            count > 1 and not stops.issuperset(gram) and count > self._most_in_a_sentence(gram)
+            for gram, count in counts.items()
+        )
 
     def without_repeated_sentences(self, text: str) -> str:
         seen: Counter[_Gram] = Counter()
@@ -68,6 +84,15 @@ class Loops:
         if len(gram) not in self._counts:
             self._counts[len(gram)] = Counter(_grams(self._words, len(gram)))
         return self._counts[len(gram)][gram]
+
+    def _most_in_a_sentence(self, gram: _Gram) -> int:
+        counts = (list(_grams(each, len(gram))).count(gram) for each in self._sentences)
+        return max(counts, default=0)
+
+    @functools.cached_property
+    def _sentences(self) -> list[_Gram]:
+        found = sentences(self._article, self._language)
+        return [tuple(words(normal_form(each), self._language)) for each in found]
 
     @functools.cached_property
     def _words(self) -> _Gram:

@@ -15,7 +15,8 @@ from ringkas.vocabulary.extension import plain_spelling
 
 _IN_WORD = rf"[\p{{L}}\p{{M}}\p{{N}}\p{{Cf}}{UNKNOWN}]"
 _WORD = regex.compile(f"{_IN_WORD}+")
-_LONGEST_WORD = 40
+_UNUSUAL = regex.compile(rf"""[^A-Za-z0-9\s.,;:!?'"()/%&$_=+{UNKNOWN}\[\]-]+""")
+_LONGEST_WORD, _LONGEST_SIGN = 40, 3
 _CONTEXT = 12  # Characters on each side of a sign.
 # How many letters a word must share with the article's, to count as the same one.
 _FOR_PLAIN_SPELLING, _FOR_GUESS_IN_NAME, _FOR_GUESS = 2, 3, 5
@@ -27,6 +28,7 @@ class Spelling:
         self._article, self._language, self._readings = article, language, readings
 
     def restored(self, text: str) -> str:
+        text = _UNUSUAL.sub(self._restored_stand_in, text)
         if not self._readings:
             return text
         for guesses in (False, True):
@@ -34,6 +36,21 @@ class Spelling:
                 restore = functools.partial(self._restored_word, word, guesses)
                 text = self._pattern(word, guesses).sub(restore, text)
         return self._signs.sub(self._restored_sign, text)
+
+    def _restored_stand_in(self, found: regex.Match[str]) -> str:
+        """A piece that training hardly saw may be written for another such, as λ for β."""
+        if not self._characters.isdisjoint(found[0].casefold()):
+            return found[0]
+        places = _UNUSUAL.finditer(self._article)
+        best = max(places, key=functools.partial(_likeness, found), default=None)
+        is_same_place = (
+            best and _likeness(found, best) >= _CONTEXT and len(best[0]) <= _LONGEST_SIGN
+        )
+        return best[0] if best and is_same_place else found[0]
+
+    @functools.cached_property
+    def _characters(self) -> set[str]:
+        return set(self._article.casefold())
 
     @functools.cached_property
     def _words(self) -> dict[str, None]:
@@ -120,12 +137,7 @@ class Spelling:
     def _restored_sign(self, found: regex.Match[str]) -> str:
         """Returns what the article has in the place whose neighbours are most like this one's."""
         (read, originals), text, sign = self._as_read, found.string, found[0]
-
-        def likeness(place: regex.Match[str]) -> int:
-            before = _shared_start(_before(text, found.start()), _before(read, place.start()))
-            after = _shared_start(_after(text, found.end()), _after(read, place.end()))
-            return before + after
-
+        likeness = functools.partial(_likeness, found)
         best = max(_compiled(regex.escape(sign)).finditer(read), key=likeness, default=None)
         if best is None:
             return "" if sign == UNKNOWN else sign
@@ -136,17 +148,22 @@ class Spelling:
         return originals.get((best.start(), sign), sign)
 
 
+def _likeness(one: regex.Match[str], other: regex.Match[str]) -> int:
+    """Counts the characters around two places that are the same."""
+    return _shared_start(_before(one), _before(other)) + _shared_start(_after(one), _after(other))
+
+
 def _shared_start(one: str, other: str) -> int:
     pairs = zip(one, other, strict=False)
     return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
-def _before(text: str, place: int) -> str:
-    return text[max(0, place - _CONTEXT) : place][::-1]
+def _before(place: regex.Match[str]) -> str:
+    return place.string[max(0, place.start() - _CONTEXT) : place.start()][::-1]
 
 
-def _after(text: str, place: int) -> str:
-    return text[place : place + _CONTEXT]
+def _after(place: regex.Match[str]) -> str:
+    return place.string[place.end() : place.end() + _CONTEXT]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from ringkas.decoding.respelling import Spelling
 from ringkas.decoding.settings import Decoding, Hypothesis
 from ringkas.metrics.grounding import Support
 from ringkas.tasks.structured import distinct
+from ringkas.text import stem, words
 
 Text = str | tuple[str, ...]
 _RIVAL_SCORE = 2  # Times the best beam's log-probability.
@@ -21,6 +22,7 @@ class Draft:
     score: float | None
     ran_out: bool = False  # Of tokens, so it was ended early.
     loops: bool = False
+    echoes: bool = False  # It repeats a few words, which a model may well mean.
     repeats: int = 0  # Keyphrases that were left out, as the list already had them.
 
     @property
@@ -28,18 +30,13 @@ class Draft:
         return not self.loops and bool(self.text or not self.ran_out)
 
 
-def with_repeats_replaced(drafts: Sequence[Draft], how: Decoding) -> Draft:
-    """Returns the best list of keyphrases, with other beams' in the places of its repeats."""
-    best, *others = drafts
-    if not best.repeats:
-        return best
-    # Beside a text that the model is sure of, the other beams hold only misspellings.
-    rivals = [x for x in others if (x.score or 0) >= _RIVAL_SCORE * (best.score or 0)]
-    phrases = distinct(phrase for each in (best, *rivals) for phrase in each.text)
-    phrases = phrases[: len(best.text) + best.repeats]
-    while not how.allows(phrases):
-        phrases = phrases[:-1]
-    return dataclasses.replace(best, text=phrases)
+def rivals(drafts: Sequence[Draft]) -> list[Draft]:
+    """Returns the drafts that are nearly as likely as the first, with it.
+
+    Beside a text that the model is sure of, the other beams hold only misspellings.
+    """
+    least = _RIVAL_SCORE * (drafts[0].score or 0)
+    return [each for each in drafts if (each.score or 0) >= least]
 
 
 class Editor:
@@ -63,7 +60,8 @@ class Editor:
             phrases = distinct(map(self._spelling.restored, text))
             kept = [x for x in phrases if not stops_loops or self._loops.start(x) is None]
             repeats = len(text) - len(phrases) if stops_loops else 0
-            return Draft(tuple(kept), found.score, ran_out, bool(phrases) and not kept, repeats)
+            loops = bool(phrases) and not kept
+            return Draft(tuple(kept), found.score, ran_out, loops, repeats=repeats)
         text = " ".join(self._spelling.restored(text).split())
         if ran_out:
             text = self._ending(field)(text, self._language)
@@ -71,7 +69,19 @@ class Editor:
             return Draft(text, found.score, ran_out)
         text = self._loops.without_repeated_sentences(text)
         loops = self._loops.start(text, field == "summary") is not None
-        return Draft(text, found.score, ran_out, loops)
+        return Draft(
+            text, found.score, ran_out, loops, self._loops.echoes(text, field == "summary")
+        )
+
+    def best_first(self, drafts: Sequence[Draft], how: Decoding) -> list[Draft]:
+        """Returns a search's distinct drafts. A rival replaces a best one that echoes."""
+        chosen = next((each for each in rivals(drafts) if not each.echoes), drafts[0])
+        best = self._with_repeats_replaced(drafts, how) if chosen.repeats else chosen
+        by_text = {best.text: best}
+        for each in drafts:
+            if each is not chosen:
+                by_text.setdefault(each.text, each)
+        return list(by_text.values())
 
     def loops(self, text: Text) -> bool:
         parts = [text] if isinstance(text, str) else text
@@ -99,6 +109,22 @@ class Editor:
         # The loop's first character stands for the stump that an ending drops.
         text = self._ending(field)(draft.text[: start + 1], self._language)
         return dataclasses.replace(draft, text=text)
+
+    def _with_repeats_replaced(self, drafts: Sequence[Draft], how: Decoding) -> Draft:
+        """Returns the best list of keyphrases, with rivals' in the places of its repeats."""
+        best = drafts[0]
+        phrases, seen = list(best.text), set(map(self._stems, best.text))
+        for phrase in (phrase for each in rivals(drafts) for phrase in each.text):
+            has_room = len(phrases) < len(best.text) + best.repeats and how.allows(
+                [*phrases, phrase]
+            )
+            if has_room and self._stems(phrase) not in seen:
+                phrases.append(phrase)
+                seen.add(self._stems(phrase))
+        return dataclasses.replace(best, text=tuple(phrases))
+
+    def _stems(self, phrase: str) -> tuple[str, ...]:
+        return tuple(stem(word, self._language) for word in words(phrase, self._language))
 
     def _unsupported(self, text: Text) -> list[str]:
         return self._support.unsupported(text if isinstance(text, str) else ", ".join(text))

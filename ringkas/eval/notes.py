@@ -65,7 +65,7 @@ def ending(field: str, draft: Draft, how: Decoding) -> str | None:
     subject = "The list of keyphrases" if field == "keyphrases" else f"The {field}"
     if draft.loops:
         reason = "the model began to repeat itself"
-    elif draft.ran_out:
+    elif draft.ran_out and not draft.repeats:  # A list that went round in circles lost nothing.
         reason = "it reached the greatest length that the model writes"
     elif draft.text:
         return None

@@ -10,7 +10,7 @@ from ringkas.corpus.article import Alternative
 from ringkas.decoding.second_search import Generate, with_ban
 from ringkas.decoding.settings import Decoding, Hypothesis, Request, Targets
 from ringkas.eval import notes
-from ringkas.eval.drafts import Draft, Editor, Text, with_repeats_replaced
+from ringkas.eval.drafts import Draft, Editor, Text, rivals
 from ringkas.eval.tags import TagList
 from ringkas.tasks import structured
 from ringkas.tasks.formats import Format
@@ -137,8 +137,10 @@ class Writer:
 
     def _needs_ban(self, target: _Target) -> bool:
         wanted = target.how.alternatives if target.how.samples else 1
-        if target.how.no_repeat_ngram is not None or len(target.usable) >= wanted:
+        if target.how.no_repeat_ngram is not None:
             return False
+        if len(target.usable) >= wanted:
+            return not target.how.samples and all(each.echoes for each in rivals(target.usable))
         # A text that ran out of tokens may have looped in the part that it lost.
         return any(map(target.editor.loops, target.free_texts))
 
@@ -169,10 +171,7 @@ class Writer:
         for target in targets:
             drafts = target.usable or [target.editor.before_loop(target.drafts[0], target.field)]
             if not target.how.samples:
-                drafts = [with_repeats_replaced(drafts, target.how), *drafts[1:]]
-                # Two beams may have been edited to the same text.
-                firsts = {each.text: each for each in reversed(drafts)}
-                drafts = [each for each in drafts if firsts[each.text] is each]
+                drafts = target.editor.best_first(drafts, target.how)
             chosen = drafts[: target.how.alternatives]
             texts[target.field] = [Alternative(each.text, each.score) for each in chosen]
             said.append(notes.ending(target.field, chosen[0], target.how))

@@ -112,8 +112,10 @@ READINGS = dict.fromkeys("ñãíŁœ₹北京", "⁇") | {"\u200d": " ", "，": 
         ("A flat of 80 m² sold.", "2 flats of 80 m2", "2 flats of 80 m²"),
         ("ශ්\u200dරී ලංකා කණ්ඩායම", "ශ් රී ලංකාවට ජය", "ශ්\u200dරී ලංකාවට ජය"),
         ("市长：暴雨过后，老桥封闭", "政府:雨后,1,000人绕行", "政府：雨后，1,000人绕行"),
+        ("The weight β grows fast.", "The weight λλ grows", "The weight β grows"),
         # Other words stay, even if they differ from the article's in that letter alone.
         ("Peña met Pena.", "Pena met Peña", "Pena met Peña"),
+        ("The weight β grows fast.", "A café opens", "A café opens"),
         ("El año pasado.", "Long ago, and also now", "Long ago, and also now"),
     ],
 )

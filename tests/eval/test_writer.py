@@ -57,6 +57,18 @@ def test_a_beam_that_loops_gives_way_to_the_next(vocabulary):
     assert write(Script(vocabulary, [LOOP, "It made money."])) == (["It made money."], [])
 
 
+def test_a_title_that_says_its_subject_twice_gives_way_only_to_a_rival(vocabulary):
+    body, echo = "The sea port grew. The sea port paid.", "Sea Port for Sea Port"
+    assert write(Script(vocabulary, [echo, "Sea Port Grows"]), "title", body)[0] == [
+        "Sea Port Grows"
+    ]
+    assert write(Script(vocabulary, [echo], ["Sea Port"]), "title", body)[0] == ["Sea Port"]
+    unlikely = Script(vocabulary, [echo, f"{echo}!", "Sea Pot"], [f"{echo}?", echo, "Sea Pot"])
+    assert write(unlikely, "title", body)[0] == [echo]
+    twice = Script(vocabulary, [echo, "Sea Port Grows"])
+    assert write(twice, "title", "One sea port was swapped for a sea port.")[0] == [echo]
+
+
 def test_the_second_search_may_not_dodge_its_ban_by_changing_a_figure(vocabulary):
     script = Script(vocabulary, [LOOP], ["It made $1,250,900, or $1,292,900.", "It made money."])
     assert write(script) == (["It made money."], [])
@@ -88,7 +100,7 @@ def test_keyphrases_may_share_words_but_none_is_listed_twice(vocabulary):
 
 
 def test_a_rival_beam_fills_the_place_of_a_repeated_keyphrase():
-    beams = ["port;port;port", "port;trade", "port;trabe"]  # The last is far less likely.
+    beams = ["port;port;port", "ports;trade", "port;trabe"]  # The last is far less likely.
     script = Script(load_vocabulary("bytes"), beams)
     assert write(script, "keyphrases")[0] == [("port", "trade")]
 
