@@ -14,7 +14,7 @@ from ringkas.files import absolute, check_format_version
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
-FORMAT_VERSION = 2  # Version 1 has no languages or scripts.
+FORMAT_VERSION = 2  # Version 1 lacks the description's last three fields.
 MANIFEST = "ringkas.json"
 
 
@@ -32,6 +32,7 @@ class ExportDescription:
     prompts: dict[str, str] = field(default_factory=dict)
     languages: list[str] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
+    added_characters: dict[str, str] = field(default_factory=dict)
 
 
 def write_manifest(folder: epath.Path, run: Any, step: int) -> None:

@@ -55,6 +55,8 @@ class RunDescription:
     # Of the articles that it was trained on. They are empty where that is not known.
     languages: list[str] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
+    # Each with what the pretrained vocabulary read in its place, which the model may still write.
+    added_characters: dict[str, str] = field(default_factory=dict)
 
     def merits(self) -> dict[int, float]:
         """Returns the dev scores in order of step, negated if lower is better."""

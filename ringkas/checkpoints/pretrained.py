@@ -94,7 +94,7 @@ def add_pieces(
     config: NetworkConfig, params: Params, extension: Extension
 ) -> tuple[NetworkConfig, Params]:
     """Gives the new pieces rows near their related ones, and moves the markers' rows after them."""
-    vocabulary, related = extension
+    vocabulary, related = extension.vocabulary, extension.related
     first = vocabulary.first_marker_id - len(related)
     grown = with_marker_rows(config, vocabulary)
 

@@ -29,6 +29,8 @@ class Trained(Protocol):
     def languages(self) -> Sequence[str]: ...
     @property
     def scripts(self) -> Sequence[str]: ...
+    @property
+    def added_characters(self) -> Mapping[str, str]: ...
 
 
 class Order(NamedTuple):
@@ -109,7 +111,10 @@ class Writer:
         read = "\n".join(each if isinstance(each, str) else "\n".join(each) for each in given)
         read = read[: _CHARACTERS_IN_TOKEN * self._run.lengths["inputs"]]
         lost = (x for x in sorted(set(read)) if not x.isspace() and self._loses(x))
-        return Editor(order.article, read, order.language, {x: self._reading(x) for x in lost})
+        readings = {x: self._reading(x) for x in lost}
+        # It takes many steps before a model writes a new ã, and not the a that it started near.
+        readings |= {x: old for x, old in self._run.added_characters.items() if x in read}
+        return Editor(order.article, read, order.language, readings)
 
     def _targets(self, order: Order, request: Request, results: Targets) -> Iterator[_Target]:
         editor = self._editor(order)

@@ -24,6 +24,7 @@ class NewRun:
 
         self._extension = survey.extension(self._original, model.allow_unknown_script)
         self.vocabulary = self._extension.vocabulary
+        self.added_characters = self._extension.readings
         self._added = len(self._extension.related)
         self.model = with_marker_rows(config, self.vocabulary)
 

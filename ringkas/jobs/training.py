@@ -163,6 +163,7 @@ class TrainingPlan:
             tuning=tuning,
             languages=start.languages,
             scripts=start.scripts,
+            added_characters=start.added_characters,
         ).with_first_settings(_recorded_settings(training, optimizer, hardware, self.dev.best_mode))
 
     def initial_weights(self) -> tuple[RunDescription, Params]:

@@ -16,6 +16,7 @@ class Extension(NamedTuple):
 
     vocabulary: Vocabulary
     related: list[list[int]]  # For each new piece, the old ones that its embedding starts from.
+    readings: dict[str, str]  # For each new character, what the old vocabulary read in its place.
 
 
 def extend(
@@ -26,17 +27,19 @@ def extend(
     A WordPiece vocabulary also reads `sources`, to go on splitting their words as before.
     """
     if all(map(vocabulary.round_trips, [*letters, *texts])):
-        return Extension(vocabulary, [])
+        return Extension(vocabulary, [], {})
     characters = set(letters)
     for text in texts:
         characters.update(unicodedata.normalize("NFC", text))
     characters -= {"\0", " ", "▁"}  # SentencePiece can hold no piece for these.
     if vocabulary.is_word_piece:
-        return Extension(*word_pieces.lossless(vocabulary, [texts, sources], characters))
+        extended, related = word_pieces.lossless(vocabulary, [texts, sources], characters)
+        return Extension(extended, related, {})
     lost = set(filter(vocabulary.loses, characters))
     new = sorted(x for x in lost if vocabulary.piece_id(x) is None and not x.isspace())
     related = [_related_ids(vocabulary, character) for character in new]
-    return Extension(vocabulary.with_characters(new, kept=lost), related)
+    readings = {character: vocabulary.reading(character) for character in new}
+    return Extension(vocabulary.with_characters(new, kept=lost), related, readings)
 
 
 def plain_spelling(character: str) -> str:

@@ -10,11 +10,14 @@ from ringkas.decoding.settings import Decoding, Hypothesis, Request
 from ringkas.eval.writer import Order, Writer
 from ringkas.tasks.formats import Format
 from ringkas.tasks.structured import encode_field
+from ringkas.vocabulary.extension import extend
 from ringkas.vocabulary.pretrained import load_vocabulary
 
 BODY = "The port made $1,250,900 last year, the harbour master said."
 LOOP = "It made $1,250,900 and it made $1,250,900 and it made $1,250,900."
-RUN = SimpleNamespace(lengths={"inputs": 32}, languages=["en"], scripts=["Latin"])
+RUN = SimpleNamespace(
+    lengths={"inputs": 32}, languages=["en"], scripts=["Latin"], added_characters={}
+)
 
 
 class Cut(str):
@@ -129,6 +132,14 @@ def test_the_unknown_token_is_written_only_where_the_article_can_fill_it(vocabul
     write(plain, "title")
     assert write(accented, "title", "Iñaki Peña signed a deal.")[0] == ["Iñaki Peña signs"]
     assert [x.requests[0].allows_unknown for x in (plain, accented)] == [False, True]
+
+
+def test_a_letter_that_was_added_but_hardly_learned_is_put_back(vocabulary):
+    extension = extend(vocabulary, ["São João"])
+    run = SimpleNamespace(**vars(RUN) | {"added_characters": extension.readings})
+    script = Script(extension.vocabulary, ["Joao visits São Paulo"])
+    texts, _ = write(script, "title", "João went to São Paulo.", run=run)
+    assert texts == ["João visits São Paulo"]
 
 
 def test_a_limit_holds_after_a_letter_is_put_back(vocabulary):

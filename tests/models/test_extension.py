@@ -82,7 +82,7 @@ def test_old_pieces_keep_their_ids(vocabulary):
 
 
 def test_a_vocabulary_that_loses_nothing_is_left_alone(vocabulary):
-    assert extend(vocabulary, ["rain shut the bridge"]) == (vocabulary, [])
+    assert extend(vocabulary, ["rain shut the bridge"]) == (vocabulary, [], {})
 
 
 def test_an_uncased_vocabulary_writes_capitals_and_figures_in_as_many_tokens():
@@ -154,6 +154,7 @@ def test_a_script_that_the_task_does_not_read_is_no_obstacle(tmp_path):
 
 def test_new_pieces_are_trained_where_the_embeddings_are_frozen(tmp_path):
     run = new_run(tmp_path, [SHORT[0] | {"title": "Peña"}], lora_rank=2, trim_vocabulary=True)
+    assert run.added_characters == {"ñ": "⁇"}
     markers = map(run.vocabulary.marker_id, MARKERS)
     assert run.tuning.markers == (run.vocabulary.piece_id("ñ"), *markers)
 
