@@ -99,6 +99,8 @@ class Spelling:
         written, known = found[0], self._known_letters(word)
         if UNKNOWN in written or (" " in written and written not in self._article):
             return True
+        if self._has_same_neighbours(word, found):
+            return True
         if written in self._words or " " in written:
             return False
         if self._continues_name(word, found):
@@ -109,6 +111,14 @@ class Spelling:
         if not guesses:
             return known >= _FOR_PLAIN_SPELLING or any(map(str.isnumeric, word))
         return known >= (_FOR_GUESS_IN_NAME if word[0].isupper() else _FOR_GUESS)
+
+    def _has_same_neighbours(self, word: str, found: regex.Match[str]) -> bool:
+        """Whether the article has `word`, and not what was written, between the same two words."""
+        before, after = found.string[: found.start()].split(), found.string[found.end() :].split()
+        if not before or not after:
+            return False
+        right, written = (f"{before[-1]} {x} {after[0]}" for x in (word, found[0]))
+        return right in self._article and written not in self._article
 
     def _continues_name(self, word: str, found: regex.Match[str]) -> bool:
         """Whether the article has the word beside the same capitalised one, as in `São Paulo`."""

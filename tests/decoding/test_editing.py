@@ -113,6 +113,7 @@ READINGS = dict.fromkeys("ñãíŁœ₹北京", "⁇") | {"\u200d": " ", "，": 
         ("ශ්\u200dරී ලංකා කණ්ඩායම", "ශ් රී ලංකාවට ජය", "ශ්\u200dරී ලංකාවට ජය"),
         ("市长：暴雨过后，老桥封闭", "政府:雨后,1,000人绕行", "政府：雨后，1,000人绕行"),
         ("The weight β grows fast.", "The weight λλ grows", "The weight β grows"),
+        ("Diz que não há paz no campo.", "Diz que no há paz", "Diz que não há paz"),
         # Other words stay, even if they differ from the article's in that letter alone.
         ("Peña met Pena.", "Pena met Peña", "Pena met Peña"),
         ("The weight β grows fast.", "A café opens", "A café opens"),
