@@ -1,14 +1,15 @@
 """What may choose a row's checkpoint and its grid's winner: which score, on which dev articles."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from ringkas.corpus import TARGET_FIELDS, Corpus
 from ringkas.experiments.configuration import Recipe
 from ringkas.experiments.definition import Experiment, System
-from ringkas.tasks.catalogue import EVERY_LANGUAGE, TaskSpec, mixture_members, task_specs
+from ringkas.tasks.catalogue import EVERY_LANGUAGE, TaskSpec, drawn_specs
 from ringkas.tasks.structured import has_field
+from ringkas.text import LANGUAGES
 from ringkas.train.settings import Training
 
 _Kind = tuple[str, frozenset[str]]  # An article's language, and the fields that it has.
@@ -112,21 +113,7 @@ def _recipes_own(key: str, training: Training) -> str:
 
 def _specs(recipe: Recipe, languages: set[str]) -> list[TaskSpec]:
     """Returns our tasks that the run draws from. With no `languages`, MAKED's 20 are assumed."""
-    specs = task_specs(languages)
-    members = mixture_members(languages) if languages else mixture_members()
-    ours = {name: dict.fromkeys(tasks, 1.0) for name, tasks in members.items()}
-    drawn = _drawn(str(recipe.data.task), {**ours, **recipe.data.mixtures})
-    return [specs[name] for name in drawn if name in specs]
-
-
-def _drawn(name: str, mixtures: Mapping[str, Any]) -> Iterator[str]:
-    if not isinstance(weights := mixtures.get(name), Mapping):
-        yield name
-        return
-    others = {other: each for other, each in mixtures.items() if other != name}
-    for member, weight in weights.items():
-        if weight:
-            yield from _drawn(member, others)
+    return drawn_specs(str(recipe.data.task), recipe.data.mixtures, languages or LANGUAGES)
 
 
 def _weighted_targets(spec: TaskSpec, training: Training) -> Sequence[str]:

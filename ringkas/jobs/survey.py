@@ -4,14 +4,14 @@ import dataclasses
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.progress import progress
-from ringkas.tasks.catalogue import TaskSpec, mixture_members, task_specs
+from ringkas.tasks.catalogue import TaskSpec, drawn_specs
 from ringkas.tasks.structured import DEFAULT_LENGTHS, encode_field, has_field
 from ringkas.text import LANGUAGES
 from ringkas.vocabulary.base import Vocabulary
@@ -105,7 +105,6 @@ class Survey:
 
 def _training_articles(data: Data) -> Iterator[tuple[Article, Set[str], bool]]:
     """Yields each article that our tasks use, the fields that they write, and if they read it."""
-    names = _task_names(str(data.task), data.mixtures)
     if data.data_dir is None or "train" not in (corpus := data.corpus()).splits:
         return
     held_out = set(data.held_out())
@@ -113,7 +112,7 @@ def _training_articles(data: Data) -> Iterator[tuple[Article, Set[str], bool]]:
     for article in progress(corpus.read_verbatim("train"), "reading", unit=" articles", delay=3):
         language = article.language
         if language not in by_language:
-            specs = _specs(names, language)
+            specs = drawn_specs(str(data.task), data.mixtures, {*LANGUAGES, language})
             by_language[language] = [x for x in specs if held_out.isdisjoint(x.languages)]
         fields: set[str] = set()
         is_read = False
@@ -123,19 +122,3 @@ def _training_articles(data: Data) -> Iterator[tuple[Article, Set[str], bool]]:
                 fields.update(field for field in spec.targets if has_field(article, field))
         if fields or is_read:
             yield article, fields, is_read
-
-
-def _task_names(name: str, mixtures: Mapping[str, Mapping[str, float]]) -> set[str]:
-    """Returns what `name` draws from, with the user's mixtures replaced by their members."""
-    if not isinstance(weights := mixtures.get(name), Mapping):
-        return {name}
-    others = {other: each for other, each in mixtures.items() if other != name}
-    drawn = (member for member, weight in weights.items() if weight)
-    return set().union(*(_task_names(member, others) for member in drawn))
-
-
-def _specs(names: Set[str], language: str) -> list[TaskSpec]:
-    """Returns our tasks among `names`, and in our mixtures among them."""
-    specs, members = task_specs([language]), mixture_members({*LANGUAGES, language})
-    tasks = (task for name in names for task in members.get(name, [name]))
-    return [specs[task] for task in tasks if task in specs]

@@ -98,7 +98,7 @@ def signature(
         **({"rouge-tok": rouge_tokeniser} if rouge_tokeniser != "ringkas" else {}),
         "keyphrases": convention,
         **({} if use_title else {"present": "body"}),
-        "version": "1",  # Raise it with any change to our tokens, stems or arithmetic.
+        "version": "2",  # Raise it with any change to our tokens, stems or arithmetic.
     }
     return "|".join(f"{name}:{value}" for name, value in parts.items())
 

@@ -1,7 +1,8 @@
 """What each of our tasks reads and writes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ringkas.text import LANGUAGES
 
@@ -79,3 +80,22 @@ def single_target_names(name: str, targets: Sequence[str]) -> list[str]:
     if len(targets) < 2:
         return [name]
     return [f"{name.partition('_multitask')[0]}_{field}" for field in targets]
+
+
+def drawn_specs(
+    name: str, mixtures: Mapping[str, Any], languages: Collection[str] = LANGUAGES
+) -> list[TaskSpec]:
+    """Returns our tasks that `name` draws from. It may be one of the user's `mixtures`."""
+    specs = task_specs(languages)
+    ours = {each: dict.fromkeys(tasks, 1) for each, tasks in mixture_members(languages).items()}
+    return [specs[task] for task in _drawn(name, {**ours, **mixtures}) if task in specs]
+
+
+def _drawn(name: str, mixtures: Mapping[str, Any]) -> Iterator[str]:
+    if not isinstance(weights := mixtures.get(name), Mapping):
+        yield name
+        return
+    others = {other: each for other, each in mixtures.items() if other != name}
+    for member, weight in weights.items():
+        if weight:
+            yield from _drawn(member, others)
