@@ -13,7 +13,15 @@ import numpy as np
 from ringkas.decoding.beams import Allowed, Controls, Search, TokenTable
 from ringkas.decoding.constraints import PhraseTrie
 from ringkas.decoding.limits import is_within, token_table
-from ringkas.decoding.settings import NOTHING, OTHER, Decoding, Hypothesis, Request, Targets
+from ringkas.decoding.settings import (
+    NOTHING,
+    OTHER,
+    Decoding,
+    Hypothesis,
+    Request,
+    Targets,
+    Trained,
+)
 from ringkas.decoding.slots import EncoderOutput, SlotBatch, encode, prepare_weights
 from ringkas.devices import partitioning
 from ringkas.devices.hardware import Hardware
@@ -34,23 +42,15 @@ _Kind = tuple[str, Search]  # A target's field and its compiled search, which sh
 _Finished = dict[tuple[int, int, Decoding], list[Hypothesis]]  # By ticket, index and settings.
 
 
-class Run(Protocol):
+class Run(Trained, Protocol):
     """What decoding reads of a run's description."""
 
     @property
     def model(self) -> NetworkConfig: ...
     @property
-    def lengths(self) -> Mapping[str, int]: ...
-    @property
     def decoding(self) -> Mapping[str, Decoding]: ...
     @property
     def prompts(self) -> Mapping[str, str]: ...
-    @property
-    def languages(self) -> Sequence[str]: ...
-    @property
-    def scripts(self) -> Sequence[str]: ...
-    @property
-    def added_characters(self) -> Mapping[str, str]: ...
 
 
 class _Queued(NamedTuple):

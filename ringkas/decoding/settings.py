@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import regex
 
@@ -81,6 +81,19 @@ class Decoding:
         words = UNSPACED.sub(r" \g<0>", line).split()
         has_room = len(line) <= (self.max_chars or math.inf)
         return has_room and len(words) <= (self.max_words or math.inf)
+
+
+class Trained(Protocol):
+    """What a run's description and an export's both say of the model's training."""
+
+    @property
+    def lengths(self) -> Mapping[str, int]: ...
+    @property
+    def languages(self) -> Sequence[str]: ...
+    @property
+    def scripts(self) -> Sequence[str]: ...
+    @property
+    def added_characters(self) -> Mapping[str, str]: ...
 
 
 class Request(NamedTuple):

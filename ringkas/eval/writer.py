@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.second_search import Generate, with_ban
-from ringkas.decoding.settings import Decoding, Hypothesis, Request, Targets
+from ringkas.decoding.settings import Decoding, Hypothesis, Request, Targets, Trained
 from ringkas.eval import notes
 from ringkas.eval.drafts import Draft, Editor, Text, rivals
 from ringkas.eval.tags import TagList
@@ -18,19 +18,6 @@ from ringkas.tasks.tally import Tally
 from ringkas.vocabulary.base import Vocabulary
 
 _CHARACTERS_IN_TOKEN = 16  # At most, on average. No more of an article can have been read.
-
-
-class Trained(Protocol):
-    """What the writer reads of a run's or an export's description."""
-
-    @property
-    def lengths(self) -> Mapping[str, int]: ...
-    @property
-    def languages(self) -> Sequence[str]: ...
-    @property
-    def scripts(self) -> Sequence[str]: ...
-    @property
-    def added_characters(self) -> Mapping[str, str]: ...
 
 
 class Order(NamedTuple):
@@ -156,10 +143,11 @@ class Writer:
 
     def _draft(self, target: _Target, found: Hypothesis) -> Draft:
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
-        text = self._decode(found, target.field)
-        if self._tags and target.field == "keyphrases":
-            return Draft(text, found.score, ran_out)
-        if target.field == "keyphrases":
+        if target.field != "keyphrases":
+            text = self._decode(found, target.field)
+        elif self._tags:
+            return Draft(self._tags.decode(found.tokens), found.score, ran_out)
+        else:
             listed = self._format.phrases(found.tokens, self._vocabulary)
             text = tuple(filter(str.strip, listed[:-1] if ran_out else listed))
         draft = target.editor.draft(found, text, target.field, target.how, ran_out)
