@@ -55,7 +55,7 @@ class Scripted(SimpleNamespace):
         )
         texts = {"title": TITLES, "summary": ["Journeys in Aldercombe rose by 22 or 122 percent."]}
         written = {field: [Alternative(text, -1.0) for text in texts[field]] for field in fields}
-        return [choices.prediction(each, each.language, written) for each in articles]
+        return [choices.prediction(each, each.language, written, ()) for each in articles]
 
 
 def test_an_editor_sees_tags_headlines_and_marks_and_text_stays_text(tagger, int8, tmp_path):
