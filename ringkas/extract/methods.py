@@ -34,6 +34,14 @@ class Method:
     fits_on_input: bool = False  # Without --fit, it is fitted on the articles to extract from.
     reads_summary: bool = False
 
+    @property
+    def learns(self) -> bool:
+        """Whether it needs training articles with keyphrases."""
+        return bool(self.fit) and not self.fits_on_input
+
+    def takes(self, option: str) -> bool:
+        return bool({"fit": self.fit, "embed": self.embeds}[option])
+
 
 METHODS = {
     "lead": Method(lead, top=1),
