@@ -34,7 +34,7 @@ def recorded(flags, task, count):
     plan = plan_of(flags, task)
     batches = list(map(plan.batches, range(count)))
     steps = list(map(articles_of, batches))
-    seconds = least_seconds(plan.description.model, batches, flags.dtype)
+    seconds = least_seconds(plan.record.config, batches, flags.dtype)
     return steps, list(map(token_count, steps)), seconds
 
 
@@ -48,8 +48,8 @@ def in_rounds(run, amounts, size):
 
 def ours(flags, task, amounts, size):
     plan = plan_of(flags, task)
-    description, params = plan.initial_weights()
-    trainer = plan.trainer(description)
+    record, params = plan.initial_weights()
+    trainer = plan.trainer(record)
     state = trainer.initial_state(params)
     del params
 

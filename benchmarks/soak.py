@@ -18,6 +18,7 @@ import numpy as np
 
 import ringkas
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.weights import open_weights
 
 
 def start(run, steps):
@@ -52,7 +53,7 @@ def logged(run):
 def outcome(run, steps):
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     losses = [(line["step"], line["loss"]) for line in lines]
-    return losses, jax.tree.leaves(RunFolder(run).host_params(steps))
+    return losses, jax.tree.leaves(open_weights(RunFolder(run).checkpoint(steps)).read()[1])
 
 
 def main():

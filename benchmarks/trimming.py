@@ -37,8 +37,8 @@ def contender(flags, trim):
     folder.rmtree(missing_ok=True)
     job = Model(str(flags.work / "model"), trim_vocabulary=trim), data, Training(100, eval_period=0)
     plan = TrainingPlan(folder, *job, Optimizer(), {}, Hardware())
-    description, params = plan.initial_weights()
-    trainer = plan.trainer(description)
+    record, params = plan.initial_weights()
+    trainer = plan.trainer(record)
     state = trainer.initial_state(params)
     del params
 
@@ -50,7 +50,7 @@ def contender(flags, trim):
 
     for number in {plan.batches(n).shape: n for n in range(flags.rounds)}.values():
         step(number)
-    saver = Saver(RunFolder.create(folder, description, plan.vocabulary), 1)
+    saver = Saver(RunFolder.create(folder, plan.spec, record, plan.vocabulary), 1)
     saver.save(1, state._asdict())
     saver.close()
     size = sum(x.stat().st_size for x in Path(folder, "checkpoint_1").rglob("*") if x.is_file())

@@ -20,7 +20,7 @@ _PRELOADED = [
     "tests.faults",
     "ringkas.jobs.gin_jobs",
     "ringkas.jobs.training_tasks",
-    "ringkas.experiments.job",
+    "ringkas.jobs.experiments.job",
     "ringkas.report.plots",
     "ringkas.corpus.build.crawler",
     "ringkas.extract.tagger.storage",

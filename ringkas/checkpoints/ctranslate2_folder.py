@@ -1,81 +1,88 @@
 """A CTranslate2 export, and its `ringkas.json`, which says how to use it. It needs no JAX."""
 
-import dataclasses
 import json
 import zlib
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NoReturn
 
 from etils import epath
 
-from ringkas.decoding.settings import Decoding, drop_old_default
+from ringkas.checkpoints.weights import EXPORT_FILE, Hints, Weights
 from ringkas.errors import UserError
 from ringkas.files import absolute, check_format_version
-from ringkas.vocabulary.base import Vocabulary
+from ringkas.migrations import upgrade_export
+from ringkas.spec.decoding import Decoding
+from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
-FORMAT_VERSION = 2  # Version 1 lacks the description's last three fields.
-MANIFEST = "ringkas.json"
+FORMAT_VERSION = 2
 
 
-@dataclass(frozen=True)
-class ExportDescription:
-    """What prediction needs of a `RunDescription`, under the same names."""
+class Export(Weights):
+    engine = "ctranslate2"
 
-    vocabulary: dict[str, Any]
-    task: str
-    fields: dict[str, list[list[str]]]
-    lengths: dict[str, int]
-    decoding: dict[str, Decoding]
-    translates: dict[str, str]
-    marker_in_source: bool
-    prompts: dict[str, str] = field(default_factory=dict)
-    languages: list[str] = field(default_factory=list)
-    scripts: list[str] = field(default_factory=list)
-    added_characters: dict[str, str] = field(default_factory=dict)
-
-
-def write_manifest(folder: epath.Path, run: Any, step: int) -> None:
-    """Describes the export in `folder`, with a checksum of each file that is there."""
-    names = (each.name for each in dataclasses.fields(ExportDescription))
-    description = ExportDescription(**{name: getattr(run, name) for name in names})
-    record = {
-        "format_version": FORMAT_VERSION,
-        "step": step,
-        "description": dataclasses.asdict(description),
-        "crc32": {file.name: zlib.crc32(file.read_bytes()) for file in sorted(folder.iterdir())},
-    }
-    (folder / MANIFEST).write_text(json.dumps(record, indent=2) + "\n")
-
-
-def is_export(path: epath.PathLike) -> bool:
-    return (absolute(path) / MANIFEST).exists()
-
-
-class Export:
-    """An exported folder, opened. `batch_size` is how many articles a thread decodes at once."""
-
-    def __init__(self, path: epath.PathLike, batch_size: int = 16) -> None:
-        self._path, self.batch_size = absolute(path), batch_size
-        file = self._path / MANIFEST
+    def __init__(self, name: epath.PathLike, hints: Hints) -> None:
+        super().__init__(name, hints)
+        file = absolute(name) / EXPORT_FILE
         try:
-            record = json.loads(file.read_bytes())
-            check_format_version(file, record["format_version"], FORMAT_VERSION)
-            self._checksums, stored = dict(record["crc32"]), record["description"]
-            if record["format_version"] < 2:
-                for how in stored["decoding"].values():
-                    drop_old_default(how, "no_repeat_ngram")
-            decoding = {name: Decoding(**how) for name, how in stored["decoding"].items()}
-            self.description = ExportDescription(**stored | {"decoding": decoding})
-            kind = VOCABULARIES[stored["vocabulary"]["kind"]]
-            data = self.read(kind.file_name) if kind.file_name else b""
-            self.vocabulary: Vocabulary = kind(data, **stored["vocabulary"]["options"])
+            manifest = json.loads(file.read_bytes())
+            check_format_version(file, manifest["format_version"], FORMAT_VERSION)
+            upgrade_export(manifest)
+            self._checksums = dict(manifest["crc32"])
+            self.step = manifest["step"]
+            self.spec = ModelSpec.from_json(manifest["description"])
+            described = manifest["description"]["vocabulary"]
+            kind = VOCABULARIES[described["kind"]]
+            data = self.file(kind.file_name) if kind.file_name else b""
+            self.vocabulary = kind(data, **described["options"])
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UserError(f"{file} is damaged ({error!r}). Copy it again.") from error
 
-    def read(self, name: str) -> bytes:
+    def file(self, name: str) -> bytes:
         """Returns one of its files. CTranslate2 itself would not notice damage."""
-        file = self._path / name
+        file = absolute(self.name) / name
         if file.exists() and zlib.crc32(data := file.read_bytes()) == self._checksums.get(name):
             return data
         raise UserError(f"{file} is missing or damaged. Copy it again, or export the run again.")
+
+    @cached_property
+    def config(self) -> NoReturn:
+        self.read()
+
+    def load(self, mesh: object, fully_sharded: bool = False) -> NoReturn:
+        self.read()
+
+    def read(self) -> NoReturn:
+        raise UserError(
+            f"{self.name} is a CTranslate2 export, which can only predict and serve. Name the run "
+            "that it was made from."
+        )
+
+
+def write_manifest(folder: epath.Path, weights: Weights) -> None:
+    """Describes the export in `folder`, with a checksum of each file that is there."""
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "step": weights.step,
+        "description": {"vocabulary": weights.vocabulary.description, **weights.spec.to_json()},
+        "crc32": {file.name: zlib.crc32(file.read_bytes()) for file in sorted(folder.iterdir())},
+    }
+    (folder / EXPORT_FILE).write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def check_exportable(field: str, how: Decoding, asked: Mapping[str, Any]) -> None:
+    """Refuses by name a setting that CTranslate2 cannot honour. `asked` is what a caller changed.
+
+    Its sampler cannot be seeded for one request, its search takes no limits of ours, and it always
+    stops early.
+    """
+    for name in ("temperature", "top_k", "top_p", "max_chars", "max_words"):
+        if value := getattr(how, name):
+            raise cannot_honour(f"{name}={value} for the {field}")
+    if not asked.get("early_stopping", True):
+        raise cannot_honour(f"early_stopping=False for the {field}")
+
+
+def cannot_honour(setting: str) -> UserError:
+    return UserError(f"A CTranslate2 export cannot honour {setting}. Use the run itself for that.")

@@ -11,14 +11,14 @@ from etils import epath
 from flax import traverse_util
 from tokenizers import AddedToken, Tokenizer, processors
 
-from ringkas.checkpoints.ctranslate2_folder import write_manifest
-from ringkas.checkpoints.description import RunDescription
-from ringkas.checkpoints.pretrained import LAYOUTS, MARKER_IN_SOURCE
-from ringkas.checkpoints.run_folder import RunFolder, open_checkpoint
+from ringkas.checkpoints.ctranslate2_folder import check_exportable, write_manifest
 from ringkas.checkpoints.tensors import is_transposed
-from ringkas.decoding.settings import OTHER, Decoding, check_exportable
+from ringkas.checkpoints.transformers_weights import LAYOUTS, MARKER_IN_SOURCE
+from ringkas.checkpoints.weights import Weights, open_weights
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute, are_copies, atomic_folder, listing
+from ringkas.spec.decoding import OTHER, Decoding
+from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.base import (
     ARTICLE,
     MARKERS,
@@ -94,68 +94,72 @@ def export(
     if format not in _FORMATS:
         raise unknown_name("format", str(format), _FORMATS)
     write, own_file = _FORMATS[format]
-    run, step = open_checkpoint(checkpoint)
+    weights = open_weights(checkpoint, ours=True)
+    _ = weights.spec
     folder = absolute(output_dir)
     not_empty = UserError(f"{output_dir} already exists and is not empty. Name a new folder.")
     is_taken = folder.exists() and (not folder.is_dir() or listing(folder))
     if is_taken and not (folder / own_file).exists():
         raise not_empty
     with atomic_folder(folder) as staged:
-        write(run, step, staged)
+        write(weights, staged)
         # The same command may have been here before, and been killed.
         if folder.exists() and not are_copies(listing(folder), staged):
             raise not_empty
 
 
-def _for_ctranslate2(run: RunFolder, step: int, folder: epath.Path) -> None:
+def _for_ctranslate2(weights: Weights, folder: epath.Path) -> None:
     from ringkas.checkpoints import ctranslate2_export  # It imports torch, if that is installed.
 
-    config, vocabulary = run.description.model, run.vocabulary
+    config, vocabulary = weights.config, weights.vocabulary
     ctranslate2_export.check_family(config)
-    for field in run.description.fields:
-        check_exportable(field, run.description.decoding[field], {})
+    for field in weights.spec.fields:
+        check_exportable(field, weights.spec.decoding[field], {})
     tokenizer = _tokenizer(vocabulary, config.vocab_size)
     tokens = [str(tokenizer.id_to_token(row)) for row in range(config.vocab_size)]
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
         local = epath.Path(name)
-        ctranslate2_export.write_model(local, config, run.host_params(step), vocabulary, tokens)
+        ctranslate2_export.write_model(local, config, weights.read()[1], vocabulary, tokens)
         if vocabulary.file_name:
             (local / vocabulary.file_name).write_bytes(vocabulary.data)
-        write_manifest(local, run.description, step)
+        write_manifest(local, weights)
         for file in local.iterdir():
             (folder / file.name).write_bytes(file.read_bytes())
 
 
-def _for_transformers(run: RunFolder, step: int, folder: epath.Path) -> None:
-    description, vocabulary = run.description, run.vocabulary
-    layout = LAYOUTS[description.model.family]
-    flat = traverse_util.flatten_dict(run.host_params(step), sep="/")
+def _for_transformers(weights: Weights, folder: epath.Path) -> None:
+    spec, config, vocabulary = weights.spec, weights.config, weights.vocabulary
+    layout = LAYOUTS[config.family]
+    flat = traverse_util.flatten_dict(weights.read()[1], sep="/")
     tensors = {
         name: flat[path].T if is_transposed(path) else flat[path]
-        for path, name in layout.tensor_names(description.model).items()
+        for path, name in layout.tensor_names(config).items()
     }
-    tensors = layout.before_export(description.model, tensors)
+    tensors = layout.before_export(config, tensors)
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
 
-    fields = [field for field in TARGET_MARKERS if field in description.fields] or [OTHER]
-    tokenizer = _tokenizer(vocabulary, description.model.vocab_size)
+    fields = [field for field in TARGET_MARKERS if field in spec.fields] or [OTHER]
+    tokenizer = _tokenizer(vocabulary, config.vocab_size)
     roles = _roles(vocabulary, tokenizer)
-    tokenizer_config = _tokenizer_config(roles, description)
+    tokenizer_config = _tokenizer_config(roles, spec)
     json_files = {
         "config.json": {
-            **layout.write_config(description.model),
+            **layout.write_config(config),
             **_token_ids(vocabulary),
             "tokenizer_class": tokenizer_config["tokenizer_class"],  # CTranslate2 reads it here.
             EXPORTED_OPTIONS: roles,
-            **({MARKER_IN_SOURCE: True} if description.marker_in_source else {}),
+            **({MARKER_IN_SOURCE: True} if spec.marker_in_source else {}),
         },
         "tokenizer_config.json": tokenizer_config,
-        "generation_config.json": _generation(description, vocabulary, fields),
-        **{f"generation_{f}.json": _generation(description, vocabulary, [f]) for f in fields},
+        "generation_config.json": _generation(spec, vocabulary, config.vocab_size, fields),
+        **{
+            f"generation_{f}.json": _generation(spec, vocabulary, config.vocab_size, [f])
+            for f in fields
+        },
     }
     (folder / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
     (folder / "tokenizer.json").write_text(tokenizer.to_str())
-    (folder / "README.md").write_text(_model_card(description, roles, fields, step))
+    (folder / "README.md").write_text(_model_card(spec, roles, fields, weights.step))
     for name, content in json_files.items():
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
 
@@ -194,7 +198,7 @@ def _roles(vocabulary: Vocabulary, tokenizer: Tokenizer) -> dict[str, Any]:
     return {**vocabulary.options, **named}
 
 
-def _tokenizer_config(roles: dict[str, Any], description: RunDescription) -> dict[str, Any]:
+def _tokenizer_config(roles: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
     # The plain class uses `tokenizer.json` as it is. mBART's adds the language id.
     kind = "MBart50Tokenizer" if roles.get("languages") else "PreTrainedTokenizerFast"
     return {
@@ -203,7 +207,7 @@ def _tokenizer_config(roles: dict[str, Any], description: RunDescription) -> dic
         "pad_token": roles["pad"],
         "eos_token": roles["end"],
         "unk_token": roles["unknown"],
-        "model_max_length": description.lengths["inputs"],
+        "model_max_length": spec.lengths["inputs"],
         "model_input_names": ["input_ids", "attention_mask"],
     }
 
@@ -217,12 +221,12 @@ def _token_ids(vocabulary: Vocabulary) -> dict[str, int]:
 
 
 def _generation(
-    description: RunDescription, vocabulary: Vocabulary, fields: list[str]
+    spec: ModelSpec, vocabulary: Vocabulary, rows: int, fields: list[str]
 ) -> dict[str, Any]:
     """Returns the first field's generation config. It allows the tokens of all the `fields`."""
-    field, rows = fields[0], description.model.vocab_size
+    field = fields[0]
     banned = np.all([vocabulary.banned(each, rows) for each in fields], axis=0)
-    decoding = description.decoding[field]
+    decoding = spec.decoding[field]
     language = next(iter(vocabulary.options.get("languages") or [""]))
     prefix = [] if field == OTHER else vocabulary.target_prefix(field, language)
     settings: dict[str, Any] = _token_ids(vocabulary)
@@ -241,7 +245,7 @@ def _generation(
         "num_beams": beams,
         "no_repeat_ngram_size": _ban_size(decoding, vocabulary),
         "min_new_tokens": decoding.min_length,
-        "max_new_tokens": description.lengths["targets"] - len(prefix),
+        "max_new_tokens": spec.lengths["targets"] - len(prefix),
         "suppress_tokens": np.flatnonzero(banned).tolist(),
     }
 
@@ -253,12 +257,10 @@ def _ban_size(decoding: Decoding, vocabulary: Vocabulary) -> int:
     return _LOOP_BYTES if isinstance(vocabulary, ByteVocabulary) else _LOOP_TOKENS
 
 
-def _model_card(
-    description: RunDescription, roles: Mapping[str, Any], fields: Sequence[str], step: int
-) -> str:
+def _model_card(spec: ModelSpec, roles: Mapping[str, Any], fields: Sequence[str], step: int) -> str:
     """Returns the README, which shows how to give the model an article."""
     languages = roles.get("languages") or {}
-    read, written = next(iter(description.translates.items()), ("en", "en"))
+    read, written = next(iter(spec.translates.items()), ("en", "en"))
     opening = languages.get(written, roles.get("opening"))
     source_opening = languages.get(read, roles.get("opening"))
     start = list(dict.fromkeys(filter(None, [roles["start"], opening])))
@@ -268,10 +270,10 @@ def _model_card(
 
     def sources(field: str) -> list[list[str]]:
         """Returns the markers and texts of each source from which the field is written."""
-        marker = prefix(field)[-1:] if description.marker_in_source else []
+        marker = prefix(field)[-1:] if spec.marker_in_source else []
         return [
             [*marker, *(part for name in given for part in _GIVEN[name]), ARTICLE, _BODY]
-            for given in description.fields.get(field, [])
+            for given in spec.fields.get(field, [])
         ] or [["The task's inputs."]]
 
     def code(part: str) -> str:
@@ -280,15 +282,15 @@ def _model_card(
         return "encode(tokenizer, article)" if part == _BODY else f'encode(tokenizer, "{part}")'
 
     card = _CARD.format(
-        task=description.task,
+        task=spec.task,
         step=step,
         rows="\n".join(
             f"| {field} | `{' '.join(prefix(field))}` | `{' '.join(source)}` |"
             for field in fields
             for source in sources(field)
         ),
-        length=description.lengths["inputs"],
-        room=description.lengths["inputs"] - 1,
+        length=spec.lengths["inputs"],
+        room=spec.lengths["inputs"] - 1,
         source=" + ".join(map(code, filter(None, [source_opening, *sources(fields[0])[0]]))),
         prefix=prefix(fields[0]),
         field=fields[0],

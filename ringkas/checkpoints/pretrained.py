@@ -1,133 +1,89 @@
-"""Loads a model that transformers saved, and gives new tokens rows in its embeddings."""
+"""What other tools' weights have in common: they may lack the markers, a decoder and a task."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from types import ModuleType
+import logging
+from functools import cached_property
 
-import flax.linen as nn
 import jax
-import numpy as np
+from jax.sharding import Mesh
 
-from ringkas.checkpoints import transformers_bart, transformers_bert, transformers_t5
-from ringkas.checkpoints.tensors import read_tensors, to_params
-from ringkas.errors import UserError
-from ringkas.hub import ModelFiles
-from ringkas.models.network import NetworkConfig, Params, boxed_shapes, param_shapes
-from ringkas.vocabulary.base import MARKERS, Vocabulary
-from ringkas.vocabulary.extension import Extension
+from ringkas.checkpoints.weights import Weights
+from ringkas.devices.partitioning import device_put
+from ringkas.models.bert import BertConfig
+from ringkas.models.network import NetworkConfig, Params, init_params, param_shapes, param_shardings
+from ringkas.spec.model import ARTICLE_SLOT, DEFAULT_PROMPTS, ModelSpec
 
-# By transformers' `model_type`, or by our family's name. Each module has these functions:
-#   read_config, write_config: convert a config.json to our config, and back.
-#   tensor_names: maps each of our parameter paths to its tensor.
-#   after_import: renames a file's tensors, and drops those that no parameter takes.
-#   before_export: adds the tensors that transformers expects and that we have no parameter for.
-LAYOUTS: dict[str, ModuleType] = {
-    "t5": transformers_t5,
-    "mt5": transformers_t5,
-    "bart": transformers_bart,
-    "mbart": transformers_bart,
-    "bert": transformers_bert,
-    "encoder-decoder": transformers_bert,
-}
-# Pretraining teaches a model never to write a spare row. If a marker starts as a related word,
-# `<sep>` is written from the first steps, and the decoder can tell the three targets apart.
-_RELATED_WORDS = dict(zip(MARKERS, ("summary", "title", "keywords", "article", "a;"), strict=True))
-MARKER_IN_SOURCE = "ringkas_marker_in_source"  # A key in an export's config.json.
-_ROW_MULTIPLE = 128  # So that a grown matrix still divides over a mesh.
-# As a share of the old rows' spread. A model must be able to tell the new pieces apart at once.
-_NOISE, _NOISE_IF_UNRELATED = 0.25, 0.7
+_logger = logging.getLogger(__name__)
+_DECODER_SIZES = ("num_decoder_layers", "decoder_heads", "decoder_mlp_dim")
 
 
-def load_config(name: str) -> NetworkConfig:
-    """Reads the sizes of the model `name`, a folder or a hub name, without its weights."""
-    files = ModelFiles(name)
-    try:
-        return LAYOUTS[files.model_type(LAYOUTS)].read_config(files.json("config.json"))
-    except KeyError as error:
-        raise UserError(f"The config.json of {name!r} lacks the key {error}.") from error
+class PretrainedWeights(Weights):
+    """A source supplies `vocabulary`, `has_markers`, `stored_config` and `read_stored`."""
+
+    vocabulary_advice = ""  # What to do if the vocabulary seems to be another model's.
+
+    @cached_property
+    def stored_config(self) -> NetworkConfig:
+        raise NotImplementedError
+
+    def read_stored(self) -> tuple[NetworkConfig, Params]:
+        """Returns the network as it was saved. A bare encoder's has no `decoder`."""
+        raise NotImplementedError
+
+    @cached_property
+    def marker_in_source(self) -> bool:
+        return self._hints.marker_in_source
+
+    @cached_property
+    def spec(self) -> ModelSpec:
+        """It writes any field that it is not given, and is asked by a prompt or else a marker."""
+        given = list(self._hints.given)
+        prompts = {} if self.has_markers else DEFAULT_PROMPTS | dict(self._hints.prompts)
+        return ModelSpec(
+            fields={field: [given] for field in DEFAULT_PROMPTS if field not in given},
+            marker_in_source=self.marker_in_source,
+            prompts={field: _with_article(prompt) for field, prompt in prompts.items()},
+        )
+
+    @cached_property
+    def config(self) -> NetworkConfig:
+        return self._with_decoder(self.stored_config)
+
+    @cached_property
+    def has_decoder(self) -> bool:
+        return bool(self.stored_config.num_decoder_layers)
+
+    def read(self) -> tuple[NetworkConfig, Params]:
+        stored, params = self.read_stored()
+        config, vocabulary = self._with_decoder(stored), self.vocabulary
+        if not vocabulary.first_marker_id - 100 <= config.vocab_size < 2 * vocabulary.size:
+            _logger.warning(
+                "%s embeds %d tokens, and the vocabulary has %d: it is probably another model's.%s",
+                self.name,
+                config.vocab_size,
+                vocabulary.first_marker_id,
+                self.vocabulary_advice,
+            )
+        return config, params
+
+    def load(self, mesh: Mesh, fully_sharded: bool = False) -> tuple[NetworkConfig, Params]:
+        config, params = self.read()
+        network = config.build()
+        if missing := ", ".join(param_shapes(network).keys() - params.keys()):
+            _logger.warning("%s has no %s, which is therefore random.", self.name, missing)
+            params = jax.device_get(init_params(network, jax.random.key(0))) | params
+        return config, device_put(params, param_shardings(network, mesh, fully_sharded))
+
+    def _with_decoder(self, config: NetworkConfig) -> NetworkConfig:
+        """Adds the model file's decoder to a bare encoder."""
+        if not isinstance(config, BertConfig) or config.num_decoder_layers:
+            return config
+        wanted = self._hints.config if isinstance(self._hints.config, BertConfig) else BertConfig
+        sizes = {name: getattr(wanted, name) for name in _DECODER_SIZES}
+        if config.embed_dim % sizes["decoder_heads"]:
+            sizes["decoder_heads"] = config.num_heads
+        return dataclasses.replace(config, **sizes)
 
 
-def load_pretrained(name: str) -> tuple[NetworkConfig, Params]:
-    """Returns the model's config and parameters. Those of a plain BERT have no `decoder`."""
-    config = load_config(name)
-    layout = LAYOUTS[config.family]
-    config, tensors = layout.after_import(config, read_tensors(ModelFiles(name)))
-    shapes = param_shapes(config.build())
-    return config, to_params(tensors, layout.tensor_names(config), shapes, name, torch=True)
-
-
-def with_marker_rows(config: NetworkConfig, vocabulary: Vocabulary) -> NetworkConfig:
-    """Returns `config` with enough embedding rows for the markers. It never removes a row."""
-    if config.vocab_size >= vocabulary.size:
-        return config
-    return with_only_rows(config, vocabulary.size)
-
-
-def with_only_rows(config: NetworkConfig, tokens: int) -> NetworkConfig:
-    """Returns `config` with as few embedding rows as suit this many tokens."""
-    return dataclasses.replace(config, vocab_size=-(-tokens // _ROW_MULTIPLE) * _ROW_MULTIPLE)
-
-
-def keep_rows(
-    config: NetworkConfig, params: Params, ids: Sequence[int]
-) -> tuple[NetworkConfig, Params]:
-    """Returns the config and the parameters of a model that has only the tokens `ids`."""
-    config = with_only_rows(config, len(ids))
-    return config, _map_rows(lambda old: _padded(old[list(ids)], config.vocab_size), config, params)
-
-
-def add_markers(config: NetworkConfig, params: Params, vocabulary: Vocabulary) -> Params:
-    """Grows each vocabulary axis to `config.vocab_size`, and initialises the markers' rows."""
-
-    def fill(old: np.ndarray) -> np.ndarray:
-        new = _padded(old, config.vocab_size)
-        for marker, word in _RELATED_WORDS.items():
-            ids = vocabulary.encode(word)
-            # Alone, a semicolon would bring a word-start piece with it.
-            new[vocabulary.marker_id(marker)] = new[ids[-1:] if word == "a;" else ids].mean(0)
-        return new
-
-    return params if vocabulary.has_trained_markers else _map_rows(fill, config, params)
-
-
-def add_pieces(
-    config: NetworkConfig, params: Params, extension: Extension
-) -> tuple[NetworkConfig, Params]:
-    """Gives the new pieces rows near their related ones, and moves the markers' rows after them."""
-    vocabulary, related = extension.vocabulary, extension.related
-    first = vocabulary.first_marker_id - len(related)
-    grown = with_marker_rows(config, vocabulary)
-
-    def fill(old: np.ndarray) -> np.ndarray:
-        new = _padded(old, grown.vocab_size)
-        random, spread = np.random.default_rng(0), old[:first].std(0)
-        for row, ids in enumerate(related, first):
-            share = _NOISE_IF_UNRELATED if ids == [vocabulary.unknown_id] else _NOISE
-            new[row] = old[ids].mean(0) + share * spread * random.standard_normal(old.shape[1:])
-        new[vocabulary.first_marker_id : vocabulary.size] = old[first : first + len(MARKERS)]
-        return new
-
-    return grown, _map_rows(fill, config, params) if related else params
-
-
-def _padded(old: np.ndarray, rows: int) -> np.ndarray:
-    """Returns a copy with this many rows. New ones are the mean, which no logit favours."""
-    new = np.empty((rows, *old.shape[1:]), old.dtype)
-    new[: len(old)], new[len(old) :] = old, old.mean(0)
-    return new
-
-
-def _map_rows(
-    change: Callable[[np.ndarray], np.ndarray], config: NetworkConfig, params: Params
-) -> Params:
-    """Changes each parameter that has a vocabulary axis. `change` sees that axis first."""
-
-    def apply(box: nn.Partitioned, value: np.ndarray) -> np.ndarray:
-        if "vocab" not in box.names:
-            return value
-        axis = box.names.index("vocab")
-        return np.moveaxis(change(np.moveaxis(value, axis, 0)), 0, axis)
-
-    boxes = boxed_shapes(config.build())
-    present = {name: boxes[name] for name in params}
-    return jax.tree.map(apply, present, params, is_leaf=lambda x: isinstance(x, nn.Partitioned))
+def _with_article(prompt: str) -> str:
+    return prompt if ARTICLE_SLOT in prompt else f"{prompt} {ARTICLE_SLOT}"

@@ -1,72 +1,72 @@
-"""A run folder: its description, vocabulary and checkpoints. It holds no path, so it can move."""
+"""A run folder: its `run.json`, vocabulary and checkpoints. It holds no path, so it can move."""
 
 import contextlib
 import dataclasses
 import itertools
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
-import jax
 import orbax.checkpoint as ocp
 from etils import epath
 from jax.sharding import Mesh
 
-from ringkas.checkpoints.description import FORMAT_VERSION, RunDescription
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint, restore_tree, start_saving
-from ringkas.devices import partitioning
+from ringkas.checkpoints.training_record import TrainingRecord, best_of
+from ringkas.checkpoints.weights import RUN_FILE, checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.devices.memory import bytes_per_device, require_memory
 from ringkas.errors import UserError, no_space_reason
 from ringkas.files import absolute, atomic_file, check_format_version, is_remote, write_text
 from ringkas.hub import refuse_adapter_folder
+from ringkas.migrations import upgrade_run
 from ringkas.models.network import Params
 from ringkas.models.tuning import abstract_params
+from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
+FORMAT_VERSION = 3
 FROZEN = "frozen_params"
-_CHECKPOINT = re.compile(r"checkpoint_(\d+)")
 
 
 class RunFolder:
     """A run's files. Every host calls its methods, and only the primary host writes.
 
-    Orbax's `CheckpointManager` would put each checkpoint in a subfolder, which format version 1
+    Orbax's `CheckpointManager` would put each checkpoint in a subfolder, which our format
     has not, and it wants a checkpoint's score when saving, whereas we save before evaluating.
     """
 
     def __init__(self, path: epath.PathLike) -> None:
         self.path = absolute(path)
-        file = self.path / "run.json"
+        file = self.path / RUN_FILE
         if not file.exists():
             refuse_adapter_folder(path)
             problem = "has no run.json" if self.path.exists() else "does not exist"
             raise UserError(f"{path} {problem}. Name the MODEL_DIR of a `ringkas train` job.")
         try:
-            record = json.loads(file.read_bytes())
-            check_format_version(file, record["format_version"], FORMAT_VERSION)
+            stored = json.loads(file.read_bytes())
+            check_format_version(file, stored["format_version"], FORMAT_VERSION)
             config = self.path / "config.gin"
-            is_needed = record["format_version"] < FORMAT_VERSION and config.exists()
-            self.description = RunDescription.from_json(
-                record, config.read_text() if is_needed else ""
-            )
+            upgrade_run(stored, config.read_text() if config.exists() else "")
+            self.spec = ModelSpec.from_json(stored)
+            self.record = TrainingRecord.from_json(stored)
+            self._vocabulary_description = stored["vocabulary"]
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UserError(f"{file} is damaged ({error!r}). Copy it again.") from error
 
     @classmethod
     def create(
-        cls, path: epath.PathLike, description: RunDescription, vocabulary: Vocabulary
+        cls, path: epath.PathLike, spec: ModelSpec, record: TrainingRecord, vocabulary: Vocabulary
     ) -> "RunFolder":
         folder = absolute(path)
         if is_primary_host():
             if vocabulary.file_name:
                 with atomic_file(folder / vocabulary.file_name) as file:
                     file.write(vocabulary.data)
-            _write_description(folder, description)
+            _write_json(folder, spec, record, vocabulary.description)
         barrier()
         run = cls(folder)
         run.remove_leftovers()
@@ -74,7 +74,7 @@ class RunFolder:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        stored = self.description.vocabulary
+        stored = self._vocabulary_description
         kind = VOCABULARIES[stored["kind"]]
         file = self.path / kind.file_name
         data = file.read_bytes() if kind.file_name else b""
@@ -92,8 +92,8 @@ class RunFolder:
             raise UserError(
                 f"{self.path} has no checkpoint yet. Let training reach its first save."
             )
-        best = self.description.best_step
-        if best is None or best not in steps or _outgrew_scores(self.description, steps[-1]):
+        best = self.record.best_step
+        if best is None or best not in steps or self.record.outgrew_scores(steps[-1]):
             return steps[-1]
         return best
 
@@ -105,7 +105,7 @@ class RunFolder:
 
     def restore_params(self, step: int, mesh: Mesh, fully_sharded: bool = False) -> Params:
         """Returns the whole network's parameters, with any adapters merged."""
-        config, tuning = self.description.model, self.description.tuning
+        config, tuning = self.record.config, self.record.tuning
         trained, frozen = abstract_params(config, tuning, mesh, fully_sharded)
         require_memory("the model", bytes_per_device((trained, frozen)))
         trained = self.restore(step, {"params": trained})["params"]
@@ -130,29 +130,26 @@ class RunFolder:
                 "checkpoint of this run needs. Copy it again."
             ) from error
 
-    def host_params(self, step: int) -> Params:
-        """Returns a checkpoint's parameters as unsharded NumPy arrays."""
-        return jax.device_get(self.restore_params(step, partitioning.make_mesh()))
-
     def record_score(self, step: int, score: float | None) -> None:
         """Records a saved step's score on dev."""
-        scores = {**self.description.scores, step: score}
-        self.write_description(dataclasses.replace(self.description, scores=scores))
+        scores = {**self.record.scores, step: score}
+        self.write(dataclasses.replace(self.record, scores=scores))
 
-    def write_description(self, description: RunDescription) -> None:
+    def write(self, record: TrainingRecord, spec: ModelSpec | None = None) -> None:
         """Writes `run.json`, with the best step that the scores give."""
         steps = self.steps()
-        best = best_of(description.merits(), steps)
-        if steps and _outgrew_scores(description, steps[-1]):
+        best = best_of(record.merits(), steps)
+        if steps and record.outgrew_scores(steps[-1]):
             best = None
-        self.description = dataclasses.replace(description, best_step=best)
+        self.record = dataclasses.replace(record, best_step=best)
+        self.spec = spec or self.spec
         if is_primary_host():
-            _write_description(self.path, self.description)
+            _write_json(self.path, self.spec, self.record, self._vocabulary_description)
 
     def prune(self, keep: int) -> None:
         """Deletes all checkpoints but the one with the best score and the `keep` newest."""
         steps = self.steps() if is_primary_host() else []
-        best = best_of(self.description.merits(), steps)
+        best = best_of(self.record.merits(), steps)
         for step in steps[:-keep]:
             if step == best:
                 continue
@@ -191,78 +188,12 @@ class RunFolder:
         )
 
 
-def best_of(merits: Mapping[int, float], steps: Iterable[int]) -> int | None:
-    """Returns the one of `steps` with the highest merit, if any has one. The later wins a tie."""
-    ranked = [(merits[step], step) for step in steps if step in merits]
-    return max(ranked)[1] if ranked else None
-
-
-def _outgrew_scores(description: RunDescription, newest: int) -> bool:
-    """Whether the run went on to step `newest` without evaluation, so that its scores are stale.
-
-    A job that merely stopped between two evaluations has not.
-    """
-    evaluated = [0, *sorted(description.scores)]
-    last = evaluated[-1]
-    if not last or newest <= last:
-        return False
-    was_extended = any(
-        "TRAIN_STEPS" in entry and last < entry["from_step"] <= newest
-        for entry in description.history
-    )
-    period = max(later - earlier for earlier, later in itertools.pairwise(evaluated))
-    return was_extended or newest - last > period
-
-
-def checkpoint_steps(path: epath.Path) -> list[int]:
-    """Returns the steps of the `checkpoint_<step>` folders in `path`, whole or not, in order."""
-    names = (_CHECKPOINT.fullmatch(each.name) for each in path.glob("checkpoint_*"))
-    return sorted(int(name[1]) for name in names if name)
-
-
-def open_checkpoint(path: epath.PathLike) -> tuple[RunFolder, int]:
-    """Returns a run and its best step, or the step of the `checkpoint_<step>` that `path` names.
-
-    The run's lengths are those with which that step was trained.
-    """
-    folder = absolute(path)
-    named = _CHECKPOINT.fullmatch(folder.name)
-    if not named or (folder / "run.json").exists():
-        run = RunFolder(path)
-        step = run.best_step()
-    else:
-        run, step = RunFolder(folder.parent), int(named[1])
-        if step not in run.steps():
-            problem = "was not written to the end" if folder.exists() else "does not exist"
-            raise UserError(f"{path} {problem}. The run has checkpoints at steps {run.steps()}.")
-    lengths = run.description.settings_at(step)["TASK_FEATURE_LENGTHS"]
-    run.description = dataclasses.replace(run.description, lengths=lengths)
-    return run, step
-
-
-class Checkpoint(NamedTuple):
-    """Weights to predict or score with, from a run or from another tool."""
-
-    description: RunDescription
-    vocabulary: Vocabulary
-    step: int
-    load_params: Callable[[Mesh, bool], Params]  # Takes the mesh, and `fully_sharded`.
-
-    @classmethod
-    def of_run(cls, path: epath.PathLike) -> "Checkpoint":
-        run, step = open_checkpoint(path)
-        return cls(run.description, run.vocabulary, step, partial(run.restore_params, step))
-
-
-def is_run(path: epath.PathLike) -> bool:
-    """Whether `path` is a run folder or one of its checkpoints."""
-    folder = absolute(path)
-    inside = _CHECKPOINT.fullmatch(folder.name) and (folder.parent / "run.json").exists()
-    return bool(inside or (folder / "run.json").exists())
-
-
-def _write_description(folder: epath.Path, description: RunDescription) -> None:
-    write_text(folder / "run.json", json.dumps(description.to_json(), indent=2) + "\n")
+def _write_json(
+    folder: epath.Path, spec: ModelSpec, record: TrainingRecord, vocabulary: dict[str, Any]
+) -> None:
+    stored = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
+    stored |= spec.to_json() | record.to_json()
+    write_text(folder / RUN_FILE, json.dumps(stored, indent=2) + "\n")
 
 
 class Saver:

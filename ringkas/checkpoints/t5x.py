@@ -1,8 +1,10 @@
-"""Reads the weights of a T5X checkpoint, in its native, Orbax or OCDBT format."""
+"""A T5X checkpoint, in its native, Orbax or OCDBT format, as a source of weights."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -11,59 +13,74 @@ import tensorstore
 from etils import epath
 from flax import serialization, traverse_util
 
-from ringkas.checkpoints.run_folder import checkpoint_steps
+from ringkas.checkpoints.pretrained import PretrainedWeights
 from ringkas.checkpoints.tensors import to_params
+from ringkas.checkpoints.weights import find_t5x, step_in_name
 from ringkas.errors import UserError
-from ringkas.files import absolute
-from ringkas.models.network import Params, param_shapes
+from ringkas.models.network import NetworkConfig, Params, param_shapes
 from ringkas.models.t5 import T5Config
+from ringkas.vocabulary.base import Vocabulary
+from ringkas.vocabulary.pretrained import load_vocabulary
 
-_INDEXES = ("checkpoint", "state/checkpoint", "state/_METADATA")
-
-
-def find_t5x(path: epath.PathLike) -> epath.Path | None:
-    """Returns the index file of the T5X checkpoint at `path`, or of the newest one in it."""
-    folder = absolute(path)
-    if not folder.is_dir():
-        return folder if folder.name == "checkpoint" and folder.exists() else None
-    if (folder / "config.json").exists() and not checkpoint_steps(folder):
-        return None  # TensorFlow leaves a file named `checkpoint` in some transformers folders.
-    if steps := checkpoint_steps(folder):
-        folder = folder / f"checkpoint_{steps[-1]}"
-    return next((folder / name for name in _INDEXES if (folder / name).exists()), None)
+_logger = logging.getLogger(__name__)
 
 
-def t5x_gin_config(index: epath.Path) -> str:
-    """Returns the `config.gin` that T5X wrote beside the checkpoint, or "" if there is none."""
-    file = _checkpoint_folder(index).parent / "config.gin"
-    return file.read_text() if file.exists() else ""
+class T5XWeights(PretrainedWeights):
+    vocabulary_advice = " Use the checkpoint's model file, or set Model.vocabulary."
 
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return load_vocabulary(self._hints.vocabulary)
 
-def t5x_step(path: epath.PathLike | None) -> int:
-    """Returns the step at which T5X saved the checkpoint at `path`, or 0 if it is none of T5X's."""
-    if not path or not (index := find_t5x(path)):
-        return 0
-    if named := re.fullmatch(r"checkpoint_(\d+)", _checkpoint_folder(index).name):
-        return int(named[1])
-    try:
-        if metadata := _metadata(index):
-            return int(_open_array(index, metadata, "state.step").read().result())
-        return int(_msgpack_tree(index)["state"]["step"])
-    except (ValueError, LookupError, TypeError):  # A file of weights alone has no step.
-        return 0
+    @cached_property
+    def has_markers(self) -> bool:
+        """Whether T5X trained the markers' rows, which a pretrained T5 has too, but never used."""
+        if self.stored_config.vocab_size < self.vocabulary.size:
+            return False
+        if self._hints.trained_markers is not None:
+            return self._hints.trained_markers
+        file = self._folder.parent / "config.gin"
+        config_text = file.read_text() if file.exists() else ""
+        trained = bool(re.search(r"\b(lipkey|maked)_|\bringkas\b", config_text))
+        _logger.warning(
+            "Its config.gin %s that T5X trained this checkpoint on ringkas's tasks, so the five "
+            "markers' embeddings are %s. If that is wrong, set Model.trained_markers=%s.",
+            "shows" if trained else "does not show",
+            "kept" if trained else "reset",
+            not trained,
+        )
+        return trained
 
+    @cached_property
+    def pretraining_steps(self) -> int:
+        if (step := step_in_name(self._folder)) is not None:
+            return step
+        try:
+            if metadata := _metadata(self._index):
+                return int(_open_array(self._index, metadata, "state.step").read().result())
+            return int(_msgpack_tree(self._index)["state"]["step"])
+        except (ValueError, LookupError, TypeError):  # A file of weights alone has no step.
+            return 0
 
-def _checkpoint_folder(index: epath.Path) -> epath.Path:
-    return index.parent.parent if index.parent.name == "state" else index.parent
+    @cached_property
+    def stored_config(self) -> NetworkConfig:
+        """Reads only the shapes of the arrays."""
+        config, _ = _load(self._index, lambda array: np.broadcast_to(np.float32(0), array.shape))
+        return config
 
+    def read_stored(self) -> tuple[NetworkConfig, Params]:
+        return _load(self._index, np.asarray)
 
-def load_t5x_config(index: epath.Path) -> T5Config:
-    """Reads only the shapes of the arrays."""
-    return _load(index, lambda array: np.broadcast_to(np.float32(0), array.shape))[0]
+    @cached_property
+    def _index(self) -> epath.Path:
+        index = find_t5x(self.name)
+        assert index
+        return index
 
-
-def load_t5x(index: epath.Path) -> tuple[T5Config, Params]:
-    return _load(index, np.asarray)
+    @property
+    def _folder(self) -> epath.Path:
+        parent = self._index.parent
+        return parent.parent if parent.name == "state" else parent
 
 
 def _load(index: epath.Path, read: Callable[[Any], np.ndarray]) -> tuple[T5Config, Params]:

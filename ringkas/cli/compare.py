@@ -11,10 +11,10 @@ from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_option
 from ringkas.corpus import read_articles
 from ringkas.corpus.leaks import without_tag_lists
 from ringkas.errors import UserError
-from ringkas.experiments.comparison import compare_systems
-from ringkas.experiments.report_files import check_report
-from ringkas.experiments.results import Scoring
-from ringkas.experiments.tables import terminal_tables
+from ringkas.eval.comparison.report_files import check_report
+from ringkas.eval.comparison.results import Scoring
+from ringkas.eval.comparison.systems import compare_systems
+from ringkas.eval.comparison.tables import terminal_tables
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
 from ringkas.metrics.plain_output import read_predictions

@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from ringkas.corpus import TARGET_FIELDS
-from ringkas.decoding.settings import Decoding
 from ringkas.errors import UserError, unknown_name
+from ringkas.spec.decoding import Decoding
 
 _FOR_ALL_FIELDS = ("alternatives", "beam_size", "temperature", "top_k", "top_p", "seed")
 _LIMITS = ("max_chars", "max_words")

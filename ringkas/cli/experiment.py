@@ -10,8 +10,8 @@ from ringkas.cli.gin_flags import parse_gin_flags
 from ringkas.cli.process import quiet_libraries, tune_process
 from ringkas.cli.reading_flags import add_reading_flags, reading_options
 from ringkas.errors import UserError
-from ringkas.experiments import STEP_FLAG, packaged_names
-from ringkas.experiments.tables import terminal_tables
+from ringkas.eval.comparison.tables import terminal_tables
+from ringkas.jobs.experiments import STEP_FLAG, packaged_names
 
 _logger = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     reading = reading_options(flags) | ({"language": flags.language} if flags.language else {})
     bindings = [*flags.gin_bindings, *(f"Data.{k} = {value!r}" for k, value in reading.items())]
 
-    from ringkas.experiments.configuration import Configuration
-    from ringkas.experiments.job import ExperimentJob
+    from ringkas.jobs.experiments.configuration import Configuration
+    from ringkas.jobs.experiments.job import ExperimentJob
 
     gin = flags.gin_file, bindings, flags.gin_search_paths
     job = ExperimentJob(Configuration(flags.name, flags.data, *gin), flags.output)
@@ -57,6 +57,6 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 def _step(request: str) -> None:
     """Runs in the child process that an experiment starts for a network's predictions."""
     tune_process()
-    from ringkas.experiments.processes import run_step
+    from ringkas.jobs.experiments.processes import run_step
 
     run_step(**json.loads(request))

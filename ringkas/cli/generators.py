@@ -5,9 +5,9 @@ import contextlib
 import functools
 from typing import Any
 
-from ringkas.checkpoints.ctranslate2_folder import Export, is_export
+from ringkas.checkpoints.ctranslate2_folder import cannot_honour
+from ringkas.checkpoints.weights import is_export
 from ringkas.cli.process import tune_process
-from ringkas.decoding.settings import cannot_honour
 from ringkas.errors import require_number
 from ringkas.eval.predictor import Predictor
 
@@ -32,7 +32,7 @@ def open_generator(path: str, flags: argparse.Namespace, **options: Any) -> Pred
     if is_export(path):
         if flags.dtype != "auto":
             raise cannot_honour(f"--dtype {flags.dtype}")
-        return Predictor(Export(path, flags.batch_size), **options)
+        return Predictor(path, batch_size=flags.batch_size, **options)
     _tune_once()
     from ringkas.devices.hardware import Hardware
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from ringkas.decoding.constraints import ROOT, PhraseTrie
-from ringkas.decoding.settings import Decoding
+from ringkas.spec.decoding import Decoding
 
 NEG_INF = -1e9  # The score of a beam that does not exist. Finite, so that sums are not NaN.
 _NO_LIMIT = 2**30

@@ -9,7 +9,8 @@ import ctranslate2
 import numpy as np
 from loky import cpu_count
 
-from ringkas.decoding.settings import NOTHING, Decoding, Hypothesis, Request, Targets
+from ringkas.decoding.settings import NOTHING, Hypothesis, Request, Targets
+from ringkas.spec.decoding import Decoding
 from ringkas.vocabulary.base import Vocabulary
 
 _TOKENS = "shared_vocabulary.json"

@@ -4,30 +4,24 @@ import collections
 import functools
 import itertools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent import futures
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ringkas.decoding.beams import Allowed, Controls, Search, TokenTable
 from ringkas.decoding.constraints import PhraseTrie
 from ringkas.decoding.limits import is_within, token_table
-from ringkas.decoding.settings import (
-    NOTHING,
-    OTHER,
-    Decoding,
-    Hypothesis,
-    Request,
-    Targets,
-    Trained,
-)
+from ringkas.decoding.settings import NOTHING, Hypothesis, Request, Targets
 from ringkas.decoding.slots import EncoderOutput, SlotBatch, encode, prepare_weights
 from ringkas.devices import partitioning
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import memory_explained
 from ringkas.models.network import NetworkConfig, Params
 from ringkas.progress import progress
+from ringkas.spec.decoding import OTHER, Decoding
+from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.base import Vocabulary
 
 LESS_MEMORY = "Lower Hardware.decode_batch_size or Decoding.beam_size."
@@ -42,17 +36,6 @@ _Kind = tuple[str, Search]  # A target's field and its compiled search, which sh
 _Finished = dict[tuple[int, int, Decoding], list[Hypothesis]]  # By ticket, index and settings.
 
 
-class Run(Trained, Protocol):
-    """What decoding reads of a run's description."""
-
-    @property
-    def model(self) -> NetworkConfig: ...
-    @property
-    def decoding(self) -> Mapping[str, Decoding]: ...
-    @property
-    def prompts(self) -> Mapping[str, str]: ...
-
-
 class _Queued(NamedTuple):
     ticket: int
     kinds: tuple[_Kind, ...]
@@ -64,7 +47,8 @@ class Engine:
 
     def __init__(
         self,
-        run: Run,
+        run: ModelSpec,
+        config: NetworkConfig,
         vocabulary: Vocabulary,
         params: Params,
         hardware: Hardware,
@@ -72,7 +56,10 @@ class Engine:
     ) -> None:
         """With `tags`, keyphrases are written from those alone."""
         self.run = run
-        self._model, self._hardware = _Model(run, vocabulary, params, hardware, tags), hardware
+        self._model, self._hardware = (
+            _Model(run, config, vocabulary, params, hardware, tags),
+            hardware,
+        )
         workers = hardware.backend().decode_streams(hardware.decode_batch_size)
         self._threads = futures.ThreadPoolExecutor(workers) if workers > 1 else None
         self._tickets, self._lock = itertools.count(), threading.Lock()
@@ -176,7 +163,8 @@ class _Model:
 
     def __init__(
         self,
-        run: Run,
+        run: ModelSpec,
+        config: NetworkConfig,
         vocabulary: Vocabulary,
         params: Params,
         hardware: Hardware,
@@ -184,7 +172,7 @@ class _Model:
     ) -> None:
         self._run, self.vocabulary, self._tags = run, vocabulary, tags
         self._mesh = hardware.mesh()
-        self._network = run.model.build(hardware.backend().on_mesh(self._mesh))
+        self._network = config.build(hardware.backend().on_mesh(self._mesh))
         self._weights = prepare_weights(self._network, self._mesh, params)
         self.max_source_length, self.is_warm = run.lengths["inputs"], False
 
@@ -212,7 +200,7 @@ class _Model:
         (field, search), vocabulary = kind, self.vocabulary
         # A model that needs prompts has not learned `<sep>`.
         banned = vocabulary.banned(
-            OTHER if self._run.prompts else field, self._run.model.vocab_size
+            OTHER if self._run.prompts else field, self._network.config.vocab_size
         )
         phrases = self._tags if field == "keyphrases" else None
         table = self._table if search.is_limited else None
@@ -222,7 +210,7 @@ class _Model:
 
     @functools.cached_property
     def _table(self) -> TokenTable:
-        return token_table(self.vocabulary, self._run.model.vocab_size)
+        return token_table(self.vocabulary, self._network.config.vocab_size)
 
 
 class _Stream:

@@ -12,7 +12,7 @@ import regex
 from jax import Array, lax
 
 from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, TokenTable, exists
-from ringkas.decoding.settings import LIST_SEPARATOR, UNSPACED, Decoding
+from ringkas.spec.decoding import LIST_SEPARATOR, UNSPACED, Decoding
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")

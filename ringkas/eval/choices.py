@@ -6,8 +6,8 @@ from typing import Any
 
 from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative, Prediction
-from ringkas.decoding.settings import Decoding
 from ringkas.metrics.grounding import CHECKED_FIELDS, Support
+from ringkas.spec.decoding import Decoding
 
 
 @dataclass(frozen=True)

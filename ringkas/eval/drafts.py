@@ -7,8 +7,9 @@ from ringkas.corpus import Article
 from ringkas.decoding.endings import whole_sentences, whole_words
 from ringkas.decoding.loops import Loops
 from ringkas.decoding.respelling import Spelling
-from ringkas.decoding.settings import Decoding, Hypothesis
+from ringkas.decoding.settings import Hypothesis
 from ringkas.metrics.grounding import Support
+from ringkas.spec.decoding import Decoding
 from ringkas.tasks.structured import distinct
 from ringkas.text import stem, words
 

@@ -11,13 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ringkas.checkpoints.pretrained import load_pretrained
-from ringkas.checkpoints.run_folder import is_run, open_checkpoint
+from ringkas.checkpoints.weights import Weights, open_weights
 from ringkas.devices.attention import Packing
 from ringkas.hub import ModelFiles
 from ringkas.models.network import ENCODER_GROUPS, Network, Params
-from ringkas.vocabulary.base import Vocabulary
-from ringkas.vocabulary.pretrained import load_vocabulary
 
 _logger = logging.getLogger(__name__)
 _BATCH_TOKENS = 512
@@ -44,18 +41,12 @@ class Embedder:
         return [found[index][:, : len(row)] for index, row in enumerate(rows)]
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        if is_run(self._name):
-            return open_checkpoint(self._name)[0].vocabulary
-        return load_vocabulary(self._name)
+    def _weights(self) -> Weights:
+        return open_weights(self._name)
 
     @cached_property
     def _model(self) -> tuple[Network, Params]:
-        if is_run(self._name):
-            run, step = open_checkpoint(self._name)
-            config, params = run.description.model, run.host_params(step)
-        else:
-            config, params = load_pretrained(self._name)
+        config, params = self._weights.read()
         return config.build(), jax.device_put(config.select(params, *ENCODER_GROUPS))
 
     @cached_property
@@ -66,7 +57,7 @@ class Embedder:
         return min(stated or _MAX_LENGTH, self._model[0].config.max_length or _MAX_LENGTH)
 
     def _tokenise(self, texts: Sequence[str], language: str) -> list[list[int]]:
-        vocabulary = self._vocabulary
+        vocabulary = self._weights.vocabulary
         opening, unknown = vocabulary.opening(language), vocabulary.unknown_id
         rows = [
             vocabulary.encode(text.strip())[: self._max_length - len(opening) - 1] for text in texts

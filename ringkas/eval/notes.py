@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from ringkas.corpus import Article
-from ringkas.decoding.settings import Decoding
 from ringkas.eval.drafts import Draft
+from ringkas.spec.decoding import Decoding
 from ringkas.text import word_spans, words
 from ringkas.text.languages import language_name
 from ringkas.vocabulary.base import Vocabulary

@@ -4,34 +4,27 @@ import collections
 import functools
 import itertools
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from etils import epath
 
-from ringkas.checkpoints.ctranslate2_folder import Export, is_export
+from ringkas.checkpoints.ctranslate2_folder import Export, cannot_honour, check_exportable
+from ringkas.checkpoints.weights import Weights, is_ours, open_weights
 from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.corpus.tag_file import checked_tags
-from ringkas.decoding.settings import (
-    Changes,
-    cannot_honour,
-    changed_decoding,
-    check_exportable,
-)
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
 from ringkas.eval.tags import Keyphrases, TagList, from_tagger
 from ringkas.eval.writer import Order, Writer, Written
-from ringkas.files import absolute
+from ringkas.spec.decoding import Changes, changed_decoding
 from ringkas.tasks import structured
 from ringkas.tasks.formats import choose_format
 from ringkas.tasks.tally import Tally
 
 # An export runs without JAX, and a run without CTranslate2, so each is imported when it is needed.
 if TYPE_CHECKING:
-    from ringkas.checkpoints.run_folder import Checkpoint
     from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
     from ringkas.decoding.engine import Engine
     from ringkas.devices.hardware import Hardware
@@ -45,12 +38,13 @@ _Fields = tuple[str, ...]
 class Predictor:
     def __init__(
         self,
-        checkpoint: "epath.PathLike | Checkpoint | Export",
+        checkpoint: epath.PathLike | Weights,
         *,
         decoding: Changes | None = None,
         hardware: "Hardware | None" = None,
         keyphrases_from: epath.PathLike | None = None,
         tags: Iterable[str] | None = None,
+        batch_size: int | None = None,
     ) -> None:
         """`checkpoint` is a run folder, one `checkpoint_<step>` in it, or a CTranslate2 export.
 
@@ -58,13 +52,16 @@ class Predictor:
         `keyphrases_from` is another run or a saved tagger, whose keyphrases this run then reads.
         With `tags`, every keyphrase is one of them.
         """
-        self._run = run = _open(checkpoint, hardware)
-        self._description, self._hardware = run.description, hardware
-        self._format = choose_format(run.description.marker_in_source, run.description.prompts)
-        self._format.check_room(run.vocabulary, run.description.lengths["inputs"])
+        is_open = isinstance(checkpoint, Weights)
+        self._run = run = checkpoint if is_open else open_weights(checkpoint, ours=True)
+        if isinstance(run, Export):
+            self._batch_size = batch_size or _batch_size_for_export(hardware)
+        self._spec, self._hardware = run.spec, hardware
+        self._format = choose_format(run.spec.marker_in_source, run.spec.prompts)
+        self._format.check_room(run.vocabulary, run.spec.lengths["inputs"])
         self._keyphrases: Keyphrases | None = None
         self._tags: TagList | None = None
-        self._choices = Choices(run.description.decoding)
+        self._choices = Choices(run.spec.decoding)
         self._choices = self._changed(decoding or {})
         listed = None if tags is None else checked_tags(tags)
         if keyphrases_from is not None:
@@ -73,12 +70,12 @@ class Predictor:
             self._require("keyphrases", "Give --tags a run that does, or add --keyphrases-from.")
             if isinstance(run, Export):
                 raise cannot_honour("--tags")
-            self._tags = TagList(listed, self._run.vocabulary, self._description.lengths["targets"])
-        self._writer = Writer(run.description, run.vocabulary, self._format, self._tags)
+            self._tags = TagList(listed, self._run.vocabulary, self._spec.lengths["targets"])
+        self._writer = Writer(run.spec, run.vocabulary, self._format, self._tags)
 
     def _changed(self, changes: Changes) -> Choices:
         decoding = changed_decoding(self._choices.decoding, changes)
-        for field in self._description.fields if isinstance(self._run, Export) else ():
+        for field in self._spec.fields if isinstance(self._run, Export) else ():
             check_exportable(field, decoding[field], changes.get(field, {}))
         asked = {*self._choices.listed, *(f for f in changes if "alternatives" in changes[f])}
         return Choices(decoding, asked | {f for f, how in decoding.items() if how.alternatives > 1})
@@ -88,10 +85,10 @@ class Predictor:
     ) -> Keyphrases:
         if not self.reads_keyphrases:
             raise UserError(
-                f"The run learned {self._description.task}, which reads no keyphrases. Leave "
+                f"The run learned {self._spec.task}, which reads no keyphrases. Leave "
                 "--keyphrases-from out, or train on lipkey_summary_given_keyphrases."
             )
-        if not is_generator(path):
+        if not is_ours(path):
             return from_tagger(path, tags)
         other = Predictor(path, decoding=decoding, hardware=self._hardware, tags=tags)
         other._require("keyphrases", "Give --keyphrases-from a run that does.")
@@ -100,7 +97,7 @@ class Predictor:
     def _require(self, field: str, cure: str) -> None:
         if field not in self.fields:
             raise UserError(
-                f"The run learned {self._description.task}, which writes "
+                f"The run learned {self._spec.task}, which writes "
                 f"{', '.join(self.fields) or 'other texts'} and no {field}. {cure}"
             )
 
@@ -108,18 +105,16 @@ class Predictor:
     def fields(self) -> _Fields:
         """The fields that it can write: the run's own, and keyphrases from `keyphrases_from`."""
         given = ["keyphrases"] if self._keyphrases else []
-        return tuple(
-            field for field in TARGET_FIELDS if field in [*self._description.fields, *given]
-        )
+        return tuple(field for field in TARGET_FIELDS if field in [*self._spec.fields, *given])
 
     @property
     def reads_keyphrases(self) -> bool:
-        sources = itertools.chain.from_iterable(self._description.fields.values())
+        sources = itertools.chain.from_iterable(self._spec.fields.values())
         return any("keyphrases" in given for given in sources)
 
     @property
     def translates(self) -> bool:
-        return bool(self._description.translates)
+        return bool(self._spec.translates)
 
     def predict(
         self,
@@ -154,9 +149,7 @@ class Predictor:
 
         After that, no number or length of articles compiles anything.
         """
-        fields = [
-            field for field in self._checked_fields(None) if field in self._description.fields
-        ]
+        fields = [field for field in self._checked_fields(None) if field in self._spec.fields]
         languages = self._run.vocabulary.options.get("languages") or ["en"]
         article, choices = Article("", next(iter(languages)), "a"), self._changed(decoding or {})
         groups = [tuple(fields)] if self._format.shares_source else zip(fields)
@@ -177,7 +170,7 @@ class Predictor:
             yield replace(prediction, keyphrases=shown)
 
     def _checked_fields(self, fields: Sequence[str] | None) -> _Fields:
-        task = self._description.task
+        task = self._spec.task
         if not self.fields:
             raise UserError(
                 f"The run learned {task}, whose inputs are not our articles. Use `ringkas infer`."
@@ -194,16 +187,16 @@ class Predictor:
         if isinstance(run, Export):
             from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
 
-            length = run.description.lengths["targets"]
-            return CTranslate2Engine(run.read, run.vocabulary, length, run.batch_size)
+            length = run.spec.lengths["targets"]
+            return CTranslate2Engine(run.file, run.vocabulary, length, self._batch_size)
         from ringkas.decoding.engine import LESS_MEMORY, Engine
         from ringkas.devices.hardware import Hardware
         from ringkas.devices.memory import memory_explained
 
         hardware, trie = self._hardware or Hardware(), self._tags.trie if self._tags else None
         with memory_explained(LESS_MEMORY):
-            params = run.load_params(hardware.mesh(), False)
-            return Engine(run.description, run.vocabulary, params, hardware, trie)
+            config, params = run.load(hardware.mesh())
+            return Engine(run.spec, config, run.vocabulary, params, hardware, trie)
 
     def _stream(
         self, articles: Iterator[Article], fields: _Fields, choices: Choices
@@ -243,35 +236,20 @@ class Predictor:
         def fit(given: Sequence[str]) -> tuple[int, int]:
             return sum(not structured.has_field(article, name) for name in given), -len(given)
 
-        return tuple(min(self._description.fields[field], key=fit))
+        return tuple(min(self._spec.fields[field], key=fit))
 
     def _language(self, article: Article) -> str:
-        return self._description.translates.get(article.language, article.language)
+        return self._spec.translates.get(article.language, article.language)
 
     def _order(self, article: Article, given: _Fields, fields: _Fields, choices: Choices) -> Order:
         decoding = {field: choices.search(field) for field in fields}
         return Order(article, given, self._language(article), decoding)
 
 
-def is_generator(path: epath.PathLike) -> bool:
-    """Whether `path` is a run, one of its checkpoints, or a CTranslate2 export."""
-    folder = absolute(path)
-    run = folder.parent if folder.name.startswith("checkpoint_") else folder
-    return is_export(folder) or (folder / "run.json").exists() or (run / "run.json").exists()
-
-
-def _open(
-    checkpoint: "epath.PathLike | Checkpoint | Export", hardware: "Hardware | None"
-) -> "Checkpoint | Export":
-    if not isinstance(checkpoint, str | os.PathLike):
-        return checkpoint
-    if not is_export(checkpoint):
-        from ringkas.checkpoints.run_folder import Checkpoint
-
-        return Checkpoint.of_run(checkpoint)
+def _batch_size_for_export(hardware: "Hardware | None") -> int:
     if hardware is None:
-        return Export(checkpoint)
+        return 16
     for name, value in vars(hardware).items():
         if name != "decode_batch_size" and value != getattr(type(hardware), name):
             raise cannot_honour(f"Hardware.{name}={value}")
-    return Export(checkpoint, hardware.decode_batch_size)
+    return hardware.decode_batch_size

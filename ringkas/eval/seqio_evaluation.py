@@ -17,12 +17,13 @@ from etils import epath
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.engine import Engine
 from ringkas.decoding.second_search import generate_without_loops
-from ringkas.decoding.settings import OTHER, Request
+from ringkas.decoding.settings import Request
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, naming_file
 from ringkas.eval.predictor import CHUNK
 from ringkas.eval.writer import Order, Writer, Written
 from ringkas.files import atomic_file, atomic_folder
+from ringkas.spec.decoding import OTHER
 from ringkas.tasks import structured
 from ringkas.tasks.seqio_task import ArticleTask, has_reference, to_article
 from ringkas.tasks.tally import Tally, tallied

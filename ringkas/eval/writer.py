@@ -8,10 +8,12 @@ from typing import NamedTuple
 from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.second_search import Generate, with_ban
-from ringkas.decoding.settings import Decoding, Hypothesis, Request, Targets, Trained
+from ringkas.decoding.settings import Hypothesis, Request, Targets
 from ringkas.eval import notes
 from ringkas.eval.drafts import Draft, Editor, Text, rivals
 from ringkas.eval.tags import TagList
+from ringkas.spec.decoding import Decoding
+from ringkas.spec.model import ModelSpec
 from ringkas.tasks import structured
 from ringkas.tasks.formats import Format
 from ringkas.tasks.tally import Tally
@@ -49,7 +51,7 @@ class _Target:
 
 class Writer:
     def __init__(
-        self, run: Trained, vocabulary: Vocabulary, format: Format, tags: TagList | None = None
+        self, run: ModelSpec, vocabulary: Vocabulary, format: Format, tags: TagList | None = None
     ) -> None:
         self._run, self._vocabulary, self._format, self._tags = run, vocabulary, format, tags
         self._loses = functools.cache(vocabulary.loses)

@@ -6,10 +6,10 @@ from etils import epy
 with epy.lazy_api_imports(globals()):
     from ringkas.checkpoints.export import export
     from ringkas.devices.hardware import Hardware
-    from ringkas.experiments.job import experiment, experiment_commands
     from ringkas.jobs.corpus_description import corpus_stats
     from ringkas.jobs.data import Data
     from ringkas.jobs.evaluation import evaluate, infer
+    from ringkas.jobs.experiments.job import experiment, experiment_commands
     from ringkas.jobs.model import Model
     from ringkas.jobs.training import train
     from ringkas.train.optimizer import Optimizer

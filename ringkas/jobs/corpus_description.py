@@ -8,12 +8,14 @@ from typing import Any
 
 from etils import epath
 
+from ringkas.checkpoints.weights import is_ours, open_weights
 from ringkas.corpus import Article, open_corpus, read_articles
 from ringkas.corpus.folder import is_corpus
 from ringkas.corpus.stats import TokenCount, describe
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.extract.parallel import map_articles
-from ringkas.tasks.structured import DEFAULT_LENGTHS, SHORTEST_LENGTH, encode_source, encode_target
+from ringkas.spec.model import DEFAULT_LENGTHS
+from ringkas.tasks.structured import SHORTEST_LENGTH, encode_source, encode_target
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 
@@ -81,11 +83,7 @@ def _token_counter(model: str, lengths: Mapping[str, int]) -> _TokenCounter:
         if name not in DEFAULT_LENGTHS:
             raise unknown_name("length", name, DEFAULT_LENGTHS)
         require_number(f"The length of {name}", length, int, least=SHORTEST_LENGTH)
-    path = epath.Path(model)
-    for folder in (path, path.parent) if path.name.startswith("checkpoint_") else (path,):
-        if (folder / "run.json").exists():
-            from ringkas.checkpoints.run_folder import RunFolder  # It loads JAX.
-
-            run = RunFolder(folder)
-            return _TokenCounter(run.vocabulary, {**run.description.lengths, **lengths})
+    if is_ours(model):
+        weights = open_weights(model)
+        return _TokenCounter(weights.vocabulary, {**weights.spec.lengths, **lengths})
     return _TokenCounter(load_vocabulary(model), {**DEFAULT_LENGTHS, **lengths})

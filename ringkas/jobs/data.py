@@ -10,9 +10,10 @@ from ringkas.errors import UserError, require_number
 from ringkas.eval.embedder import Embedder
 from ringkas.metrics import signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE
 from ringkas.tasks.formats import Format
-from ringkas.tasks.structured import DEFAULT_LENGTHS, SHORTEST_LENGTH
+from ringkas.tasks.structured import SHORTEST_LENGTH
 from ringkas.text import language_code
 from ringkas.vocabulary.base import Vocabulary
 

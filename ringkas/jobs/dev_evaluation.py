@@ -55,7 +55,7 @@ class DevEvaluation:
         if not self.splits:
             return None
         folder, loss_log = run.path / "inference_eval", DevLossLog(run)
-        evaluated = max(run.description.scores, default=0)
+        evaluated = max(run.record.scores, default=0)
         loss_log.rewind(evaluated)
         for log in folder.glob("*-metrics.jsonl") if is_primary_host() else ():
             rewind_log(log, evaluated)
@@ -69,9 +69,13 @@ class DevEvaluation:
 
         def evaluate(params: Params, step: int) -> float | None:
             model = vocabulary, params, hardware
-            score = functools.partial(score_targets, run.description.model, *model)
+            score = functools.partial(score_targets, run.record.config, *model)
             loss_log.record(step, losses := task_losses(score))
-            found = evaluation(Engine(run.description, *model), score, step) if with_metrics else {}
+            found = (
+                evaluation(Engine(run.spec, run.record.config, *model), score, step)
+                if with_metrics
+                else {}
+            )
             for name in (name for name in reversed(self._groups) if name in losses):
                 row = found[name] = found.get(name, {}) | {_DEV_LOSS: losses[name]}
                 shown = dict.fromkeys([*(self._main(row) or row), _DEV_LOSS])

@@ -8,8 +8,8 @@ from typing import Any
 
 from etils import epath
 
-from ringkas.checkpoints.description import RunDescription
-from ringkas.checkpoints.run_folder import is_run, open_checkpoint
+from ringkas.checkpoints.run_weights import RunWeights
+from ringkas.checkpoints.weights import is_ours, open_weights
 from ringkas.corpus import SPLIT_NAMES
 from ringkas.decoding.engine import Engine
 from ringkas.devices import hosts
@@ -20,6 +20,7 @@ from ringkas.jobs.data import Data
 from ringkas.jobs.evaluation_record import Evaluation, record, refuse_run_folder
 from ringkas.jobs.model import Model
 from ringkas.metrics import signature
+from ringkas.spec.model import ModelSpec
 from ringkas.tasks.formats import choose_format
 from ringkas.train.scoring import score_targets
 
@@ -48,9 +49,10 @@ def evaluate(
     refuse_run_folder(folder := absolute(output_dir))
     paths, chosen = [checkpoint], checkpoint
     if all_checkpoints:
-        if not is_run(checkpoint):
+        weights = open_weights(checkpoint)
+        if not is_ours(checkpoint) or not isinstance(weights, RunWeights):
             raise UserError(f"ALL_CHECKPOINTS needs a run folder, and {checkpoint} is none.")
-        run, step = open_checkpoint(checkpoint)
+        run, step = weights.run, weights.step
         paths, chosen = list(map(run.checkpoint, run.steps())), run.checkpoint(step)
     by_checkpoint = {}
     for path in paths:
@@ -104,23 +106,21 @@ class _Job:
     ) -> None:
         hardware, split = hardware or Hardware(), SPLIT_NAMES.get(split.lower(), split.lower())
         model = dataclasses.replace(model or Model(str(path)), initial_checkpoint=str(path))
-        checkpoint = model.checkpoint(data.marker_in_source)
-        description, self.vocabulary, self.step, load_params = checkpoint
-        self.name = data.task or description.task
+        weights = model.open_untrained(data.marker_in_source)
+        spec = weights.spec.with_decoding(decoding or {}).with_lengths(data.lengths)
+        self.vocabulary, self.step, self.lengths = weights.vocabulary, weights.step, spec.lengths
+        self.name = data.task or spec.task
         if not self.name:
             raise UserError(
                 f"{path} is not a run, so it has no task of its own. Name one, as in "
                 "--gin.MIXTURE_OR_TASK_NAME=lipkey_summary."
             )
-        self.lengths = {**description.lengths, **data.lengths}
-        self._held_out = data.held_out() or description.held_out_languages
-        description = description.with_decoding(decoding or {})
-        description = dataclasses.replace(description, lengths=self.lengths)
-        description.model.check_lengths(self.lengths)
+        self._held_out = data.held_out() or spec.held_out_languages
+        weights.config.check_lengths(self.lengths)
         data.check_split(split)
-        format = choose_format(description.marker_in_source, description.prompts)
+        format = choose_format(spec.marker_in_source, spec.prompts)
         format.check_room(self.vocabulary, self.lengths["inputs"])
-        if description.prompts:
+        if spec.prompts:
             _logger.info("%s has not learned the markers, so PROMPTS ask it for each field.", path)
 
         with hosts.primary_host_first():
@@ -142,14 +142,15 @@ class _Job:
             split=split,
             data_dir=data.data_dir and str(absolute(data.data_dir)),
             corpus=next((source.prepared.fingerprint for source in sources), None),
-            checkpoint=_checkpoint_name(path),
+            checkpoint=weights.location,
             step=self.step,
-            settings=_settings(description, data, hardware),
+            settings=_settings(spec, data, hardware),
         )
         record(folder, evaluation)
-        given = self.vocabulary, load_params(hardware.mesh(), hardware.fully_sharded), hardware
-        self.engine = functools.partial(Engine, description, *given)
-        self.score = functools.partial(score_targets, description.model, *given)
+        config, params = weights.load(hardware.mesh(), hardware.fully_sharded)
+        given = config, self.vocabulary, params, hardware
+        self.engine = functools.partial(Engine, spec, *given)
+        self.score = functools.partial(score_targets, *given)
 
     def evaluate(self, folder: epath.Path) -> dict[str, dict[str, float]]:
         from ringkas.eval.seqio_evaluation import TaskEvaluation, task_groups
@@ -163,22 +164,14 @@ class _Job:
         return scores | {self.name: scores.get(self.name, {})}
 
 
-def _checkpoint_name(path: epath.PathLike) -> str:
-    """Returns the absolute path of the weights that `path` stands for, or their name on the hub."""
-    if is_run(path):
-        run, step = open_checkpoint(path)
-        return str(run.checkpoint(step))
-    return str(absolute(path) if absolute(path).exists() else path)
-
-
-def _settings(description: RunDescription, data: Data, hardware: Hardware) -> dict[str, Any]:
+def _settings(spec: ModelSpec, data: Data, hardware: Hardware) -> dict[str, Any]:
     """Returns what a job's texts and scores depend on, apart from its weights and its articles."""
     return {
-        "lengths": dict(description.lengths),
-        "decoding": {field: vars(how) for field, how in description.decoding.items()},
-        "prompts": dict(description.prompts),
-        "marker_in_source": description.marker_in_source,
-        "held_out_languages": data.held_out() or description.held_out_languages,
+        "lengths": dict(spec.lengths),
+        "decoding": {field: vars(how) for field, how in spec.decoding.items()},
+        "prompts": dict(spec.prompts),
+        "marker_in_source": spec.marker_in_source,
+        "held_out_languages": data.held_out() or spec.held_out_languages,
         "dtype": hardware.dtype,
         "signature": signature(
             convention=data.convention, stem_rouge=data.stem_rouge, use_title=False

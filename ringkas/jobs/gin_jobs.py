@@ -7,8 +7,6 @@ from typing import Any
 
 import gin
 
-from ringkas.checkpoints.description import DEFAULT_DECODING
-from ringkas.decoding.settings import Decoding
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.files import absolute
@@ -18,6 +16,8 @@ from ringkas.jobs.evaluation import evaluate, infer
 from ringkas.jobs.model import Model
 from ringkas.jobs.training import train
 from ringkas.models import FAMILIES
+from ringkas.spec.decoding import Decoding
+from ringkas.spec.model import DEFAULT_DECODING
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 

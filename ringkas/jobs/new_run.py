@@ -1,54 +1,121 @@
 """What a run starts from: a model with its vocabulary extended for the corpus, and then trimmed."""
 
-from ringkas.checkpoints.pretrained import add_pieces, keep_rows, with_marker_rows, with_only_rows
+import dataclasses
+import logging
+
+from ringkas.checkpoints import embedding_rows
+from ringkas.checkpoints.embedding_rows import with_marker_rows, with_only_rows
+from ringkas.checkpoints.pretrained import PretrainedWeights
+from ringkas.checkpoints.weights import Hints, Weights
 from ringkas.devices.host_memory import release_free_memory
+from ringkas.errors import UserError, unknown_name
 from ringkas.jobs.data import Data
 from ringkas.jobs.model import Model
 from ringkas.jobs.survey import Survey
 from ringkas.jobs.trimming import pieces_to_keep
-from ringkas.models.network import NetworkConfig, Params
+from ringkas.models.network import ENCODER_GROUPS, NetworkConfig, Params
 from ringkas.models.tuning import Tuning
-from ringkas.tasks.structured import DEFAULT_LENGTHS
+from ringkas.spec.model import DEFAULT_LENGTHS, ModelSpec
 from ringkas.vocabulary.base import MARKERS
+from ringkas.vocabulary.pretrained import load_vocabulary
+
+_logger = logging.getLogger(__name__)
 
 
 class NewRun:
-    """Has what a restart reads from its `RunDescription`, under the same names."""
+    """A run's vocabulary, sizes and tuning, and its spec as far as the corpus decides it."""
 
     def __init__(self, model: Model, data: Data) -> None:
-        self._source, self._original = model, model.load_vocabulary()
-        config = model.load_config(self._original)
+        self._model = model
+        self._weights = model.open() if model.initial_checkpoint else _RandomWeights(model)
+        original, config = self._weights.vocabulary, self._weights.config
         config.check_lengths({**DEFAULT_LENGTHS, **data.lengths})
         survey = Survey.of(data)
-        self.languages, self.scripts = sorted(survey.languages), survey.scripts
 
-        self._extension = survey.extension(self._original, model.allow_unknown_script)
+        self._extension = survey.extension(original, model.allow_unknown_script)
         self.vocabulary = self._extension.vocabulary
-        self.added_characters = self._extension.readings
         self._added = len(self._extension.related)
-        self.model = with_marker_rows(config, self.vocabulary)
+        self.config = with_marker_rows(with_marker_rows(config, original), self.vocabulary)
 
         self._kept = pieces_to_keep(self.vocabulary, data, model.trim_vocabulary)
         if self._kept:
             self.vocabulary = self.vocabulary.subset(self._kept)
-            self._added = sum(token >= self._original.first_marker_id for token in self._kept)
-            self.model = with_only_rows(config, self.vocabulary.size)
+            self._added = sum(token >= original.first_marker_id for token in self._kept)
+            self.config = with_only_rows(config, self.vocabulary.size)
 
-        self.tuning = model.tuning(self.model, self.vocabulary, self._added)
+        self.tuning = self._tuning(self.config)
         length = data.lengths.get("targets")
-        self.lengths = {
-            "targets": length or survey.target_length(self.vocabulary, config.max_length)
-        }
+        length = length or survey.target_length(self.vocabulary, config.max_length)
+        self.spec = ModelSpec(
+            fields={},
+            lengths={**DEFAULT_LENGTHS, "targets": length},
+            languages=sorted(survey.languages),
+            scripts=survey.scripts,
+            added_characters=self._extension.readings,
+        )
 
     def load_weights(self) -> tuple[NetworkConfig, Tuning, Params]:
-        """Returns the sizes and the tuning as the loaded weights correct them, and the weights."""
-        config, params = self._source.load_weights(self._original)
-        config, params = add_pieces(config, params, self._extension)
+        """Returns the sizes and the tuning as the weights correct them, and the weights.
+
+        Parameters that are missing, such as BERT's decoder, start at random.
+        """
+        weights, original = self._weights, self._weights.vocabulary
+        config, params = weights.read()
+        config = with_marker_rows(config, original)
+        self._warn_if_not_the_model_files(config)
+        if not weights.has_markers:
+            params = embedding_rows.add_markers(config, params, original)
+        config, params = embedding_rows.add_pieces(config, params, self._extension)
         if self._kept:
             markers = map(self._extension.vocabulary.marker_id, MARKERS)
-            config, params = keep_rows(config, params, [*self._kept, *markers])
+            config, params = embedding_rows.keep_rows(config, params, [*self._kept, *markers])
             release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
-        tuning = self.tuning
-        if config.head_group != self.model.head_group:  # Only its tensors show a tie.
-            tuning = self._source.tuning(config, self.vocabulary, self._added)
-        return config, tuning, params
+        is_tied_alike = config.head_group == self.config.head_group
+        return config, self.tuning if is_tied_alike else self._tuning(config), params
+
+    def _warn_if_not_the_model_files(self, config: NetworkConfig) -> None:
+        weights, wanted = self._weights, self._model.config
+        if not wanted or not isinstance(weights, PretrainedWeights):
+            return
+        if with_marker_rows(wanted, weights.vocabulary) != config:
+            _logger.warning(
+                "%s differs from the model file's network; using the former.", weights.name
+            )
+
+    def _tuning(self, config: NetworkConfig) -> Tuning:
+        """Returns what to train of `config`. The rows of markers and added pieces always are."""
+        model, vocabulary = self._model, self.vocabulary
+        groups = [x for x in config.param_groups if x != "head" or config.head_group == "head"]
+        frozen = model.frozen_groups()
+        for name in set(frozen) - set(groups):
+            if name == "head":
+                raise UserError("This model's head is its embeddings. Put those in FREEZE instead.")
+            raise unknown_name("parameter group in FREEZE", name, groups)
+        markers = tuple(range(vocabulary.first_marker_id - self._added, vocabulary.size))
+        if not model.lora_rank:
+            return Tuning(frozen=tuple(frozen), markers=markers) if frozen else Tuning()
+        if not model.initial_checkpoint:
+            _logger.warning("LORA_RANK freezes weights that are random, so little can be learned.")
+        pretrained = groups if self._weights.has_decoder else ENCODER_GROUPS
+        adapted = tuple(group for group in pretrained if group not in frozen)
+        return Tuning(
+            frozen=(*frozen, *adapted),
+            adapted=adapted,
+            rank=model.lora_rank,
+            scale=model.lora_alpha / model.lora_rank if model.lora_alpha else 2.0,
+            markers=markers,
+        )
+
+
+class _RandomWeights(Weights):
+    """The model file's network, of which no parameter is stored."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__("random weights", Hints())
+        assert model.config
+        self.vocabulary = load_vocabulary(model.vocabulary)
+        rows = max(model.config.vocab_size, self.vocabulary.size)
+        self.config = dataclasses.replace(model.config, vocab_size=rows)
+
+    def read(self) -> tuple[NetworkConfig, Params]:
+        return self.config, {}

@@ -10,27 +10,19 @@ from typing import Any
 import filelock
 from etils import epath
 
-from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint
-from ringkas.checkpoints.run_folder import FROZEN, RunFolder, checkpoint_steps
+from ringkas.checkpoints.run_folder import FROZEN, RunFolder
+from ringkas.checkpoints.training_record import TrainingRecord
+from ringkas.checkpoints.weights import checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import is_remote, write_text
+from ringkas.spec.model import ModelSpec
 from ringkas.train.step import Trainer, TrainState
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
 _DATA_ORDER = {"BATCH_SIZE", "RANDOM_SEED", "mixture rates"}
-# What held in the runs that did not record these.
-_FIRST_RELEASE = {
-    "MARKER_IN_SOURCE": False,
-    "HOLD_OUT_LANGUAGES": [],
-    "TRIM_VOCABULARY": False,
-    "LORA_RANK": 0,
-    "FREEZE": [],
-    "Data.convention": "lipkey",
-    "Data.stem_rouge": False,
-}
 
 
 @contextlib.contextmanager
@@ -74,7 +66,7 @@ def check_same(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
     if run is None:
         return
     for name, value in origin.items():
-        before = (_FIRST_RELEASE | run.description.origin).get(name, value)
+        before = run.record.origin.get(name, value)
         if isinstance(before, dict) and isinstance(value, dict):  # Show only what differs.
             changed = [key for key in before if before[key] != value.get(key)]
             before, value = ({key: each.get(key) for key in changed} for each in (before, value))
@@ -89,7 +81,8 @@ def check_same(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
 
 def resume(
     run: RunFolder,
-    planned: RunDescription,
+    spec: ModelSpec,
+    planned: TrainingRecord,
     trainer: Trainer,
     logged_scores: Mapping[int, float | None],
     config_text: str,
@@ -100,7 +93,7 @@ def resume(
     """
     trainer.frozen = run.restore_frozen(trainer.abstract_frozen)
     state, damaged = _newest_whole(run, trainer)
-    step, before = int(state.step), run.description
+    step, before = int(state.step), run.record
     old = before.settings_at(step)
     # An older run may not have recorded a setting: that is new, but not known to have changed.
     new = {name: x for name, x in planned.settings_at(1).items() if old.get(name, ...) != x}
@@ -129,9 +122,9 @@ def resume(
     _logger.info("%s is at step %d of %d.", run.path, step, trainer.total_steps)
     if is_finished and new:
         _logger.info("Nothing is left to train, so run.json and config.gin keep their settings.")
-        run.write_description(dataclasses.replace(before, scores=stored))
+        run.write(dataclasses.replace(before, scores=stored))
         return state
-    run.write_description(after)
+    run.write(after, spec)
     write_config(run, config_text, keep_old_as=f"config_until_{step}.gin" if new else None)
     if "batches" not in old and not is_finished:
         _logger.warning(

@@ -11,8 +11,9 @@ from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.progress import progress
+from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.catalogue import TaskSpec, drawn_specs
-from ringkas.tasks.structured import DEFAULT_LENGTHS, encode_field, has_field
+from ringkas.tasks.structured import encode_field, has_field
 from ringkas.text import LANGUAGES
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.extension import Extension, extend

@@ -8,10 +8,8 @@ from typing import Any
 import jax
 from etils import epath
 
-from ringkas.checkpoints.description import DEFAULT_DECODING, RunDescription
 from ringkas.checkpoints.run_folder import RunFolder
-from ringkas.checkpoints.t5x import t5x_step
-from ringkas.decoding.settings import changed_decoding
+from ringkas.checkpoints.training_record import TrainingRecord
 from ringkas.devices import hosts
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import bytes_per_device, device_memory, memory_explained, needed_memory
@@ -23,7 +21,8 @@ from ringkas.jobs.model import Model
 from ringkas.jobs.new_run import NewRun
 from ringkas.jobs.trimming import trimming_advice
 from ringkas.models.network import Params
-from ringkas.tasks.structured import DEFAULT_LENGTHS
+from ringkas.spec.decoding import changed_decoding
+from ringkas.spec.model import DEFAULT_DECODING, DEFAULT_LENGTHS
 from ringkas.train.batches import Batches
 from ringkas.train.loop import train_loop
 from ringkas.train.optimizer import Optimizer
@@ -66,7 +65,7 @@ def train(
         plan = TrainingPlan(folder, model, data, *settings)
         run = _train(plan, config_text)
         hosts.barrier()
-    if run.description.fields:
+    if run.spec.fields:
         _logger.info("Done. `ringkas predict %s` uses checkpoint_%d.", model_dir, run.best_step())
     else:  # It has learned none of the fields that `predict` writes.
         _logger.info(
@@ -92,8 +91,8 @@ class TrainingPlan:
         decoding_by_field = changed_decoding(DEFAULT_DECODING, decoding)
         self.earlier = earlier = restart.earlier_run(folder)
         self.training = training = training.after_pretraining(
-            t5x_step(model.initial_checkpoint),
-            planned_before=earlier.description.schedule["steps"] if earlier else None,
+            model.open().pretraining_steps if model.initial_checkpoint else 0,
+            planned_before=earlier.record.schedule["steps"] if earlier else None,
         )
         origin = {
             "model": model.initial_checkpoint,
@@ -112,15 +111,15 @@ class TrainingPlan:
         }
         restart.check_same(earlier, origin)
         self._new: NewRun | None = None
-        start: RunDescription | NewRun
         if earlier:
-            start, self.vocabulary = earlier.description, earlier.vocabulary
+            spec, self.vocabulary = earlier.spec, earlier.vocabulary
+            config, tuning = earlier.record.config, earlier.record.tuning
         else:
-            start = self._new = NewRun(model, data)
-            self.vocabulary = start.vocabulary
-        lengths = {**DEFAULT_LENGTHS, "targets": start.lengths["targets"], **data.lengths}
+            new = self._new = NewRun(model, data)
+            spec, self.vocabulary = new.spec, new.vocabulary
+            config, tuning = new.config, new.tuning
+        lengths = {**DEFAULT_LENGTHS, "targets": spec.lengths["targets"], **data.lengths}
         self.data = data = dataclasses.replace(data, lengths=lengths)
-        config, tuning = start.model, start.tuning
         config.check_lengths(lengths)
         restart.check_unused(folder, self.vocabulary)
 
@@ -143,14 +142,30 @@ class TrainingPlan:
         )
         self.steps = training.total_steps(self.batches.sampler.steps_per_epoch)
         self.epochs = self.steps / self.batches.sampler.steps_per_epoch
-        self.description = RunDescription(
-            model=config,
-            vocabulary=self.vocabulary.description,
+        self.spec = dataclasses.replace(
+            spec,
             task=str(data.task),
             fields=tasks.fields,
             translates=tasks.translates,
             lengths=dict(data.lengths),
             decoding=decoding_by_field,
+            marker_in_source=data.marker_in_source,
+            held_out_languages=data.held_out(),
+        )
+        settings = {
+            "from_step": 1,
+            "TASK_FEATURE_LENGTHS": self.spec.lengths,
+            **_recorded_settings(training, optimizer, hardware, self.dev.best_mode),
+            "TRAIN_STEPS": self.steps,
+            "BATCH_SIZE": training.batch_size,
+            "RANDOM_SEED": training.seed,
+            "mixture rates": tasks.rates,
+        }
+        for field, how in decoding_by_field.items():
+            settings |= {f"{field}/Decoding.{name}": value for name, value in vars(how).items()}
+        self.record = TrainingRecord(
+            config=config,
+            tuning=tuning,
             origin=origin,
             schedule={
                 "steps": self.steps,
@@ -158,37 +173,32 @@ class TrainingPlan:
                 "seed": training.seed,
                 "rates": tasks.rates,
             },
-            marker_in_source=data.marker_in_source,
-            held_out_languages=data.held_out(),
-            tuning=tuning,
-            languages=start.languages,
-            scripts=start.scripts,
-            added_characters=start.added_characters,
-        ).with_first_settings(_recorded_settings(training, optimizer, hardware, self.dev.best_mode))
+            history=[settings],
+        )
 
-    def initial_weights(self) -> tuple[RunDescription, Params]:
-        """Returns the run's description as the loaded weights correct it, and those weights."""
+    def initial_weights(self) -> tuple[TrainingRecord, Params]:
+        """Returns the run's record as the loaded weights correct it, and those weights."""
         assert self._new
         config, tuning, params = self._new.load_weights()
-        return dataclasses.replace(self.description, model=config, tuning=tuning), params
+        return dataclasses.replace(self.record, config=config, tuning=tuning), params
 
-    def trainer(self, description: RunDescription) -> Trainer:
+    def trainer(self, record: TrainingRecord) -> Trainer:
         hardware, settings = self.hardware, (self.optimizer, self.training, self.steps)
-        network = description.model.build(hardware.backend(), hardware.rematerialise)
+        network = record.config.build(hardware.backend(), hardware.rematerialise)
         mesh = hardware.mesh()
-        return Trainer(network, *settings, mesh, hardware.fully_sharded, description.tuning)
+        return Trainer(network, *settings, mesh, hardware.fully_sharded, record.tuning)
 
 
 def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
     if run := plan.earlier:
-        trainer = plan.trainer(run.description)
+        trainer = plan.trainer(run.record)
         scores = plan.dev.logged_scores(run)
-        state = restart.resume(run, plan.description, trainer, scores, config_text)
+        state = restart.resume(run, plan.spec, plan.record, trainer, scores, config_text)
     else:
-        description, params = plan.initial_weights()
-        run = RunFolder.create(plan.folder, description, plan.vocabulary)
+        record, params = plan.initial_weights()
+        run = RunFolder.create(plan.folder, plan.spec, record, plan.vocabulary)
         restart.write_config(run, config_text)
-        trainer = plan.trainer(description)
+        trainer = plan.trainer(record)
         hosts.barrier()
         state = trainer.initial_state(params)
         del params
@@ -208,7 +218,7 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
 
 def _show_plan(plan: TrainingPlan) -> str:
     """Returns what `--dry-run` prints. The memory is the compiler's count for the larger shape."""
-    trainer, vocabulary = plan.trainer(plan.description), plan.vocabulary
+    trainer, vocabulary = plan.trainer(plan.record), plan.vocabulary
     state, shapes, sampler = trainer.abstract_state, plan.batches.shapes, plan.batches.sampler
     needed, held = max(needed_memory(trainer.compile(x)) for x in shapes), device_memory()
     task, index = sampler.draws(0)[0, :2]
@@ -220,7 +230,7 @@ def _show_plan(plan: TrainingPlan) -> str:
     )
     advice = None
     if not plan.earlier and not plan.model.trim_vocabulary:
-        advice = trimming_advice(plan.description.model, vocabulary, sampler.tasks)
+        advice = trimming_advice(plan.record.config, vocabulary, sampler.tasks)
     rows = [
         ("task", f"{plan.data.task}, {sum(map(len, sampler.tasks)):,} examples"),
         ("evaluated on dev", ", ".join(each.name for each in plan.dev.splits) or "nothing"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import jax
 
-from ringkas.checkpoints.pretrained import with_only_rows
+from ringkas.checkpoints.embedding_rows import with_only_rows
 from ringkas.corpus import Corpus
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ringkas.checkpoints.ctranslate2_folder import is_export
+from ringkas.checkpoints.weights import is_export, is_ours
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
 from ringkas.errors import UserError
-from ringkas.eval.predictor import Predictor, is_generator
+from ringkas.eval.predictor import Predictor
 from ringkas.extract.tagger import TagRules, load_tagger
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.storage import is_tagger
@@ -57,7 +57,7 @@ class Models:
     ) -> None:
         """Loads the models and warms them up. `lists` has the arguments of `TagRules`."""
         for path in paths:
-            if not is_tagger(path) and not is_generator(path):
+            if not is_tagger(path) and not is_ours(path):
                 raise UserError(f"{path} is no saved tagger, run or CTranslate2 export.")
         taggers = list(filter(is_tagger, paths))
         if len(taggers) > 1:

@@ -7,16 +7,11 @@ from dataclasses import dataclass
 
 from ringkas.corpus import Article
 from ringkas.errors import UserError
+from ringkas.spec.model import ARTICLE_SLOT
 from ringkas.tasks import structured
 from ringkas.tasks.structured import CONTEXT_FIELDS, Encoded
 from ringkas.vocabulary.base import TARGET_MARKERS, Vocabulary
 
-ARTICLE_SLOT = "{article}"
-DEFAULT_PROMPTS = {
-    "summary": "Summarize this article: {article}",
-    "title": "Write a title for this article: {article}",
-    "keyphrases": "List the keywords of this article: {article}",
-}
 _LABELS = {"title": "Title", "keyphrases": "Keywords"}
 _LIST_MARKS = re.compile(r"[;；，、،]|,(?!\d)|(?<!\d),")
 

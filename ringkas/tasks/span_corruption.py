@@ -7,8 +7,8 @@ import numpy as np
 import seqio
 import tensorflow as tf
 
+from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.seqio_task import ArticleSource, CorpusTask
-from ringkas.tasks.structured import DEFAULT_LENGTHS
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _NOISE_DENSITY, _MEAN_SPAN_LENGTH = 0.15, 3  # As in T5.

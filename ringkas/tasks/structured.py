@@ -15,7 +15,6 @@ from ringkas.text import normal_form
 from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, UNKNOWN, Vocabulary
 
 CONTEXT_FIELDS = ("title", "keyphrases")
-DEFAULT_LENGTHS = {"inputs": 512, "targets": 100}
 SHORTEST_LENGTH = 8  # Room for a family's opening token, the markers, the end token and some text.
 
 

@@ -131,10 +131,10 @@ def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
 
     Only a step's first line counts: `eval` could once add another split's scores to this log.
     """
-    log = run.path / "inference_eval" / f"{run.description.task}-metrics.jsonl"
+    log = run.path / "inference_eval" / f"{run.spec.task}-metrics.jsonl"
     scores: dict[int, float | None] = {}
     for line in read_log(log):
-        if line["step"] in run.description.scores:
+        if line["step"] in run.record.scores:
             scores.setdefault(line["step"], line.get(metric))
     return scores
 

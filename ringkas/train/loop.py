@@ -53,13 +53,13 @@ def train_loop(
 
     def stops_early(step: int) -> bool:
         """Evaluates a saved step if that is due, and returns whether patience has run out."""
-        if evaluate and due(step, training.eval_period) and step not in run.description.scores:
+        if evaluate and due(step, training.eval_period) and step not in run.record.scores:
             with request.at_once(alone):
                 score = evaluate(trainer.model_params(state), step)
             saver.wait()
             run.record_score(step, score)
             run.prune(training.keep_checkpoints)
-        stale = run.description.evaluations_without_gain()
+        stale = run.record.evaluations_without_gain()
         if stops := bool(training.patience and stale >= training.patience and step < last):
             _logger.info("\nStopping early at step %d: %d evaluations with no gain.", step, stale)
         return stops
@@ -100,6 +100,6 @@ def train_loop(
                 if stops_early(step):
                     break
                 log.continue_from(step)
-    if not evaluate and run.description.best_step:
-        run.write_description(run.description)  # An earlier job's best no longer holds.
+    if not evaluate and run.record.best_step:
+        run.write(run.record)  # An earlier job's best no longer holds.
     return state

@@ -20,8 +20,8 @@ def made_run(folder, steps, scores, extended_from=None):
         (folder / f"checkpoint_{step}" / "commit_success.txt").touch()
     run = RunFolder(folder)
     later = [{"from_step": extended_from, "TRAIN_STEPS": 9000}] if extended_from else []
-    history = [*run.description.history, *later]
-    run.write_description(dataclasses.replace(run.description, scores=scores, history=history))
+    history = [*run.record.history, *later]
+    run.write(dataclasses.replace(run.record, scores=scores, history=history))
     return RunFolder(folder)
 
 
@@ -44,7 +44,7 @@ def test_scores_choose_unless_the_run_went_on_without_them(tmp_path, newest, ext
 
 def test_a_stored_best_step_that_the_run_has_outgrown_is_not_used(tmp_path):
     run = made_run(tmp_path, [2, 100], {2: 9}, extended_from=3)
-    run.description = dataclasses.replace(run.description, best_step=2)
+    run.record = dataclasses.replace(run.record, best_step=2)
     assert run.best_step() == 100
 
 
@@ -52,6 +52,6 @@ def test_lines_that_eval_once_added_to_a_runs_log_are_not_its_dev_scores(tmp_pat
     run = made_run(tmp_path, [1, 2, 3], {1: 9, 2: 5})
     on_dev = [{"step": 1, "m": 10}, {"step": 2, "m": 20}]
     on_test = [{"step": 1, "m": 99}, {"step": 3, "m": 99}]
-    log = tmp_path / "inference_eval" / f"{run.description.task}-metrics.jsonl"
+    log = tmp_path / "inference_eval" / f"{run.spec.task}-metrics.jsonl"
     write_lines(log, [*on_dev, *on_test])
     assert logged_dev_scores(run, "m") == {1: 10, 2: 20}

@@ -6,8 +6,8 @@ import pytest
 import safetensors.numpy
 import torch
 
-from ringkas.checkpoints.pretrained import load_pretrained
 from ringkas.checkpoints.tensors import read_tensors
+from ringkas.checkpoints.transformers_weights import load_pretrained
 from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
 from tests.made_models import tiny_mbart

@@ -30,7 +30,7 @@ def signalling(*arguments):
 pipeline.map_articles = signalling
 """
 _WITH_CHILD = """
-from ringkas.experiments.processes import run_command
+from ringkas.jobs.experiments.processes import run_command
 run_command(["extract", sys.argv[1], "--method=lead"])
 """
 

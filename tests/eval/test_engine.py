@@ -53,7 +53,11 @@ def test_every_article_gets_its_own_fields_from_streams_of_unequal_length(learne
 def test_requests_for_other_fields_join_a_search_that_is_under_way(learned):
     run = RunFolder(learned[0])
     vocabulary, params = run.vocabulary, run.restore_params(run.best_step(), HARDWARE.mesh())
-    engine, expected, written = Engine(run.description, vocabulary, params, HARDWARE), {}, {}
+    engine, expected, written = (
+        Engine(run.spec, run.record.config, vocabulary, params, HARDWARE),
+        {},
+        {},
+    )
     for index, each in enumerate(SHORT * 2):
         fields = [["title"], ["summary", "title"], ["summary"]][index % 3]
         source = structured.encode_source(ARTICLES[index % 4], (), vocabulary, 64).ids

@@ -52,7 +52,7 @@ def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned
     # Whichever way the decoder's output points, some of these logits are huge.
     kernel = params["decoder"]["logits_dense"]["kernel"]
     kernel[:, forbidden] = np.random.default_rng(0).normal(0, 99, (len(kernel), len(forbidden)))
-    engine = Engine(run.description, vocabulary, params, Hardware("float32"))
+    engine = Engine(run.spec, run.record.config, vocabulary, params, Hardware("float32"))
     prefixes = [vocabulary.target_prefix(field, "en") for field in ("title", "keyphrases")]
     rows = engine.generate(
         [Request(vocabulary.encode(each["article"]), prefixes) for each in SHORT]

@@ -18,12 +18,12 @@ from ringkas.corpus import Article, read_articles
 from ringkas.corpus.article import Alternative
 from ringkas.decoding import limits, sampling
 from ringkas.decoding.beams import Controls
-from ringkas.decoding.settings import Decoding
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Predictor
 from ringkas.eval.choices import Choices
 from ringkas.jobs.model import Model
+from ringkas.spec.decoding import Decoding
 from ringkas.text import words
 from ringkas.text.word_lists import is_common_word
 from ringkas.vocabulary.pretrained import load_vocabulary
@@ -117,7 +117,7 @@ def test_a_limit_is_exact_and_never_splits_a_word(predictor, more):
 
 def test_a_real_models_limited_titles_end_with_whole_words():
     articles = [each for each in sample_articles("test") if each.language == "en"][:4]
-    checkpoint = Model(FLAN).checkpoint()
+    checkpoint = Model(FLAN).open()
     decoding = {"title": {"max_chars": 30}}
     found = Predictor(checkpoint, decoding=decoding).predict(articles, ["title"])
     for article, title in zip(articles, (each.title for each in found), strict=True):

@@ -26,7 +26,7 @@ def reader(learned, tmp_path_factory):
     """A run that says that it was given keyphrases. What matters is what it is fed."""
     run = RunFolder(shutil.copytree(learned[0], tmp_path_factory.mktemp("reader") / "run"))
     fields = {"summary": [["keyphrases"]]}
-    run.write_description(dataclasses.replace(run.description, fields=fields))
+    run.write(run.record, dataclasses.replace(run.spec, fields=fields))
     return run.path
 
 

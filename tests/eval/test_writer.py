@@ -6,8 +6,9 @@ import pytest
 
 from ringkas.corpus import Article
 from ringkas.decoding.second_search import generate_without_loops
-from ringkas.decoding.settings import Decoding, Hypothesis, Request
+from ringkas.decoding.settings import Hypothesis, Request
 from ringkas.eval.writer import Order, Writer
+from ringkas.spec.decoding import Decoding
 from ringkas.tasks.formats import Format
 from ringkas.tasks.structured import encode_field
 from ringkas.vocabulary.extension import extend

@@ -6,7 +6,8 @@ from pathlib import Path
 import orbax.checkpoint as ocp
 import pytest
 
-from ringkas.checkpoints.run_folder import RunFolder, open_checkpoint
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.weights import open_weights
 from tests.commands import refusal, ringkas, training
 from tests.runs import assert_same_state
 
@@ -39,7 +40,7 @@ def test_a_checkpoint_that_was_never_committed_is_ignored_and_written_again(
     die_at(2)
     assert "no checkpoint yet" in refusal("predict", run, articles)
     die_at(4)
-    assert open_checkpoint(run)[1] == 2
+    assert open_weights(run).step == 2
     assert "not written to the end" in refusal("predict", run / "checkpoint_4", articles)
     for name in ("run", "undisturbed"):
         ringkas(*job(name))
@@ -58,7 +59,8 @@ def stored(bucket, tmp_path):
 
 def test_a_bucket_holds_the_checkpoints_that_have_a_commit_file(bucket, stored):
     (stored / "checkpoint_600" / "commit_success.txt").unlink()
-    run, step = open_checkpoint(bucket / "run")
+    weights = open_weights(bucket / "run")
+    run, step = weights.run, weights.step
     assert step == 500
     run.remove_leftovers()
     assert sorted(x.name for x in stored.glob("check*")) == ["checkpoint_400", "checkpoint_500"]

@@ -14,7 +14,7 @@ import torch
 import transformers
 
 from ringkas.checkpoints.run_folder import RunFolder
-from ringkas.jobs.model import Model
+from ringkas.checkpoints.weights import open_weights
 from tests import made_models
 from tests.commands import BY_HEART, finish, predict, refusal, ringkas, start, train, training
 from tests.made import SHORT, short_corpus
@@ -88,9 +88,9 @@ def test_the_exported_tokeniser_reads_any_script_as_the_run_did(exported):
 
 def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
     run, folder, _ = exported
-    description, vocabulary = RunFolder(run).description, RunFolder(run).vocabulary
+    vocabulary = RunFolder(run).vocabulary
     converter = ctranslate2.converters.TransformersConverter(str(folder))
-    if description.model.family == "bert":
+    if RunFolder(run).record.config.family == "bert":
         with pytest.raises(ValueError, match="No conversion is registered"):
             converter.convert(str(tmp_path), force=True)
         return
@@ -110,7 +110,7 @@ def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
 def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
     run, _, corpus = exported
     command = "export", run, tmp_path, "--format=ctranslate2"
-    if RunFolder(run).description.model.family == "bert":
+    if RunFolder(run).record.config.family == "bert":
         assert "this run is BERT" in refusal(*command)
         return
     ringkas(*command)
@@ -148,11 +148,15 @@ def test_the_model_cards_example_reads_a_spelt_marker_as_text(exported):
 
 
 def test_an_export_comes_back_with_the_same_weights_and_markers(exported):
-    run, model = RunFolder(exported[0]), Model(str(exported[1]))
-    vocabulary = model.load_vocabulary()
-    config, params = model.load_weights(vocabulary)
-    assert config == run.description.model
-    jax.tree.map(np.testing.assert_array_equal, params, run.host_params(run.best_step()))
+    run, weights = RunFolder(exported[0]), open_weights(exported[1])
+    vocabulary, (config, params) = weights.vocabulary, weights.read()
+    assert weights.has_markers
+    assert config == run.record.config
+    jax.tree.map(
+        np.testing.assert_array_equal,
+        params,
+        open_weights(run.checkpoint(run.best_step())).read()[1],
+    )
     assert vocabulary.first_marker_id == run.vocabulary.first_marker_id
     assert vocabulary.encode("a <sep> [TITLE]") == run.vocabulary.encode("a <sep> [TITLE]")
 

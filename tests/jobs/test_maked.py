@@ -42,7 +42,7 @@ def test_a_language_at_weight_0_is_reported_but_chooses_no_checkpoint(learned, t
     train(run, short_corpus(tmp_path / "corpus", unseen), "one", *flags, "--gin.EVAL_PERIOD=2")
     (left_out,) = read_lines(run / "inference_eval" / "maked_id_title-metrics.jsonl")
     assert left_out["title/rouge1"] == 0
-    assert RunFolder(run).description.scores == {2: 100}
+    assert RunFolder(run).record.scores == {2: 100}
 
 
 def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(learned, tmp_path):
@@ -51,7 +51,7 @@ def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(learne
     short_corpus(corpus, SHORT[::2], ["train"])
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
     train(tmp_path / "run", corpus, "lipkey_title", *flags, "--gin.EVAL_PERIOD=2")
-    assert RunFolder(tmp_path / "run").description.scores == {2: 100}
+    assert RunFolder(tmp_path / "run").record.scores == {2: 100}
 
     short_corpus(corpus, SHORT[1::2], ["dev"])
     flags = "--gin.EVAL_PERIOD=2", "--gin.Training.patience=1"
@@ -67,9 +67,9 @@ def test_a_held_out_language_is_not_trained_on_chooses_nothing_and_is_reported_a
     flags += ("--gin.HOLD_OUT_LANGUAGES=Indonesian", "--gin.EVAL_PERIOD=2")
     run, corpus = tmp_path / "run", short_corpus(tmp_path / "corpus", unseen)
     said = train(run, corpus, "maked_keyphrases", *flags)
-    description = RunFolder(run).description
-    assert list(description.schedule["rates"]) == ["maked_en_keyphrases"]
-    assert description.scores == {2: 100} and "held out: keyphrases/f1@m 0.00" in said
+    record = RunFolder(run).record
+    assert list(record.schedule["rates"]) == ["maked_en_keyphrases"]
+    assert record.scores == {2: 100} and "held out: keyphrases/f1@m 0.00" in said
     ringkas(*on_split("eval", run, tmp_path, "--gin.HOLD_OUT_LANGUAGES=None"))
     for name, score in (("maked_keyphrases", 100), ("maked_keyphrases_held_out", 0)):
         (line,) = read_lines(tmp_path / "inference_eval" / f"{name}-metrics.jsonl")

@@ -10,8 +10,10 @@ import pytest
 from flax.traverse_util import flatten_dict
 
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.weights import open_weights
 from ringkas.devices.partitioning import make_mesh
-from ringkas.jobs.model import Model
+from ringkas.jobs.model import Data, Model
+from ringkas.jobs.new_run import NewRun
 from ringkas.models import BartConfig, T5Config
 from ringkas.models.network import init_params
 from ringkas.models.tuning import Tuning
@@ -37,7 +39,10 @@ def lora(config):
 
 def changed(run, start):
     """The parameters that differ between two runs, with their differences."""
-    new, old = (flatten_dict(x.host_params(x.best_step())) for x in map(RunFolder, (run, start)))
+    new, old = (
+        flatten_dict(open_weights(x.checkpoint(x.best_step())).read()[1])
+        for x in map(RunFolder, (run, start))
+    )
     return {path: new[path] - old[path] for path in old if (new[path] != old[path]).any()}
 
 
@@ -88,12 +93,15 @@ def test_a_lora_run_predicts_on_its_own_and_exports_merged(adapted, learned, tmp
     run = shutil.copytree(adapted[0], tmp_path / "moved")
     written = predict(run, adapted[1][0] / "test.jsonl")
     assert [each["title"] for each in written] == [each["title"] for each in SWAPPED]
-    assert RunFolder(run).description.scores == {200: 100}
+    assert RunFolder(run).record.scores == {200: 100}
     assert all("lora_" in name for name in newest_state(run) if name.startswith("['params']"))
     ringkas("export", run, tmp_path / "merged")
-    model = Model(str(tmp_path / "merged"))
-    _, exported = model.load_weights(model.load_vocabulary())
-    jax.tree.map(np.testing.assert_array_equal, exported, RunFolder(run).host_params(200))
+    _, exported = open_weights(tmp_path / "merged").read()
+    jax.tree.map(
+        np.testing.assert_array_equal,
+        exported,
+        open_weights(RunFolder(run).checkpoint(200)).read()[1],
+    )
 
     differences, first = changed(run, learned[0]), RunFolder(run).vocabulary.first_marker_id
     assert np.flatnonzero(differences.pop(("token_embedder", "embedding")).any(1)).min() >= first
@@ -130,17 +138,13 @@ def test_freeze_leaves_its_groups_as_they_were_but_for_the_markers(learned, tmp_
     differences, run = changed(tmp_path, learned[0]), RunFolder(tmp_path)
     rows = np.flatnonzero(differences.pop(("token_embedder", "embedding")).any(1))
     assert rows.tolist() == [run.vocabulary.marker_id(x) for x in ("[TITLE]", "[ARTICLE]")]
-    groups = set(map(run.description.model.group_of, differences))
+    groups = set(map(run.record.config.group_of, differences))
     assert groups == {"cross_attention", "decoder", "head"}
 
 
 def test_under_lora_a_new_decoder_is_trained_in_full(tmp_path):
     model = Model(made_models.tiny_bert(tmp_path), lora_rank=2)
-    vocabulary = model.load_vocabulary()
-    assert set(model.tuning(model.load_config(vocabulary), vocabulary).frozen) == {
-        "embeddings",
-        "encoder",
-    }
+    assert set(NewRun(model, Data()).tuning.frozen) == {"embeddings", "encoder"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from ringkas.checkpoints.run_folder import RunFolder, open_checkpoint
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.weights import open_weights
 from tests.commands import attempt, refusal, ringkas, training
 from tests.made import read_lines, write_lines
 
@@ -62,22 +63,22 @@ def test_a_change_is_recorded_with_its_step_and_holds_only_from_there(learned, f
     assert RunFolder(run).best_step() == 3  # It was extended without evaluation.
     assert json.loads(record(run)[0])["best_step"] is None
     for step, length in ((2, 24), (3, 16)):
-        opened, _ = open_checkpoint(run / f"checkpoint_{step}")
-        assert opened.description.lengths["targets"] == length
+        opened = open_weights(run / f"checkpoint_{step}")
+        assert opened.spec.lengths["targets"] == length
 
 
 def test_a_change_that_reached_no_checkpoint_is_forgotten(learned, finished, run):
     diverging = "--gin.TRAIN_STEPS=6", "--gin.LEARNING_RATE=1e30", "--gin.EVAL_PERIOD=0"
     assert "not finite" in refusal(*job(run, learned[1], *diverging))
     ringkas(*job(run, learned[1]))
-    assert RunFolder(run).description == RunFolder(finished).description
+    assert RunFolder(run).record == RunFolder(finished).record
 
 
 def test_another_best_metric_is_compared_with_its_own_earlier_values(learned, run):
     log = run / "inference_eval" / "lipkey_title-metrics.jsonl"
     write_lines(log, [line | {"title/rouge2": 102 - line["step"]} for line in read_lines(log)])
     ringkas(*job(run, learned[1], "--gin.TRAIN_STEPS=3", "--gin.Training.best_metric=title/rouge2"))
-    described = RunFolder(run).description
+    described = RunFolder(run).record
     assert described.scores == {1: 101, 2: 100, 3: read_lines(log)[-1]["title/rouge2"]}
     assert described.best_step == 1
 
@@ -90,4 +91,4 @@ def test_with_best_mode_min_the_lowest_score_is_the_best_and_is_kept(learned, ru
     assert status == 0 and "the lowest title/rouge1 on dev" in said
     after = RunFolder(run)
     assert (after.best_step(), after.steps()) == (1, [1, 3])
-    assert after.description.evaluations_without_gain() == 2
+    assert after.record.evaluations_without_gain() == 2

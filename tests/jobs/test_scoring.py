@@ -83,9 +83,9 @@ def test_the_lowest_dev_loss_is_the_best_and_tensorboard_shows_each_task(scored)
     folder, said = scored
     lines = read_lines(folder / "run" / "dev_loss.jsonl")
     losses = {line["step"]: line["lipkey_sampled_all"] for line in lines}
-    description = RunFolder(folder / "run").description
-    assert description.scores == losses and list(losses) == [2, 4, 6]
-    assert description.best_step == min(losses, key=losses.get) != max(losses, key=losses.get)
+    record = RunFolder(folder / "run").record
+    assert record.scores == losses and list(losses) == [2, 4, 6]
+    assert record.best_step == min(losses, key=losses.get) != max(losses, key=losses.get)
     assert "the lowest dev_loss" in said
     board = EventAccumulator(str(folder / "run" / "training_eval" / "lipkey_title")).Reload()
     shown = {event.step: event.value for event in board.Scalars("loss")}
@@ -116,7 +116,7 @@ def test_each_targets_loss_is_logged_and_weighted(learned, tmp_path):
     for line in read_lines(learned[0] / "metrics.jsonl"):
         assert line["loss"] == pytest.approx(sum(line[f"loss/{x}"] for x in _FIELDS), rel=1e-4)
     assert "highest title/rouge1" in said  # The summary is not learned, so it decides nothing.
-    assert list(RunFolder(tmp_path).description.fields) == ["title", "keyphrases"]
+    assert list(RunFolder(tmp_path).spec.fields) == ["title", "keyphrases"]
 
 
 def test_a_single_task_logs_only_its_own_target_and_says_that_weights_do_nothing(learned, tmp_path):

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ringkas.checkpoints.ctranslate2_folder import Export
-from ringkas.checkpoints.description import RunDescription
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.weights import open_weights
 from tests.commands import attempt, predict, ringkas
 from tests.made import read_lines
 
@@ -46,7 +45,8 @@ def test_it_keeps_its_settings_when_nothing_is_trained(tmp_path):
     places = f"--gin.MODEL_DIR={run}", f"--gin.DATA_DIR={STORED / 'corpus'}"
     ringkas("train", f"--gin_file={run}/config.gin", *places, "--gin.LEARNING_RATE=1")
     assert (run / "config.gin").read_text() == (STORED / "run" / "config.gin").read_text()
-    assert RunFolder(run).description == RunFolder(STORED / "run").description
+    now, before = RunFolder(run), RunFolder(STORED / "run")
+    assert (now.spec, now.record) == (before.spec, before.record)
 
 
 def test_it_opens_without_the_commit_file_that_older_orbax_omits_on_a_disk(tmp_path):
@@ -55,10 +55,12 @@ def test_it_opens_without_the_commit_file_that_older_orbax_omits_on_a_disk(tmp_p
     assert RunFolder(run).steps() == [400]
 
 
-def test_a_field_that_a_run_lacks_takes_its_default():
+def test_a_field_that_a_run_lacks_takes_its_default(tmp_path):
     record = json.loads((STORED / "run" / "run.json").read_text())
     older = {key: value for key, value in record.items() if key not in ("translates", "scores")}
-    assert RunDescription.from_json(older | {"newer": 1}) == RunDescription.from_json(record)
+    (tmp_path / "run.json").write_text(json.dumps(older | {"newer": 1}))
+    opened, whole = RunFolder(tmp_path), RunFolder(STORED / "run")
+    assert (opened.spec, opened.record) == (whole.spec, whole.record)
 
 
 @pytest.mark.parametrize("model", ["run", "int8"])
@@ -77,8 +79,8 @@ def test_only_the_old_default_ban_becomes_the_new_default(tmp_path, folder, stor
     for file in (copy / "run/run.json", copy / "int8/ringkas.json"):
         file.write_text(re.sub(r'(no_repeat_ngram": )\w+', rf"\g<1>{stored}", file.read_text()))
     (copy / "run/config.gin").write_text("summary/Decoding.no_repeat_ngram = 3\n")
-    run, export = RunFolder(copy / "run").description, Export(copy / "int8").description
-    assert run.decoding["title"].no_repeat_ngram == expected
-    assert run.settings_at(1)["title/Decoding.no_repeat_ngram"] == expected
-    assert run.decoding["summary"].no_repeat_ngram == stored  # The user set it.
+    run, export = RunFolder(copy / "run"), open_weights(copy / "int8").spec
+    assert run.spec.decoding["title"].no_repeat_ngram == expected
+    assert run.record.settings_at(1)["title/Decoding.no_repeat_ngram"] == expected
+    assert run.spec.decoding["summary"].no_repeat_ngram == stored  # The user set it.
     assert export.decoding["title"].no_repeat_ngram == expected

@@ -140,7 +140,7 @@ def test_metrics_may_take_scores_and_config_gin_finds_the_module_from_any_folder
     tokens = len("RAIN.SUN.WIND.")
     assert scores["log_likelihood"] == pytest.approx(-tokens * losses["ranking"])
     assert scores["seen"] == 3 and scores["confidence"] < 0
-    assert RunFolder(run).description.scores == {2: pytest.approx(scores["log_likelihood"])}
+    assert RunFolder(run).record.scores == {2: pytest.approx(scores["log_likelihood"])}
 
     parse = f"from ringkas.jobs.gin_config import parse; parse(['{run}/config.gin'], [], [])"
     (code / "ranking_tasks.py").write_text("print('found')")  # TensorFlow would take seconds.
@@ -213,4 +213,4 @@ def test_lipkeys_recipe_picks_keyphrase_checkpoints_by_rouge_1(learned, tmp_path
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
     flags += ("--gin_file=runs/lipkey.gin", "--gin.NUM_MICROBATCHES=1", "--gin.EVAL_PERIOD=2")
     assert "highest keyphrases/rouge1" in train(tmp_path, joined, "lipkey_keyphrases", *flags)
-    assert RunFolder(tmp_path).description.scores == {2: 100}
+    assert RunFolder(tmp_path).record.scores == {2: 100}

@@ -77,7 +77,7 @@ def test_the_best_checkpoint_on_dev_outlives_later_ones(learned, tmp_path):
     kept = "--gin.EVAL_PERIOD=1", "--gin.Training.keep_checkpoints=1"
     train(tmp_path, learned[1], "lipkey_summary", start, *rate, *kept)
     run = RunFolder(tmp_path)
-    scores, best = run.description.scores, run.description.best_step
+    scores, best = run.record.scores, run.record.best_step
     assert scores[best] == max(scores.values()) > scores[16]
     assert run.steps() == [best, 16]
     articles = learned[1] / "dev.jsonl"

@@ -17,10 +17,10 @@ from ringkas.train.settings import Training
 from ringkas.train.step import Trainer
 
 like = RunFolder(sys.argv[1])
-run = RunFolder.create(sys.argv[2], like.description, like.vocabulary)
+run = RunFolder.create(sys.argv[2], like.spec, like.record, like.vocabulary)
 tokens, offsets = np.tile([5, 6, 7, 1], 8), np.arange(0, 33, 4)
 batches = Batches([Examples(tokens, offsets, tokens, offsets)], like.vocabulary, 8, seed=0)
-trainer = Trainer(like.description.model.build(), Optimizer(), Training(20), 20, make_mesh())
+trainer = Trainer(like.record.config.build(), Optimizer(), Training(20), 20, make_mesh())
 train_loop(trainer, trainer.initial_state({}), batches, run)
 """
 

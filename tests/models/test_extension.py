@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import transformers
 
-from ringkas.checkpoints.pretrained import add_markers, add_pieces, load_pretrained
+from ringkas.checkpoints.embedding_rows import add_markers, add_pieces
+from ringkas.checkpoints.transformers_weights import load_pretrained
 from ringkas.corpus import open_corpus
 from ringkas.errors import UserError
 from ringkas.hub import ModelFiles

@@ -11,16 +11,16 @@ import torch
 import transformers
 from flax import traverse_util
 
-from ringkas.checkpoints.pretrained import LAYOUTS, load_pretrained
 from ringkas.checkpoints.tensors import is_transposed
+from ringkas.checkpoints.transformers_weights import LAYOUTS, load_pretrained
 from ringkas.decoding.beams import Allowed, Controls, Search
 from ringkas.decoding.constraints import build_trie
-from ringkas.decoding.settings import Decoding
 from ringkas.decoding.slots import SlotBatch, encode, prepare_weights
 from ringkas.devices.partitioning import make_mesh
 from ringkas.errors import UserError
 from ringkas.eval.embedder import Embedder
 from ringkas.hub import ModelFiles
+from ringkas.spec.decoding import Decoding
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests import made_models
 from tests.made import sample_articles

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringkas.checkpoints.pretrained import keep_rows
+from ringkas.checkpoints.embedding_rows import add_markers, keep_rows, with_marker_rows
+from ringkas.checkpoints.weights import open_weights
 from ringkas.devices.attention import Packing
 from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
-from ringkas.jobs.model import Model
 from ringkas.vocabulary.base import MARKERS
 from ringkas.vocabulary.pretrained import load_vocabulary
 from ringkas.vocabulary.tokenizers_vocabulary import TokenizersVocabulary
@@ -76,9 +76,11 @@ def test_a_number_of_pieces_is_met_with_the_commonest_or_refused():
 
 
 def test_real_multilingual_bert_encodes_its_training_articles_the_same():
-    model, texts = Model(MBERT), [each.article for each in sample_articles("train")[::15]]
-    full = model.load_vocabulary()
-    kept, whole = choose(full, texts), model.load_weights(full)
+    weights, texts = open_weights(MBERT), [each.article for each in sample_articles("train")[::15]]
+    full = weights.vocabulary
+    config, params = weights.read()
+    config = with_marker_rows(config, full)
+    kept, whole = choose(full, texts), (config, add_markers(config, params, full))
     trimmed = keep_rows(*whole, [*kept, *map(full.marker_id, MARKERS)])
     assert trimmed[0].vocab_size < whole[0].vocab_size / 4
 

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 from fastapi.responses import HTMLResponse
 
 from ringkas.corpus.article import Alternative
-from ringkas.decoding.settings import Decoding
 from ringkas.eval.choices import Choices
 from ringkas.serve.app import create_app
 from ringkas.serve.models import Models
 from ringkas.serve.service import Service
+from ringkas.spec.decoding import Decoding
 from tests.browser import observed
 from tests.made import sample_articles
 from tests.servers import serving

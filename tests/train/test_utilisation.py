@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
-from ringkas.checkpoints.pretrained import load_config
+from ringkas.checkpoints.transformers_weights import load_config
 from ringkas.devices import cpu
 from ringkas.devices.backend import Backend
 from ringkas.train.batches import Example, make_batch

@@ -9,10 +9,10 @@ import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import read_articles, write_articles
-from ringkas.experiments import folder, predictions, processes
-from ringkas.experiments.configuration import Configuration
-from ringkas.experiments.selection import Selection
 from ringkas.jobs import experiment, experiment_commands
+from ringkas.jobs.experiments import folder, predictions, processes
+from ringkas.jobs.experiments.configuration import Configuration
+from ringkas.jobs.experiments.selection import Selection
 from tests.experiments import definition
 from tests.made import SHORT, short_corpus, write_lines
 
@@ -98,7 +98,7 @@ def used(monkeypatch):
         stored = RunFolder(run.path)
         changes = {"task": task, "origin": {"corpus": None}, "schedule": {"steps": 3}}
         scores = {step: int(step == own) for step in (1, 2, 3)}
-        stored.write_description(dataclasses.replace(stored.description, scores=scores, **changes))
+        stored.write(dataclasses.replace(stored.record, scores=scores, **changes))
 
     def predict(step, inputs, output, run, **options):
         checkpoints.append(Path(run))
@@ -110,7 +110,7 @@ def used(monkeypatch):
 
     monkeypatch.setattr(folder.Run, "finish", train)
     monkeypatch.setattr(processes, "predict_in_child", predict)
-    monkeypatch.setattr("ringkas.experiments.job.write_report", lambda *_: None)
+    monkeypatch.setattr("ringkas.jobs.experiments.job.write_report", lambda *_: None)
     return checkpoints
 
 

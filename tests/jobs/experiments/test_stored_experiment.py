@@ -7,7 +7,7 @@ import pytest
 
 from ringkas.corpus import read_articles
 from ringkas.eval import compare
-from ringkas.experiments import processes
+from ringkas.jobs.experiments import processes
 from tests.commands import finish, ringkas, start
 from tests.experiments import in_this_process, results
 from tests.made import read_lines
@@ -16,7 +16,7 @@ STORED = Path(__file__).parent / "experiment_v1"
 # On an accelerator, devices that the experiment opened would be lost to its child processes.
 _ALONE = """
 from ringkas.cli.main import main
-from ringkas.experiments import processes
+from ringkas.jobs.experiments import processes
 from jax._src.xla_bridge import backends_are_initialized
 processes.run_command = None
 sys.exit(main() or backends_are_initialized())

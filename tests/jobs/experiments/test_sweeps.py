@@ -6,9 +6,9 @@ import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import read_articles
-from ringkas.experiments import processes
-from ringkas.experiments.definition import Experiment
-from ringkas.experiments.report_files import _smoothed
+from ringkas.eval.comparison.report_files import _smoothed
+from ringkas.jobs.experiments import processes
+from ringkas.jobs.experiments.definition import Experiment
 from ringkas.metrics import score_articles
 from tests import made_models
 from tests.commands import attempt, refusal, ringkas
@@ -36,7 +36,7 @@ def test_a_grids_best_is_chosen_on_dev_and_reported_over_its_seeds(learned, tmp_
 
     (row,) = results(output)["rows"]
     assert row["grid"]["chosen"] == {"LEARNING_RATE": 0} and row["grid"]["dev"][1] == 100
-    runs = [RunFolder(output / each["run"]).description for each in row["seeds"]]
+    runs = [RunFolder(output / each["run"]).record for each in row["seeds"]]
     assert [(x.schedule["seed"], x.settings_at(1)["LEARNING_RATE"]) for x in runs] == [
         (3, 0),
         (4, 0),

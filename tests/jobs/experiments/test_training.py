@@ -9,7 +9,7 @@ import filelock
 import pytest
 
 from ringkas.errors import UserError
-from ringkas.experiments import processes
+from ringkas.jobs.experiments import processes
 from ringkas.train.step import Trainer
 from tests.commands import attempt, finish, refusal, ringkas, start
 from tests.experiments import definition, experiment, in_this_process, results

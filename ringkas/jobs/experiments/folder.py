@@ -10,16 +10,17 @@ from typing import Any
 import filelock
 from etils import epath
 
-from ringkas.checkpoints.run_folder import RunFolder, best_of
+from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.training_record import best_of
 from ringkas.corpus import Article, write_articles
 from ringkas.errors import UserError
-from ringkas.experiments import processes
-from ringkas.experiments.configuration import Recipe, recorded_settings
-from ringkas.experiments.hashing import hash_articles, hash_json
-from ringkas.experiments.report_files import output_folder
-from ringkas.experiments.results import Curves
+from ringkas.eval.comparison.report_files import output_folder
+from ringkas.eval.comparison.results import Curves
 from ringkas.files import check_format_version, file_digest, is_remote, write_text
 from ringkas.jobs import restart
+from ringkas.jobs.experiments import processes
+from ringkas.jobs.experiments.configuration import Recipe, recorded_settings
+from ringkas.jobs.experiments.hashing import hash_articles, hash_json
 from ringkas.train.logs import DevLossLog, logged_dev_scores, read_log
 
 FORMAT_VERSION = 1
@@ -165,11 +166,11 @@ class Run:
     def is_finished(self) -> bool:
         if not (run := self._open_checked()):
             return False
-        training, description = self.recipe.training, run.description
-        if training.patience and description.evaluations_without_gain() >= training.patience:
+        training, record = self.recipe.training, run.record
+        if training.patience and record.evaluations_without_gain() >= training.patience:
             return True
-        last, is_evaluated = description.schedule["steps"], training.eval_period and self.has_dev
-        return last in run.steps() and (last in description.scores or not is_evaluated)
+        last, is_evaluated = record.schedule["steps"], training.eval_period and self.has_dev
+        return last in run.steps() and (last in record.scores or not is_evaluated)
 
     def checkpoint(self) -> epath.Path:
         """Returns the checkpoint to predict with."""
@@ -193,15 +194,15 @@ class Run:
         if not (log := self.path / "metrics.jsonl").exists():
             return Curves({}, {}, {})
         run = RunFolder(self.path)
-        own = {step: score for step, score in run.description.scores.items() if score is not None}
+        own = {step: score for step, score in run.record.scores.items() if score is not None}
         dev = self._merits(run) or own
         loss = {line["step"]: line["loss"] for line in read_log(log)}
-        return Curves(loss, dev, DevLossLog(run).read(run.description.task))
+        return Curves(loss, dev, DevLossLog(run).read(run.spec.task))
 
     def _has_last_step(self) -> bool:
         """Whether the last checkpoint exists, so that at most its evaluation is missing."""
         run = restart.earlier_run(self.path)
-        return bool(run and run.description.schedule["steps"] in run.steps())
+        return bool(run and run.record.schedule["steps"] in run.steps())
 
     def _open_checked(self) -> RunFolder | None:
         """Opens the run if it has started. Refuses one whose command or corpus was edited."""
@@ -210,7 +211,7 @@ class Run:
         wanted = self.recipe.settings
         found = recorded_settings(self.path / "config.gin", self.recipe.search_paths)
         changed = [key for key in sorted({*wanted, *found}) if wanted.get(key) != found.get(key)]
-        if run.description.origin["corpus"] not in (None, self.fingerprint):
+        if run.record.origin["corpus"] not in (None, self.fingerprint):
             changed.append("corpus")
         if changed:
             raise UserError(

@@ -10,15 +10,15 @@ from typing import Any
 import gin
 from etils import epath
 
-from ringkas.decoding.settings import Decoding
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError, unknown_name
-from ringkas.experiments import BASE, hashing, packaged_names
-from ringkas.experiments.definition import Experiment, System
 from ringkas.files import absolute
 from ringkas.jobs import gin_config, gin_jobs
 from ringkas.jobs.data import Data
+from ringkas.jobs.experiments import BASE, hashing, packaged_names
+from ringkas.jobs.experiments.definition import Experiment, System
 from ringkas.jobs.model import Model
+from ringkas.spec.decoding import Decoding
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 

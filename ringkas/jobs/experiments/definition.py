@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ringkas.errors import UserError, require_number, unknown_name
-from ringkas.experiments.results import Paper, Scoring
+from ringkas.eval.comparison.results import Paper, Scoring
 from ringkas.extract.embedding import EMBEDDING_MODEL
 from ringkas.extract.methods import METHODS
 

@@ -11,18 +11,17 @@ from etils import epath
 from ringkas.checkpoints.run_folder import checkpoint_steps
 from ringkas.corpus import Article, Corpus, read_articles, write_articles
 from ringkas.errors import UserError
-from ringkas.experiments import processes
-from ringkas.experiments.configuration import Configuration, Recipe
-from ringkas.experiments.definition import System
-from ringkas.experiments.folder import ExperimentFolder, Run, is_stored, record_checksum
-from ringkas.experiments.hashing import SOURCES, hash_articles, hash_json, hash_source
-from ringkas.experiments.selection import Selection
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
+from ringkas.jobs.experiments import processes
+from ringkas.jobs.experiments.configuration import Configuration, Recipe
+from ringkas.jobs.experiments.definition import System
+from ringkas.jobs.experiments.folder import ExperimentFolder, Run, is_stored, record_checksum
+from ringkas.jobs.experiments.hashing import SOURCES, hash_articles, hash_json, hash_source
+from ringkas.jobs.experiments.selection import Selection
 from ringkas.release import code_digest
+from ringkas.spec.model import DEFAULT_LENGTHS, DEFAULT_PROMPTS
 from ringkas.tasks.catalogue import task_specs
-from ringkas.tasks.formats import DEFAULT_PROMPTS
-from ringkas.tasks.structured import DEFAULT_LENGTHS
 
 _logger = logging.getLogger(__name__)
 

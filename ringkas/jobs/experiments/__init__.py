@@ -1,7 +1,4 @@
-"""Experiments, which train and score the rows of a table, and comparisons of predictions.
-
-Start at `job.py` for `ringkas experiment`, and at `comparison.py` for `ringkas compare`.
-"""
+"""Experiments, which train and score the rows of a table. Start at `job.py`."""
 
 from pathlib import Path
 
@@ -12,5 +9,5 @@ BASE = "experiments/base.gin"
 
 def packaged_names() -> list[str]:
     """Returns the names of the experiments that come with ringkas."""
-    base = Path(__file__).parents[1] / "configs" / BASE
+    base = Path(__file__).parents[2] / "configs" / BASE
     return sorted(file.stem for file in base.parent.glob("*.gin") if file != base)

@@ -8,8 +8,8 @@ from etils import epath
 
 from ringkas.corpus import Article
 from ringkas.errors import UserError
-from ringkas.experiments.report_files import output_folder, write_report
-from ringkas.experiments.results import Results, Scoreboard, Scoring
+from ringkas.eval.comparison.report_files import output_folder, write_report
+from ringkas.eval.comparison.results import Results, Scoreboard, Scoring
 from ringkas.metrics.focus_coverage import EmbedTokens
 
 _logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import stdev
 from typing import Any
 
-from ringkas.experiments.results import FEATURES, Paper, Results
+from ringkas.eval.comparison.results import FEATURES, Paper, Results
 from ringkas.metrics.significance import Estimate
 from ringkas.report import Cell, Table
 

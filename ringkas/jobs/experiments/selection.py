@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from ringkas.corpus import TARGET_FIELDS, Corpus
-from ringkas.experiments.configuration import Recipe
-from ringkas.experiments.definition import Experiment, System
+from ringkas.jobs.experiments.configuration import Recipe
+from ringkas.jobs.experiments.definition import Experiment, System
 from ringkas.tasks.catalogue import EVERY_LANGUAGE, TaskSpec, drawn_specs
 from ringkas.tasks.structured import has_field
 from ringkas.text import LANGUAGES

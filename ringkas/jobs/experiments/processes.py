@@ -1,6 +1,5 @@
 """Runs training and prediction in child processes, which free their memory and devices on exit."""
 
-import dataclasses
 import json
 import os
 import subprocess
@@ -12,8 +11,8 @@ from ringkas.corpus import TARGET_FIELDS, read_articles, write_articles
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Embedder, Predictor
-from ringkas.experiments import STEP_FLAG
 from ringkas.extract import extract
+from ringkas.jobs.experiments import STEP_FLAG
 from ringkas.jobs.model import Model
 from ringkas.signals import PARENT_VARIABLE
 from ringkas.train.stopping import StopRequest
@@ -111,9 +110,7 @@ def _zero_shot_predictor(
     lengths: Mapping[str, int],
     decoding: Mapping[str, Any],
 ) -> tuple[Predictor, list[str]]:
-    checkpoint = Model(**model).checkpoint(marker_in_source, given)
-    description = checkpoint.description
-    description = dataclasses.replace(description, lengths={**description.lengths, **lengths})
-    description.model.check_lengths(description.lengths)
-    checkpoint = checkpoint._replace(description=description)
-    return Predictor(checkpoint, decoding=decoding, hardware=Hardware(**hardware)), fields
+    weights = Model(**model).open_untrained(marker_in_source, given)
+    weights.spec = weights.spec.with_lengths(lengths)
+    weights.config.check_lengths(weights.spec.lengths)
+    return Predictor(weights, decoding=decoding, hardware=Hardware(**hardware)), fields

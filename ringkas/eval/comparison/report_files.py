@@ -9,8 +9,8 @@ from etils import epath
 from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.corpus.writing import input_files
 from ringkas.errors import UserError
-from ringkas.experiments import tables
-from ringkas.experiments.results import Results, Scoreboard
+from ringkas.eval.comparison import tables
+from ringkas.eval.comparison.results import Results, Scoreboard
 from ringkas.files import absolute, atomic_folder, refuse_inputs
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.keyphrases import Convention, label_phrases, phrase_spans

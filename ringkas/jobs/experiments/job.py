@@ -9,18 +9,18 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Article, read_articles
-from ringkas.decoding.settings import OTHER, Decoding, changed_decoding
 from ringkas.errors import UserError, no_space_reason, require_number, unknown_name
 from ringkas.eval import Embedder
-from ringkas.experiments.configuration import Configuration, Recipe
-from ringkas.experiments.definition import Row, System
-from ringkas.experiments.folder import ExperimentFolder, NotTrained, Run
-from ringkas.experiments.predictions import Predictions
-from ringkas.experiments.report_files import check_report, write_report
-from ringkas.experiments.results import Curves, GridSearch, Results, Scoreboard
+from ringkas.eval.comparison.report_files import check_report, write_report
+from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard
 from ringkas.extract.methods import METHODS
+from ringkas.jobs.experiments.configuration import Configuration, Recipe
+from ringkas.jobs.experiments.definition import Row, System
+from ringkas.jobs.experiments.folder import ExperimentFolder, NotTrained, Run
+from ringkas.jobs.experiments.predictions import Predictions
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
 from ringkas.report.escaping import one_line
+from ringkas.spec.decoding import OTHER, Decoding, changed_decoding
 from ringkas.tasks.catalogue import LINKED, mixture_members, task_specs
 
 _logger = logging.getLogger(__name__)

@@ -1,0 +1,66 @@
+"""Brings what an earlier release stored to today's format, so that no other code meets an old one.
+
+Each function takes a stored JSON record of any known version, and changes it in place. A key that
+an old record merely lacks needs nothing here, if today's default is what held then.
+"""
+
+import re
+from typing import Any
+
+Record = dict[str, Any]
+
+_OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
+_BOUND_BAN = re.compile(r"^(?:(\w+)/)?[\w.]*Decoding\.no_repeat_ngram =", re.MULTILINE)
+# What held in the runs that did not record these.
+_UNRECORDED_ORIGIN = {
+    "MARKER_IN_SOURCE": False,
+    "HOLD_OUT_LANGUAGES": [],
+    "TRIM_VOCABULARY": False,
+    "LORA_RANK": 0,
+    "FREEZE": [],
+    "Data.convention": "lipkey",
+    "Data.stem_rouge": False,
+}
+
+
+def upgrade_run(run: Record, config_text: str) -> None:
+    """Migrates `run.json`. Only the run's `config.gin` tells a user's ban from the old default."""
+    if run["format_version"] >= 3:
+        return
+    run["origin"] = _UNRECORDED_ORIGIN | run["origin"]
+    run.setdefault("history", [_first_settings(run)])
+    scopes = _BOUND_BAN.findall(config_text)
+    for field, how in run["decoding"].items():
+        if "" in scopes or field in scopes:
+            continue
+        _drop_old_ban(how, "no_repeat_ngram")
+        for entry in run["history"]:
+            _drop_old_ban(entry, f"{field}/Decoding.no_repeat_ngram")
+
+
+def upgrade_export(manifest: Record) -> None:
+    """Migrates a CTranslate2 export's `ringkas.json`."""
+    if manifest["format_version"] < 2:
+        for how in manifest["description"]["decoding"].values():
+            _drop_old_ban(how, "no_repeat_ngram")
+
+
+def _first_settings(run: Record) -> Record:
+    """Returns the history's first entry for run format 1, which has no history."""
+    schedule = run["schedule"]
+    entry = {
+        "from_step": 1,
+        "TASK_FEATURE_LENGTHS": run["lengths"],
+        "TRAIN_STEPS": schedule["steps"],
+        "BATCH_SIZE": schedule["batch_size"],
+        "RANDOM_SEED": schedule["seed"],
+        "mixture rates": schedule["rates"],
+    }
+    for field, how in run["decoding"].items():
+        entry |= {f"{field}/Decoding.{name}": value for name, value in how.items()}
+    return entry
+
+
+def _drop_old_ban(stored: Record, key: str) -> None:
+    if stored.get(key) == _OLD_NO_REPEAT_NGRAM:
+        stored[key] = None
