@@ -1,27 +1,19 @@
 """Finds the files of a transformers model, in a folder or on the Hugging Face Hub."""
 
-import contextlib
-import hashlib
 import json
-import logging
-import os
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import huggingface_hub
 from etils import epath
-from huggingface_hub import constants
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
 from ringkas.errors import UserError, no_space_reason
-from ringkas.files import sync
 
 # A lost connection raises the HTTP client's own error, or RuntimeError in a download through Xet.
 _DOWNLOAD_ERRORS = (OSError, ValueError, RuntimeError, httpx.HTTPError, hub_errors.XetDownloadError)
-_logger = logging.getLogger(__name__)
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 _ADAPTER = "adapter_config.json"
 
@@ -29,6 +21,15 @@ _ADAPTER = "adapter_config.json"
 @dataclass(frozen=True)
 class ModelFiles:
     name: str  # A folder, a name on the hub, or `name@revision` for a branch, tag or commit.
+
+    @property
+    def cure(self) -> str:
+        """What to do about one of its files that is damaged."""
+        if epath.Path(self.name).exists():
+            return "Save or copy the model again."
+        repo, _, revision = self.name.partition("@")
+        pinned = f" --revision {revision}" if revision else ""
+        return f"Download it again with `hf download {repo}{pinned} --force-download`."
 
     def find(self, *file_names: str) -> epath.Path | None:
         """Returns the first of these files that the model has, and downloads it if need be."""
@@ -56,7 +57,7 @@ class ModelFiles:
         try:
             return dict(json.loads(path.read_bytes()))
         except (ValueError, TypeError) as error:
-            raise UserError(f"{path} is damaged ({error}). Save the model again.") from error
+            raise UserError(f"{path} is damaged ({error}). {self.cure}") from error
 
     def optional_json(self, file_name: str) -> dict[str, Any]:
         """Like `json`, but empty if the model lacks the file, or there is no network to ask."""
@@ -84,15 +85,12 @@ class ModelFiles:
         where: dict[str, Any] = {"repo_id": repo, "revision": revision or None}
         # The cache also records which files a model lacks, so a second job needs no network.
         known = {n: huggingface_hub.try_to_load_from_cache(filename=n, **where) for n in file_names}
-        for name, cached in known.items():
+        for cached in known.values():
             if isinstance(cached, str):
-                if _is_intact(cached):
-                    return epath.Path(cached)
-                _logger.warning("The cache %s is damaged, so it is downloaded again.", cached)
-                return _fetch(filename=name, force_download=True, **where)
+                return epath.Path(cached)
         for name in (name for name, cached in known.items() if cached is None):
             try:
-                return _fetch(filename=name, **where)
+                return epath.Path(huggingface_hub.hf_hub_download(filename=name, **where))
             except hub_errors.EntryNotFoundError as error:
                 # A mirror answers a plain 404, which the client takes for a lost connection.
                 response = getattr(error, "response", getattr(error.__cause__, "response", None))
@@ -135,41 +133,3 @@ def _adapter_error(name: str) -> UserError:
         "model. Merge the two with PEFT's merge_and_unload(), save the result and its tokeniser "
         "in a new folder, and give that to `ringkas train` or `ringkas eval`."
     )
-
-
-def _fetch(**request: Any) -> epath.Path:
-    path = str(huggingface_hub.hf_hub_download(**request))
-    _mark_checked(path)
-    return epath.Path(path)
-
-
-def _is_intact(path: str) -> bool:
-    """Whether a cached file has the hash that its blob is named by. It is read once per change."""
-    blob = os.path.basename(os.readlink(path)) if os.path.islink(path) else ""
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", blob):
-        return True
-    with contextlib.suppress(OSError):
-        if _mark(path).exists():
-            return True
-    # Git's hash for a small file, and SHA-256 for one in Git LFS.
-    header = f"blob {os.path.getsize(path)}\0".encode()
-    digest = hashlib.sha1(header) if len(blob) == 40 else hashlib.sha256()
-    with open(path, "rb") as stream:
-        if hashlib.file_digest(stream, lambda: digest).hexdigest() != blob:
-            return False
-    _mark_checked(path)
-    return True
-
-
-def _mark_checked(path: str) -> None:
-    with contextlib.suppress(OSError):  # A read-only cache is checked every time.
-        sync(path)
-        _mark(path).touch()
-
-
-def _mark(path: str) -> epath.Path:
-    """Returns the empty file whose presence says that `path`, as it now is, has been checked."""
-    stat = os.stat(path)
-    name = f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
-    assets = constants.HF_ASSETS_CACHE
-    return epath.Path(huggingface_hub.cached_assets_path("ringkas", assets_dir=assets), name)

@@ -2,7 +2,6 @@
 
 import hashlib
 import http.server
-import os
 import threading
 import time
 
@@ -68,7 +67,6 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(time, "sleep", lambda _: None)  # The client pauses between its tries.
@@ -95,13 +93,11 @@ def test_a_second_job_does_not_ask_the_hub(hub):
     assert hub.asked == []
 
 
-def test_a_cached_file_is_downloaded_again_only_if_its_content_has_changed(hub):
-    file = ModelFiles("owner/model").require("config.json")
-    hub.asked.clear()
-    os.utime(file, (0, 0))
-    assert release("owner/model") == 2 and hub.asked == []
-    file.write_bytes(CONFIGS[OLD])
-    assert release("owner/model") == 2 and hub.asked
+def test_a_damaged_file_in_the_cache_is_named_with_its_cure(hub):
+    ModelFiles("owner/model@v1").require("config.json").write_bytes(CONFIGS[OLD][:5])
+    cure = "hf download owner/model --revision v1 --force-download"
+    with pytest.raises(UserError, match=rf"config\.json is damaged .* `{cure}`"):
+        release("owner/model@v1")
 
 
 def test_a_folder_may_have_an_at_sign_in_its_name(hub, tmp_path):

@@ -1,63 +1,73 @@
 """Writes a T5 or BART network in CTranslate2's format, with int8 weights."""
 
-from collections.abc import Sequence
+import tempfile
 from typing import Any
 
 import numpy as np
 from ctranslate2 import specs
 from etils import epath
 
+from ringkas.checkpoints.ctranslate2_folder import check_exportable, write_manifest
+from ringkas.checkpoints.weights import Weights
 from ringkas.errors import UserError
 from ringkas.models import BartConfig, T5Config
-from ringkas.models.network import NetworkConfig, Params
+from ringkas.models.network import Params
 from ringkas.models.transformer import StackConfig
 from ringkas.vocabulary.base import Vocabulary
+from ringkas.vocabulary.export import exported_tokenizer
 
+FIRST_FILE = "config.json"
 _ACTIVATIONS = {
     "relu": specs.Activation.RELU,
     "gelu": specs.Activation.GELUTanh,
     "exact_gelu": specs.Activation.GELU,
     "silu": specs.Activation.SWISH,
 }
-_STACKS = specs.TransformerEncoderSpec, specs.TransformerDecoderSpec
 
 
-def check_family(config: NetworkConfig) -> None:
+def write(weights: Weights, folder: epath.Path) -> None:
+    config, vocabulary = weights.config, weights.vocabulary
     if not isinstance(config, T5Config | BartConfig):
         raise UserError(
             f"CTranslate2 runs the T5 and BART families, and this run is {config.family.upper()}. "
             "Predict and serve from the run itself, or export it for transformers."
         )
+    for field in weights.spec.fields:
+        check_exportable(field, weights.spec.decoding[field], {})
+    _, params = weights.read()
+    with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
+        local = epath.Path(name)
+        _model(config, params, vocabulary).save(name)
+        if vocabulary.file_name:
+            (local / vocabulary.file_name).write_bytes(vocabulary.data)
+        write_manifest(local, weights)
+        for file in local.iterdir():
+            (folder / file.name).write_bytes(file.read_bytes())
 
 
-def write_model(
-    folder: epath.Path,
-    config: NetworkConfig,
-    params: Params,
-    vocabulary: Vocabulary,
-    tokens: Sequence[str],
-) -> None:
-    """Writes the model to a local folder. `tokens` names each row of the embeddings."""
+def _model(config: T5Config | BartConfig, params: Params, vocabulary: Vocabulary) -> Any:
     if isinstance(config, T5Config):
         spec, epsilon = _t5(config, params), config.norm_epsilon
     else:
-        assert isinstance(config, BartConfig)
         spec, epsilon = _bart(config, params), config.stacks()[0].norm_epsilon
-    embedding = params["token_embedder"]["embedding"]
-    _set_weight(spec.encoder.embeddings[0], embedding)
-    _set_weight(spec.decoder.embeddings, embedding)
-    _set_dense(
-        spec.decoder.projection, params["decoder"].get("logits_dense", {"kernel": embedding.T})
-    )
-    spec.register_source_vocabulary(list(tokens))
-    spec.register_target_vocabulary(list(tokens))
+    embeddings = _quantised(params["token_embedder"]["embedding"])
+    for each in (spec.encoder.embeddings[0], spec.decoder.embeddings):
+        each.weight, each.weight_scale = embeddings
+    if head := params["decoder"].get("logits_dense"):
+        _set_dense(spec.decoder.projection, head)
+    else:
+        spec.decoder.projection.weight, spec.decoder.projection.weight_scale = embeddings
+    tokenizer = exported_tokenizer(vocabulary, config.vocab_size)
+    tokens = [str(tokenizer.id_to_token(row)) for row in range(config.vocab_size)]
+    spec.register_source_vocabulary(tokens)
+    spec.register_target_vocabulary(tokens)
     spec.config.layer_norm_epsilon = epsilon
     spec.config.unk_token = tokens[vocabulary.unknown_id]
     spec.config.eos_token = tokens[vocabulary.end_id]
     spec.config.bos_token = spec.config.decoder_start_token = tokens[vocabulary.start_id]
     spec.validate()
     spec.optimize()  # Stores equal arrays once.
-    spec.save(str(folder))
+    return spec
 
 
 def _t5(config: T5Config, params: Params) -> Any:
@@ -67,23 +77,23 @@ def _t5(config: T5Config, params: Params) -> Any:
         "relative_attention_bias": True,
         "rms_norm": True,
     }
-    depths = config.num_encoder_layers, config.num_decoder_layers
-    stacks = [kind(n, config.num_heads, **options) for kind, n in zip(_STACKS, depths, strict=True)]
-    for stack, name in zip(stacks, ("encoder", "decoder"), strict=True):
-        own, stack.scale_embeddings = params[name], False
+    encoder = specs.TransformerEncoderSpec(config.num_encoder_layers, config.num_heads, **options)
+    decoder = specs.TransformerDecoderSpec(config.num_decoder_layers, config.num_heads, **options)
+    for name, stack in (("encoder", encoder), ("decoder", decoder)):
+        own = params[name]
+        position_bias = own["relpos_bias"]["rel_embedding"].T.copy()
+        stack.scale_embeddings = False
         _set_norm(stack.layer_norm, own[f"{name}_norm"])
         for number, spec in enumerate(stack.layer):
             layer = own[f"layers_{number}"]
             first = "attention" if name == "encoder" else "self_attention"
             _set_attention(spec.self_attention, layer[first], layer[f"pre_{first}_layer_norm"])
             spec.self_attention.queries_scale = 1.0
-            spec.self_attention.relative_attention_bias = own["relpos_bias"][
-                "rel_embedding"
-            ].T.copy()
+            spec.self_attention.relative_attention_bias = position_bias
             spec.self_attention.relative_attention_max_distance = np.int32(config.max_distance)
             if name == "decoder":
-                cross = layer["encoder_decoder_attention"], layer["pre_cross_attention_layer_norm"]
-                _set_attention(spec.attention, *cross)
+                norm = layer["pre_cross_attention_layer_norm"]
+                _set_attention(spec.attention, layer["encoder_decoder_attention"], norm)
                 spec.attention.queries_scale = 1.0
             _set_norm(spec.ffn.layer_norm, layer["pre_mlp_layer_norm"])
             _set_dense(spec.ffn.linear_0, layer["mlp"]["wi_0" if config.gated else "wi"])
@@ -91,13 +101,16 @@ def _t5(config: T5Config, params: Params) -> Any:
             if config.gated:
                 _set_dense(spec.ffn.linear_0_noact, layer["mlp"]["wi_1"])
     if config.scale_output:
-        stacks[1].scale_outputs = config.embed_dim**-0.5
-    return specs.TransformerSpec(*stacks)
+        decoder.scale_outputs = config.embed_dim**-0.5
+    return specs.TransformerSpec(encoder, decoder)
 
 
 def _bart(config: BartConfig, params: Params) -> Any:
-    parts = zip(_STACKS, config.stacks(), (params["encoder"], params["decoder"]), strict=True)
-    return specs.TransformerSpec(*(_bart_stack(*each) for each in parts))
+    encoder, decoder = config.stacks()
+    return specs.TransformerSpec(
+        encoder=_bart_stack(specs.TransformerEncoderSpec, encoder, params["encoder"]),
+        decoder=_bart_stack(specs.TransformerDecoderSpec, decoder, params["decoder"]),
+    )
 
 
 def _bart_stack(kind: Any, config: StackConfig, params: Params) -> Any:
@@ -130,21 +143,22 @@ def _set_attention(spec: Any, attention: Params, norm: Params) -> None:
 
 
 def _set_dense(spec: Any, *layers: Params) -> None:
-    _set_weight(spec, np.concatenate([layer["kernel"].T for layer in layers]))
+    matrix = np.concatenate([layer["kernel"].T for layer in layers])
+    spec.weight, spec.weight_scale = _quantised(matrix)
     if "bias" in layers[0]:
         spec.bias = np.concatenate([layer["bias"] for layer in layers])
 
 
-def _set_weight(spec: Any, matrix: np.ndarray) -> None:
-    """Stores a matrix in int8, with a scale for each row.
+def _quantised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a matrix in int8, and a scale for each row.
 
     An x86 CPU without VNNI multiplies two adjacent weights by unsigned bytes, and clips their sum
     to 16 bits. So each pair's sum must fit a byte too.
     """
     pairs = np.add.reduceat(matrix, np.arange(0, matrix.shape[1], 2), axis=1)
     largest = np.maximum(np.abs(matrix).max(1), np.abs(pairs).max(1)).astype(np.float32)
-    spec.weight_scale = 127 / np.maximum(largest, 1e-12)
-    spec.weight = np.rint(matrix * spec.weight_scale[:, None]).astype(np.int8, order="C")
+    scale = 127 / np.maximum(largest, 1e-12)
+    return np.rint(matrix * scale[:, None]).astype(np.int8, order="C"), scale
 
 
 def _set_norm(spec: Any, norm: Params) -> None:

@@ -1,8 +1,8 @@
 """Reads a transformers model's tensors, and converts named tensors to our parameter tree."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 
-import ml_dtypes
 import numpy as np
 import safetensors
 from etils import epath
@@ -10,7 +10,7 @@ from flax import traverse_util
 
 from ringkas.checkpoints.torch_file import DamagedTorchFile, read_torch_file
 from ringkas.errors import UserError
-from ringkas.files import open_binary
+from ringkas.files import is_remote, open_binary
 from ringkas.hub import ModelFiles
 from ringkas.models.network import Params
 
@@ -22,13 +22,7 @@ _FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-_DTYPES = {
-    "F64": np.float64,
-    "F32": np.float32,
-    "F16": np.float16,
-    "BF16": ml_dtypes.bfloat16,
-    "I64": np.int64,
-}
+_DTYPES = {"F64", "F32", "F16", "BF16", "I64"}
 
 # transformers' plain GELU is exact. Ours, like JAX's, is the tanh approximation.
 _ACTIVATIONS = {"gelu": "exact_gelu", "gelu_new": "gelu", "relu": "relu", "silu": "silu"}
@@ -70,27 +64,35 @@ def read_tensors(files: ModelFiles) -> Tensors:
     """Reads all the tensors, from safetensors or torch files, whole or in shards."""
     path = files.require(*_FILES)
     if path.suffix != ".json":
-        return _read_file(path)
-    shards = sorted(set(files.json(path.name).get("weight_map", {}).values()))
-    return {k: v for shard in shards for k, v in _read_file(files.require(shard)).items()}
+        return _read_file(path, files.cure)
+    tensors: Tensors = {}
+    for shard in sorted(set(files.json(path.name).get("weight_map", {}).values())):
+        tensors |= _read_file(files.require(shard), files.cure)
+    return tensors
 
 
-def _read_file(path: epath.Path) -> Tensors:
+def _read_file(path: epath.Path, cure: str) -> Tensors:
     try:
         if path.suffix == ".bin":
             with open_binary(path) as file:
                 return read_torch_file(file)
-        stored = dict(safetensors.deserialize(path.read_bytes()))
+        if not is_remote(path):
+            return _read_safetensors(path, origin=path)
+        with tempfile.NamedTemporaryFile() as copy:  # `safe_open` knows no buckets.
+            path.copy(copy.name, overwrite=True)
+            return _read_safetensors(epath.Path(copy.name), origin=path)
     except (safetensors.SafetensorError, DamagedTorchFile) as error:
-        raise UserError(
-            f"{path} cannot be read as weights: {error}. Download or save the model again."
-        ) from error
-    if unknown := sorted({tensor["dtype"] for tensor in stored.values()} - _DTYPES.keys()):
-        raise UserError(f"{path} holds {unknown[0]} tensors. Use weights that are not quantised.")
-    return {
-        name: np.frombuffer(tensor["data"], _DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
-        for name, tensor in stored.items()
-    }
+        raise UserError(f"{path} cannot be read as weights: {error}. {cure}") from error
+
+
+def _read_safetensors(path: epath.Path, origin: epath.Path) -> Tensors:
+    with safetensors.safe_open(path, framework="numpy") as file:
+        names = file.keys()
+        if unknown := {file.get_slice(name).get_dtype() for name in names} - _DTYPES:
+            raise UserError(
+                f"{origin} holds {min(unknown)} tensors. Use weights that are not quantised."
+            )
+        return {name: file.get_tensor(name) for name in names}
 
 
 def to_params(

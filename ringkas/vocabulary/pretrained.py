@@ -53,9 +53,8 @@ def load_vocabulary(name: str) -> Vocabulary:
         # SentencePiece raises RuntimeError. Anything else is not the file's fault.
         if type(error) is not Exception and not isinstance(error, ValueError | RuntimeError):
             raise
-        raise UserError(
-            f"The tokeniser of {name!r} is damaged ({error}). Save it again."
-        ) from error
+        cure = ModelFiles(name).cure
+        raise UserError(f"The tokeniser of {name!r} is damaged ({error}). {cure}") from error
 
 
 def _t5(files: ModelFiles) -> Vocabulary:

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import safetensors.numpy
+import safetensors.torch
 import torch
 
 from ringkas.checkpoints.tensors import read_tensors
@@ -61,6 +62,14 @@ def test_a_cut_or_foreign_file_is_refused(tmp_path, zipped):
             read_tensors(files)
 
 
+def test_bfloat16_safetensors_are_read_from_a_bucket_as_torch_wrote_them(bucket):
+    tensor = torch.linspace(-3, 3, 12).bfloat16()
+    (bucket / "model").mkdir(parents=True, exist_ok=True)
+    (bucket / "model" / "model.safetensors").write_bytes(safetensors.torch.save({"w": tensor}))
+    ours = read_tensors(ModelFiles(str(bucket / "model")))
+    np.testing.assert_array_equal(ours["w"].astype(np.float32), tensor.float())
+
+
 def test_safetensors_that_are_cut_or_quantised_are_refused_but_our_fault_is_not_theirs(
     tmp_path, monkeypatch
 ):
@@ -70,7 +79,7 @@ def test_safetensors_that_are_cut_or_quantised_are_refused_but_our_fault_is_not_
         path.write_bytes(content)
         with pytest.raises(UserError, match=problem):
             read_tensors(files)
-    monkeypatch.delattr(safetensors, "deserialize")
+    monkeypatch.delattr(safetensors, "safe_open")
     with pytest.raises(AttributeError):
         read_tensors(files)
 

@@ -1,0 +1,61 @@
+"""What a name or path is taken for."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ringkas.checkpoints.weights import is_ours, open_weights
+from ringkas.errors import UserError
+from tests.commands import finish, start
+
+STORED = Path(__file__).parents[1] / "jobs" / "run_v3"
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "source"),
+    [
+        (["a/run.json"], "a", "RunWeights"),
+        (["a/run.json", "a/checkpoint_2/checkpoint"], "a/checkpoint_2", "RunWeights"),
+        (["a/ringkas.json", "a/config.json"], "a", "Export"),
+        (["a/checkpoint_2/checkpoint"], "a", "T5XWeights"),
+        (["a/checkpoint_2/state/_METADATA"], "a/checkpoint_2", "T5XWeights"),
+        (["a/config.json", "a/checkpoint"], "a", "TransformersWeights"),
+        ([], "owner/model@v1", "TransformersWeights"),
+        (["runs/other"], "runs/misspelt", "RunWeights"),
+    ],
+)
+def test_each_kind_of_folder_or_name_has_its_source(tmp_path, monkeypatch, files, name, source):
+    monkeypatch.chdir(tmp_path)
+    for file in map(Path, files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    if source == "Export":
+        shutil.copytree(STORED / "int8", name, dirs_exist_ok=True)
+    assert type(open_weights(name)).__name__ == source
+
+
+def test_where_only_ours_will_do_a_misspelt_run_is_not_sought_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not is_ours("runs/titel")
+    with pytest.raises(UserError, match="runs/titel does not exist"):
+        _ = open_weights("runs/titel", ours=True).spec
+
+
+def test_a_run_and_its_export_have_one_spec_and_one_vocabulary():
+    run, export = open_weights(STORED / "run"), open_weights(STORED / "int8")
+    assert (export.spec, export.step) == (run.spec, 200)
+    assert export.vocabulary.description == run.vocabulary.description
+    assert run.location == str(STORED / "run" / "checkpoint_200")
+
+
+@pytest.mark.parametrize("use", [lambda x: x.config, lambda x: x.read(), lambda x: x.load(None)])
+def test_an_export_gives_no_network_to_train_or_evaluate(use):
+    with pytest.raises(UserError, match="can only predict and serve"):
+        use(open_weights(STORED / "int8"))
+
+
+def test_an_exports_spec_needs_no_jax():
+    code = "from ringkas.checkpoints.weights import open_weights as o; print(o(sys.argv[1]).step)"
+    output, _ = finish(start(STORED / "int8", blocked=["jax", "flax"], code=code))
+    assert output == "200\n"
