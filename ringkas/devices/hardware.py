@@ -9,31 +9,35 @@ from ringkas.devices.backend import Backend
 from ringkas.devices.cpu import CpuBackend
 from ringkas.devices.gpu import GpuBackend
 from ringkas.devices.partitioning import make_mesh
-from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.errors import UserError
+from ringkas.settings import Restart, check, setting
 
 _BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "gpu": GpuBackend}
 _DTYPES = ("auto", "bfloat16", "float32")
-_ATTENTIONS = ("auto", "fused", "plain")
 
 
 @dataclass(frozen=True)
 class Hardware:
-    dtype: str = "auto"
-    num_partitions: int = 1  # The size of the mesh's model axis.
-    fully_sharded: bool = True  # Parameters and optimizer state also split over the data axis.
-    rematerialise: bool = False  # The backward pass computes all but the dense matmuls again.
-    decode_batch_size: int = 16  # Articles for each device along the data axis.
-    activation_dtype: str = "auto"  # As `dtype` on an accelerator, and float32 on a CPU.
-    attention: str = "auto"  # Fused on a GPU where a check of the kernel passes, or else plain.
+    """How a job uses its devices. Making one claims none: `mesh` and `backend` do."""
+
+    dtype: str = setting("auto", name="DTYPE", choices=_DTYPES)
+    # The size of the mesh's model axis.
+    num_partitions: int = setting(1, name="NUM_PARTITIONS", least=1, learns=False)
+    # Parameters and optimizer state also split over the data axis.
+    fully_sharded: bool = setting(True, learns=False)
+    # The backward pass computes all but the dense matmuls again.
+    rematerialise: bool = setting(False, learns=False)
+    # Articles for each device along the data axis.
+    decode_batch_size: int = setting(16, least=1, learns=False)
+    # `auto` is as `dtype` on an accelerator, and float32 on a CPU.
+    activation_dtype: str = setting("auto", choices=_DTYPES)
+    # `auto` is fused on a GPU where a check of the kernel passes, or else plain.
+    attention: str = setting("auto", choices=("auto", "fused", "plain"), restart=Restart.FREE)
 
     def __post_init__(self) -> None:
-        require_number("Hardware.decode_batch_size", self.decode_batch_size, int, least=1)
-        # A mistake should show before anything is downloaded.
-        _check_dtype("DTYPE", self.dtype)
-        _check_dtype("Hardware.activation_dtype", self.activation_dtype)
-        if self.attention not in _ATTENTIONS:
-            raise unknown_name("Hardware.attention", str(self.attention), _ATTENTIONS)
-        self.mesh()
+        _refuse_float16(self.dtype)
+        _refuse_float16(self.activation_dtype)
+        check(self)
 
     def mesh(self) -> Mesh:
         return make_mesh(self.num_partitions)
@@ -49,7 +53,6 @@ class Hardware:
 
 def select_backend(dtype: str, activation_dtype: str = "auto", attention: str = "auto") -> Backend:
     """Returns this platform's backend. `auto` is bfloat16 where the hardware has it."""
-    _check_dtype("DTYPE", dtype)
     backend = _BACKENDS.get(jax.default_backend(), Backend)
     if dtype == "auto":
         dtype = "bfloat16" if backend.has_bfloat16() else "float32"
@@ -60,11 +63,9 @@ def select_backend(dtype: str, activation_dtype: str = "auto", attention: str = 
     return backend(dtype, activation_dtype).with_attention(attention)
 
 
-def _check_dtype(setting: str, dtype: str) -> None:
+def _refuse_float16(dtype: str) -> None:
     if str(dtype).lower() in ("float16", "fp16", "f16", "half"):
         raise UserError(
             "float16 is not supported: T5 and mT5 overflow its range, and the loss becomes NaN. "
             "Use bfloat16, which is as small and has the range of float32, or else float32."
         )
-    if dtype not in _DTYPES:
-        raise unknown_name(setting, str(dtype), _DTYPES)

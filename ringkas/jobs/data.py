@@ -2,14 +2,15 @@
 
 import importlib.util
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ringkas.corpus import Corpus, open_corpus
 from ringkas.errors import UserError, require_number
 from ringkas.eval.embedder import Embedder
-from ringkas.metrics import signature
+from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.settings import Restart, check, setting
 from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.catalogue import DEFAULT_TEMPERATURE
 from ringkas.tasks.formats import Format
@@ -18,62 +19,74 @@ from ringkas.text import language_code
 from ringkas.vocabulary.base import Vocabulary
 
 _LONGEST = 16_384
+_MIXTURE = {"mine": {"lipkey_summary": 3, "lipkey_title": 1}}
+
+
+def _language_codes(value: Any) -> list[str]:
+    names = value.split(",") if isinstance(value, str) else value or ()
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise UserError(f"HOLD_OUT_LANGUAGES must be like ['ja', 'ur'], not {names!r}.")
+    return sorted({language_code(name) for name in names if name.strip()})
 
 
 @dataclass(frozen=True)
 class Data:
-    task: str | None = None  # Evaluation and inference default to the run's.
-    data_dir: str | None = None
-    lengths: Mapping[str, int] = field(default_factory=dict)
-    language: str | None = None  # Of the records that name none.
-    mixtures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """A restart is free to change how the corpus is read and mixed: it compares the outcome."""
+
+    # Evaluation and inference default to the run's.
+    task: str | None = setting(
+        None, name="MIXTURE_OR_TASK_NAME", restart=Restart.REFUSED, stored_as="task"
+    )
+    data_dir: str | None = setting(None, name="DATA_DIR", learns=False)
+    lengths: Mapping[str, int] = setting({}, name="TASK_FEATURE_LENGTHS", like=DEFAULT_LENGTHS)
+    # Of the records that name none.
+    language: str | None = setting(None, name="LANGUAGE", restart=Restart.FREE)
+    mixtures: Mapping[str, Mapping[str, float]] = setting(
+        {}, name="MIXTURES", like=_MIXTURE, restart=Restart.FREE
+    )
     # Each is called with (data_dir, vocabulary), after our own tasks are registered.
-    extra_tasks: Sequence[Callable[[str | None, Any], None]] = ()
-    temperature: float = DEFAULT_TEMPERATURE  # Of the `maked_*` mixtures.
-    tfds_data_dir: str | None = None
-    focus_coverage: bool = False  # Whether our tasks also score Focus and Coverage.
-    columns: Mapping[str, str] = field(default_factory=dict)  # With the next two, reading options.
-    encoding: str | None = None
-    keyphrase_separator: str | None = None
-    marker_in_source: bool = False  # Whether a source opens with its target's marker.
-    hold_out_languages: Sequence[str] | str = ()  # Evaluated, but not trained on.
-    convention: str = "lipkey"  # With the next, how our tasks are scored.
-    stem_rouge: bool = False
-    keep_leaks: bool = False  # Whether tag lists and headlines stay in the bodies.
+    extra_tasks: Sequence[Callable[[str | None, Any], None]] = setting(
+        (), like="[@add_my_tasks]", restart=Restart.FREE
+    )
+    # Of the `maked_*` mixtures.
+    temperature: float = setting(DEFAULT_TEMPERATURE, least=0.1, restart=Restart.FREE)
+    tfds_data_dir: str | None = setting(None, learns=False)
+    # Whether our tasks also score Focus and Coverage.
+    focus_coverage: bool = setting(False, learns=False)
+    columns: Mapping[str, str] | None = setting(
+        {}, name="COLUMNS", like={"article": "isi"}, restart=Restart.FREE
+    )
+    encoding: str | None = setting(None, name="ENCODING", restart=Restart.FREE)
+    keyphrase_separator: str | None = setting(
+        None, name="KEYPHRASE_SEPARATOR", restart=Restart.FREE
+    )
+    # Whether a source opens with its target's marker.
+    marker_in_source: bool = setting(False, name="MARKER_IN_SOURCE", restart=Restart.REFUSED)
+    # Evaluated, but not trained on.
+    hold_out_languages: Sequence[str] | str = setting(
+        (), name="HOLD_OUT_LANGUAGES", restart=Restart.REFUSED, normalise=_language_codes
+    )
+    # With the next, how our tasks are scored.
+    convention: str = setting("lipkey", choices=CONVENTIONS, restart=Restart.REFUSED)
+    stem_rouge: bool = setting(False, restart=Restart.REFUSED)
+    # Whether tag lists and headlines stay in the bodies.
+    keep_leaks: bool = setting(False, restart=Restart.FREE)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.lengths, Mapping) or self.lengths.keys() - DEFAULT_LENGTHS.keys():
+        check(self)
+        if self.lengths.keys() - DEFAULT_LENGTHS.keys():
             raise UserError(
                 f"TASK_FEATURE_LENGTHS must be like {DEFAULT_LENGTHS}, not {self.lengths!r}."
             )
         for name, length in self.lengths.items():
             subject = f"TASK_FEATURE_LENGTHS[{name!r}]"
             require_number(subject, length, int, least=SHORTEST_LENGTH, most=_LONGEST)
-        if not isinstance(self.mixtures, Mapping):
-            raise UserError(
-                "MIXTURES must be like {'mine': {'lipkey_summary': 3, 'lipkey_title': 1}}."
-            )
-        if not isinstance(self.extra_tasks, Sequence) or not all(map(callable, self.extra_tasks)):
-            raise UserError(
-                "Data.extra_tasks must be a list of functions, such as [@add_my_tasks]."
-            )
-        require_number("Data.temperature", self.temperature, float, least=0.1)
-        if not isinstance(self.marker_in_source, bool):
-            raise UserError(
-                f"MARKER_IN_SOURCE must be True or False, not {self.marker_in_source!r}."
-            )
-        signature(convention=self.convention)  # It refuses an unknown one.
-        if not isinstance(self.keep_leaks, bool):
-            raise UserError(f"Data.keep_leaks must be True or False, not {self.keep_leaks!r}.")
-        self.held_out()
+        if not all(map(callable, self.extra_tasks)):
+            raise UserError("Data.extra_tasks must list functions, as in [@add_my_tasks].")
 
     def held_out(self) -> list[str]:
         """Returns the codes of the languages that are held out."""
-        names = self.hold_out_languages or ()
-        names = names.split(",") if isinstance(names, str) else names
-        if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-            raise UserError(f"HOLD_OUT_LANGUAGES must be like ['ja', 'ur'], not {names!r}.")
-        return sorted({language_code(name) for name in names if name.strip()})
+        return _language_codes(self.hold_out_languages)
 
     def corpus(self) -> Corpus:
         if self.data_dir is None:

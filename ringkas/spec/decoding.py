@@ -8,7 +8,8 @@ from typing import Any
 
 import regex
 
-from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.errors import UserError, unknown_name
+from ringkas.settings import check, setting
 
 OTHER = "other"  # The field of a user's own task, whose target has no marker.
 Changes = Mapping[str, Mapping[str, Any]]  # To settings, by field.
@@ -22,44 +23,28 @@ LIST_SEPARATOR = ", "  # What stands between keyphrases, for a limit.
 class Decoding:
     """The search's settings for one field. Lengths count generated tokens, not the prefix."""
 
-    beam_size: int = 4
-    length_penalty: float = 1.0  # A finished beam's log-probability is divided by length ** this.
-    min_length: int = 0
+    beam_size: int = setting(4, least=1, most=_MOST_BEAMS)
+    # A finished beam's log-probability is divided by length ** this.
+    length_penalty: float = setting(1.0, least=-10, most=10)
+    min_length: int = setting(0, least=0, most=10**6)
     # As in transformers, a number bans any repeat of that many tokens, and 0 allows all. Unset,
     # the search is free, and only a text that loops is mended.
-    no_repeat_ngram: int | None = None
+    no_repeat_ngram: int | None = setting(None, least=0, most=10**6)
     # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
     # those: a confident model's poor beams often all end before its good one.
-    early_stopping: bool = False
-    alternatives: int = 1  # How many texts to return: the best beams, or that many samples.
+    early_stopping: bool = setting(False)
+    # How many texts to return: the best beams, or that many samples.
+    alternatives: int = setting(1, least=1, most=_MOST_BEAMS)
     # Any of these three replaces the search with sampling.
-    temperature: float | None = None
-    top_k: int | None = None
-    top_p: float | None = None
-    seed: int = 0
-    max_chars: int | None = None
-    max_words: int | None = None
+    temperature: float | None = setting(None, least=0.001, most=100)
+    top_k: int | None = setting(None, least=1, most=10**6)
+    top_p: float | None = setting(None, least=0.001, most=1)
+    seed: int = setting(0, least=0, most=2**32 - 1)
+    max_chars: int | None = setting(None, least=1, most=10**6)
+    max_words: int | None = setting(None, least=1, most=10**6)
 
     def __post_init__(self) -> None:
-        for name, kind, least, most in (
-            ("beam_size", int, 1, _MOST_BEAMS),
-            ("length_penalty", float, -10, 10),
-            ("min_length", int, 0, 10**6),
-            ("no_repeat_ngram", int, 0, 10**6),
-            ("alternatives", int, 1, _MOST_BEAMS),
-            ("temperature", float, 0.001, 100),
-            ("top_k", int, 1, 10**6),
-            ("top_p", float, 0.001, 1),
-            ("seed", int, 0, 2**32 - 1),
-            ("max_chars", int, 1, 10**6),
-            ("max_words", int, 1, 10**6),
-        ):
-            if (value := getattr(self, name)) is not None or getattr(Decoding, name) is not None:
-                require_number(f"Decoding.{name}", value, kind, least=least, most=most)
-        if self.early_stopping not in (True, False):
-            raise UserError(
-                f"Decoding.early_stopping must be True or False, not {self.early_stopping!r}."
-            )
+        check(self)
 
     @property
     def samples(self) -> bool:

@@ -11,9 +11,9 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from ringkas.errors import require_number, unknown_name
 from ringkas.models.layers import FACTORS
 from ringkas.models.network import DECODER_GROUPS, NetworkConfig, Params
+from ringkas.settings import Restart, check, setting
 
 # Each gives a direction of descent. The rate is applied afterwards, so that their state is the
 # same under any schedule and a run's length can change.
@@ -37,26 +37,17 @@ class Rates(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimizer:
-    name: str = "adam"
-    learning_rate: float = 5e-4  # The peak.
-    warmup: float = 0.1  # Below 1, a share of all steps; otherwise a number of steps.
-    decay: str = "linear"
-    clip_norm: float | None = 1.0
-    weight_decay: float = 0.0  # Decoupled, on matrices only.
-    encoder_share: float = 1.0  # The encoder's peak, as a share of `learning_rate`.
-    encoder_warmup: float | None = None  # By default, `warmup`.
+    name: str = setting("adam", choices=_DIRECTIONS, restart=Restart.REFUSED, stored_as="optimizer")
+    learning_rate: float = setting(5e-4, name="LEARNING_RATE", least=0, most=1e30)  # The peak.
+    warmup: float = setting(0.1, least=0)  # Below 1, a share of all steps; or else their number.
+    decay: str = setting("linear", choices=_DECAYS)
+    clip_norm: float | None = setting(1.0, least=0)
+    weight_decay: float = setting(0.0, least=0)  # Decoupled, on matrices only.
+    encoder_share: float = setting(1.0, least=0, most=1000)  # Its peak over `learning_rate`.
+    encoder_warmup: float | None = setting(None, least=0)  # By default, `warmup`.
 
     def __post_init__(self) -> None:
-        if self.name not in _DIRECTIONS:
-            raise unknown_name("optimizer", str(self.name), _DIRECTIONS)
-        if self.decay not in _DECAYS:
-            raise unknown_name("Optimizer.decay", str(self.decay), _DECAYS)
-        require_number("LEARNING_RATE", self.learning_rate, float, least=0, most=1e30)
-        require_number("Optimizer.warmup", self.warmup, float, least=0)
-        require_number("Optimizer.clip_norm", self.clip_norm or 0, float, least=0)
-        require_number("Optimizer.weight_decay", self.weight_decay, float, least=0)
-        require_number("Optimizer.encoder_share", self.encoder_share, float, least=0, most=1000)
-        require_number("Optimizer.encoder_warmup", self.encoder_warmup or 0, float, least=0)
+        check(self)
 
     def rates(self, step: int, total_steps: int) -> Rates:
         """Returns the learning rates of a step from 1. Neither the first nor the last is 0."""

@@ -53,7 +53,7 @@ class System:
     def learns(self) -> bool:
         """Whether it learns from the gold fields of the train split."""
         method = METHODS.get(self.method)
-        return self.is_trained or bool(method and method.fit and not method.fits_on_input)
+        return self.is_trained or bool(method and method.learns)
 
     @property
     def reads_title(self) -> bool:

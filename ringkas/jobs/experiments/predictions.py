@@ -163,11 +163,9 @@ class Predictions:
     def _extracted(self, system: System, split: str) -> epath.Path:
         method, articles = METHODS[system.method], self.articles(split)
         # TF-IDF counts the scored articles if they include the train split, or if there is none.
-        fits_on_input = method.fits_on_input and (
-            split == "all" or "train" not in self.corpus.splits
-        )
-        fitted = bool(method.fit and not fits_on_input)
-        encoder = self._configuration.experiment.encoder if method.embeds else None
+        has_own_train = split != "all" and "train" in self.corpus.splits
+        fitted = method.learns or (method.takes("fit") and has_own_train)
+        encoder = self._configuration.experiment.encoder if method.takes("embed") else None
         options: dict[str, Any] = {
             "method": system.method,
             "top": system.top,
