@@ -1,7 +1,6 @@
 """Paths that may lie in a bucket, atomic writes, and format versions."""
 
 import contextlib
-import ctypes
 import fcntl
 import hashlib
 import io
@@ -19,8 +18,8 @@ from ringkas.errors import UserError, naming_file
 from ringkas.signals import uninterrupted
 
 _STAGED = re.compile(r"\.(.*)\.[0-9a-f]{8}\.partial", re.DOTALL)
+_COMMITTED = re.compile(r"\..*\.[0-9a-f]{8}\.whole", re.DOTALL)
 _LONGEST_STEM = 50  # Characters. With four bytes for each, a staged name is still legal.
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 class Incomplete(UserError):
@@ -101,31 +100,45 @@ def atomic_folder(path: epath.PathLike) -> Iterator[epath.Path]:
     """Yields an empty folder whose files move to `path` when the block ends without an error.
 
     In an existing folder each replaces its namesake and takes its permissions, and other files
-    stay. All appear in one step, except where `_swapped_out` cannot work. There they move one by
-    one, in the order of their names, once all are whole.
+    stay. There one rename commits them all, and then they move into place one by one. If a kill
+    interrupts that, `finish_write` moves the rest, so whoever reads such a folder calls it first.
     """
     target = _resolved(path)
     is_new = not target.exists() and not is_remote(target)
     place = target if is_new else target / "files"
+    finish_write(target)
     with _staging(place, is_folder=True, private=not is_new, shown=target) as staged:
         yield staged
-        if not is_remote(target):
-            _remove_abandoned(target)
+        if is_remote(target):  # A bucket cannot rename a folder in one step.
+            _move_files(staged, target)
+            return
+        _remove_abandoned(target)
         for file in staged.iterdir():
             _settle(file, like=target / file.name)
-        if is_new and not target.exists():
-            sync(staged)
+        sync(staged)
+        if not target.exists():  # Another writer may have made it meanwhile.
             staged.rename(target)
             sync(target.parent)
             return
-        with uninterrupted(), _swapped_out(target, staged) as folder:
-            for file in sorted((staged if is_new else folder / staged.name).iterdir()):
-                file.replace(folder / file.name)
-            sync(folder)
+        with uninterrupted():
+            committed = staged.rename(target / staged.with_suffix(".whole").name)
+            sync(target)
+            _move_files(committed, target)
+
+
+def finish_write(folder: epath.PathLike) -> None:
+    """Moves into place the files that an `atomic_folder` block has committed, if any are left."""
+    if not os.path.isdir(folder):
+        return
+    # The folder may be read-only, or its writer may be alive and finish first.
+    with contextlib.suppress(OSError):
+        for name in filter(_COMMITTED.fullmatch, os.listdir(folder)):
+            _move_files(epath.Path(folder, name), epath.Path(folder))
 
 
 def listing(folder: epath.Path) -> list[epath.Path]:
     """Returns what a folder holds, without the hidden files of unfinished writes."""
+    finish_write(folder)
     return sorted(path for path in folder.iterdir() if not _STAGED.fullmatch(path.name))
 
 
@@ -248,6 +261,16 @@ def _replace(staged: epath.Path, target: epath.Path, like: epath.Path) -> None:
     sync(target.parent)
 
 
+def _move_files(source: epath.Path, target: epath.Path) -> None:
+    """Empties the folder `source` into `target`. Several processes may do so at once."""
+    with contextlib.suppress(FileNotFoundError):
+        for file in sorted(source.iterdir()):
+            with contextlib.suppress(FileNotFoundError):
+                file.replace(target / file.name)
+    sync(target)
+    _remove(source)
+
+
 def _settle(staged: epath.Path, like: epath.Path) -> None:
     """Syncs `staged`, and gives it the owner, group, mode and ACL of `like`, if that exists."""
     sync(staged)
@@ -263,52 +286,6 @@ def _settle(staged: epath.Path, like: epath.Path) -> None:
         os.utime(staged)
         if os.stat(staged).st_gid != earlier.st_gid:  # Our own group must not gain its rights.
             os.chmod(staged, earlier.st_mode & (0o707 | earlier.st_mode << 3 & 0o070))
-
-
-@contextlib.contextmanager
-def _swapped_out(target: epath.Path, staged: epath.Path) -> Iterator[epath.Path]:
-    """Yields the folder `target` under a hidden name, while a finished copy stands in for it.
-
-    The copy is of hard links to the old and the staged files. The folder itself comes back
-    afterwards, for the sake of whoever has it open or mounted. If the system refuses any of this,
-    as it does for a mount point, on NFS and on a Mac, the folder stays where it is.
-    """
-    with contextlib.ExitStack() as stack:
-        hidden = target
-        with contextlib.suppress(OSError):
-            if _can_swap(target, staged):
-                copy = stack.enter_context(_staging(target, is_folder=True, private=True))
-                old = [target / name for name in os.listdir(target) if name != staged.name]
-                files = {path.name: path for path in [*old, *staged.iterdir()]}
-                for name, path in files.items():
-                    os.link(path, copy / name, follow_symlinks=False)
-                _settle(copy, like=target)
-                _lock(stack.enter_context(_descriptor(target)), wait=False)
-                _exchange(copy, target)
-                hidden = copy
-        try:
-            yield hidden
-        finally:
-            if hidden != target:
-                _exchange(hidden, target)
-                sync(target.parent)
-                for name in set(os.listdir(hidden)) - set(files):  # Others made these meanwhile.
-                    os.replace(hidden / name, target / name)
-
-
-def _can_swap(target: epath.Path, staged: epath.Path) -> bool:
-    """A subfolder cannot be linked, and a kill must not leave a shell in the hidden folder."""
-    if is_remote(target) or os.path.samefile(target, os.curdir):
-        return False
-    return not any(path.is_dir() for path in target.iterdir() if path != staged)
-
-
-def _exchange(one: epath.Path, other: epath.Path) -> None:
-    """Swaps two paths in one step. Python has no call for it."""
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    paths = _AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other)
-    if not rename or rename(*paths, _RENAME_EXCHANGE):
-        raise OSError(f"Cannot exchange {one} and {other}")
 
 
 class _BucketStream(io.RawIOBase):

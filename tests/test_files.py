@@ -2,12 +2,21 @@ import errno
 import os
 import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
-from ringkas import files
 from ringkas.errors import UserError
-from ringkas.files import Incomplete, atomic_file, atomic_folder, refuse_inputs, write_text
+from ringkas.files import (
+    Incomplete,
+    atomic_file,
+    atomic_folder,
+    finish_write,
+    listing,
+    refuse_inputs,
+    write_text,
+)
 
 
 def mode(path):
@@ -65,7 +74,7 @@ def test_a_write_removes_what_a_killed_one_left_and_spares_a_running_one(tmp_pat
     assert contents(tmp_path) == {"out": "slow"}
 
 
-@pytest.mark.parametrize("obstacle", [None, "subfolder", "working directory", "no exchange"])
+@pytest.mark.parametrize("obstacle", [None, "subfolder", "working directory"])
 def test_a_folder_stays_the_same_folder_with_its_other_files(tmp_path, monkeypatch, obstacle):
     (folder := tmp_path / "out").mkdir(0o750)
     for name in ("a", "notes"):
@@ -75,8 +84,6 @@ def test_a_folder_stays_the_same_folder_with_its_other_files(tmp_path, monkeypat
         (folder / "more").mkdir()
     elif obstacle == "working directory":
         monkeypatch.chdir(folder)
-    elif obstacle:
-        monkeypatch.setattr(files, "_RENAME_EXCHANGE", 2**20)
     before = folder.stat()
     with atomic_folder(folder) as staged:
         for name in "ab":
@@ -84,6 +91,45 @@ def test_a_folder_stays_the_same_folder_with_its_other_files(tmp_path, monkeypat
     assert contents(folder) == {"a": "new", "b": "new", "notes": "old"}
     assert (folder.stat().st_ino, mode(folder), mode(folder / "a")) == (before.st_ino, 0o750, 0o600)
     assert not list(tmp_path.rglob(".*"))
+
+
+KILLED_AT_A_RENAME = """
+import os, signal, sys
+from ringkas.files import atomic_folder
+
+def count_down(event, _, left=[int(sys.argv[2])]):
+    left[0] -= event == "os.rename"
+    if left[0] < 0 and event == "os.rename":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(count_down)
+with atomic_folder(sys.argv[1]) as staged:
+    for name in "ab":
+        (staged / name).write_text("new")
+"""
+
+
+@pytest.mark.parametrize(
+    ("renames", "next_use", "expected"),
+    [(0, finish_write, "old"), (1, listing, "new"), (2, finish_write, "new")],
+)
+def test_after_a_kill_a_folder_is_all_old_or_all_new(tmp_path, renames, next_use, expected):
+    for name in ("a", "b", "notes"):
+        (tmp_path / name).write_text("old")
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_RENAME, tmp_path, str(renames)])
+    assert killed.returncode == -signal.SIGKILL
+    next_use(tmp_path)
+    assert contents(tmp_path) == {"a": expected, "b": expected, "notes": "old"}
+
+
+def test_a_killed_write_is_finished_before_the_next_and_cannot_undo_it(tmp_path):
+    (committed := tmp_path / ".files.0123abcd.whole").mkdir()
+    for name in "ab":
+        (committed / name).write_text("killed")
+    with atomic_folder(tmp_path) as staged:
+        (staged / "a").write_text("new")
+    assert contents(tmp_path) == {"a": "new", "b": "killed"}
+    assert not committed.exists()
 
 
 def test_ctrl_c_waits_until_all_of_a_folders_files_have_moved(tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ from ringkas.corpus.formats import (
 from ringkas.corpus.formats.streams import UNPACK_ERRORS, Records, gunzip
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
-from ringkas.files import is_remote, open_binary
+from ringkas.files import finish_write, is_remote, open_binary
 
 SPLITS = ("train", "dev", "test")
 # Every accepted name of a split, and the split that it means. The preferred names come first.
@@ -148,6 +148,7 @@ def _head(file: epath.Path) -> str:
 
 def split_sources(folder: epath.Path) -> dict[str, list[epath.Path]]:
     """Returns the files or folders of each split that is present."""
+    finish_write(folder)
     children = _children(folder)
     files = dict.fromkeys(path for path in children if not path.is_dir())
     data = [path for path in files if _suffix(path) not in MARKDOWN]
