@@ -52,3 +52,9 @@ def reading_options(flags: argparse.Namespace) -> dict[str, Any]:
         "keyphrase_separator": flags.keyphrase_separator,
     }
     return {name: value for name, value in options.items() if value}
+
+
+def keyword_arguments(flags: argparse.Namespace) -> dict[str, Any]:
+    """Returns all of a command's flags, for a function that takes them under the same names."""
+    others = {name: value for name, value in vars(flags).items() if name != "column"}
+    return others | reading_options(flags)

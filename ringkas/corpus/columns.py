@@ -113,13 +113,15 @@ def ranked_columns(names: tuple[str, ...], options: Options) -> Mapping[str, Seq
 @functools.lru_cache(maxsize=64)
 def rival_columns(
     names: tuple[str, ...], options: Options, is_table: bool
-) -> Sequence[tuple[Sequence[str], Sequence[str]]]:
-    """For each field with several columns, returns those that rank first, and all of them."""
-    return [
-        (keys[: 1 + (is_table and _is_tied(field, keys))], keys)
-        for field, keys in ranked_columns(names, options).items()
-        if len(keys) > 1 and field not in dict(options.columns)
-    ]
+) -> tuple[set[str], list[Sequence[str]]]:
+    """Of the fields with several columns, returns the first choices, and each field's columns."""
+    first_choices: set[str] = set()
+    rivals = []
+    for field, keys in ranked_columns(names, options).items():
+        if len(keys) > 1 and field not in dict(options.columns):
+            first_choices.update(keys[:2] if is_table and _is_tied(field, keys) else keys[:1])
+            rivals.append(keys)
+    return first_choices, rivals
 
 
 @functools.lru_cache(maxsize=64)
@@ -152,7 +154,7 @@ def check_columns(names: tuple[str, ...], options: Options, is_table: bool) -> N
             continue
         for path in parse_paths(name):
             if not any(matching_columns(each, names) for each in path.names):
-                raise no_such_column(field, Options(columns=((field, path.text),)), names)
+                raise no_such_column(field, path.text, names)
     if options.require_body and not found["article"] and "article" not in dict(options.columns):
         raise no_body(names, is_table)
 
@@ -165,10 +167,10 @@ def no_body(names: Iterable[str], is_table: bool) -> UserError:
     )
 
 
-def no_such_column(field: str, options: Options, names: Iterable[str]) -> UserError:
+def no_such_column(field: str, wanted: str, names: Iterable[str]) -> UserError:
     return UserError(
-        f"There is no column {dict(options.columns)[field]!r} for the {field}. Give --column "
-        f"(in gin, COLUMNS) one of: {quote_names(names)}."
+        f"There is no column {wanted!r} for the {field}. Give --column (in gin, COLUMNS) one of: "
+        f"{quote_names(names)}."
     )
 
 

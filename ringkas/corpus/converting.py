@@ -14,7 +14,7 @@ from ringkas.corpus.article import Article
 from ringkas.corpus.cleaning import FILTERS, failed_filters, without_baca_juga, without_dateline
 from ringkas.corpus.columns import quote_names
 from ringkas.corpus.leaks import without_openings, without_tag_list
-from ringkas.corpus.options import Options, checked_options
+from ringkas.corpus.options import checked_options
 from ringkas.corpus.reading import Reader
 from ringkas.corpus.sources import find_sources
 from ringkas.corpus.writing import check_output, write_articles
@@ -49,6 +49,7 @@ def convert_corpus(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    input_format: str | None = None,
 ) -> Conversion:
     """Writes the inputs' articles in their order, in the format that `output`'s suffix names."""
     options = checked_options(language, columns, encoding, keyphrase_separator)
@@ -60,9 +61,9 @@ def convert_corpus(
         (remove_baca_juga, "Baca Juga blocks", _on_body(without_baca_juga)),
     )
     cleaners = {name: clean for is_wanted, name, clean in steps if is_wanted}
-    counts = Conversion(
-        cleaned=dict.fromkeys(cleaners, 0), dropped=dict.fromkeys(FILTERS * lipkey_filters, 0)
-    )
+    counts = Conversion(cleaned=dict.fromkeys(cleaners, 0))
+    if lipkey_filters:
+        counts.dropped = dict.fromkeys(FILTERS, 0)
 
     def kept(articles: Iterable[Article]) -> Iterator[Article]:
         for article in articles:
@@ -77,9 +78,10 @@ def convert_corpus(
             if not reasons:
                 yield article
 
-    counts.written = write_articles(
-        kept(read_and_report(inputs, options, counts.unused_columns)), output, bodies=True
-    )
+    reader = Reader(options)
+    articles = read_and_report(inputs, reader, input_format)
+    counts.written = write_articles(kept(articles), output, bodies=True)
+    counts.unused_columns = dict(reader.unused)
     return counts
 
 
@@ -95,31 +97,24 @@ def as_paths(inputs: Inputs) -> list[str]:
     return names
 
 
-def read_and_report(inputs: Inputs, options: Options, unused: dict[str, int]) -> Iterator[Article]:
+def read_and_report(
+    inputs: Inputs, reader: Reader, input_format: str | None = None
+) -> Iterator[Article]:
     """Streams the inputs' articles, then warns of unused columns, empty bodies and repeated ids."""
-    reader = Reader(options)
-    sources = [source for path in as_paths(inputs) for source in find_sources(path)]
-
-    def articles() -> Iterator[Article]:
-        ids: collections.Counter[str] = collections.Counter()
-        empty = 0
-        for article in progress(reader.articles(sources), "reading", unit=" articles", delay=3):
-            ids[article.id] += 1
-            empty += not article.article.strip()
-            yield article
-        unused.update(reader.unused)
-        if unused:
-            _logger.warning(
-                "Columns not used: %s. --column FIELD=NAME reads one as a field.",
-                quote_names(unused),
-            )
-        if empty:
-            _logger.warning("Articles with an empty body: %d.", empty)
-        if repeated := [each for each, count in ids.items() if count > 1]:
-            _logger.warning(
-                "Ids that several articles share, which `score` refuses: %d, such as %s. "
-                "`--column id=` numbers the articles instead.",
-                *(len(repeated), quote_names(repeated[:1])),
-            )
-
-    return articles()
+    sources = [source for path in as_paths(inputs) for source in find_sources(path, input_format)]
+    ids: collections.Counter[str] = collections.Counter()
+    empty = 0
+    for article in progress(reader.articles(sources), "reading", unit=" articles", delay=3):
+        ids[article.id] += 1
+        empty += not article.article.strip()
+        yield article
+    if reader.unused:
+        unused = quote_names(reader.unused)
+        _logger.warning("Columns not used: %s. --column FIELD=NAME reads one as a field.", unused)
+    if empty:
+        _logger.warning("Articles with an empty body: %d.", empty)
+    if repeated := [each for each, count in ids.items() if count > 1]:
+        _logger.warning(
+            f"Ids that several articles share, which `score` refuses: {len(repeated)}, such as "
+            f"{quote_names(repeated[:1])}. `--column id=` numbers the articles instead."
+        )

@@ -55,12 +55,14 @@ def _order(dates: Sequence[str]) -> str:
 
 def _day(date: str, language: str, order: str) -> datetime.date:
     if found := _YEAR_FIRST.search(date) or _COMPACT.fullmatch(date):
-        return datetime.date(*map(int, found.groups()))
+        year, month, day = map(int, found.groups())
+        return datetime.date(year, month, day)
     if found := _YEAR_LAST.search(date):
         one, other, year = map(int, found.groups())
         if len(found[3]) == 2:
             year = datetime.datetime.strptime(f"{year:02}", "%y").year
-        return datetime.date(year, *((other, one) if order == "day-first" else (one, other)))
+        day, month = (one, other) if order == "day-first" else (other, one)
+        return datetime.date(year, month, day)
     if found := _UNIX.fullmatch(date):
         return datetime.datetime.fromtimestamp(int(found[1]), datetime.UTC).date()
     if found := _SERIAL.fullmatch(date):

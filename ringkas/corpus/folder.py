@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from etils import epath
 
 from ringkas.corpus.article import Article
+from ringkas.corpus.duplicates import link_key
 from ringkas.corpus.formats import maked
 from ringkas.corpus.leaks import without_leaks
 from ringkas.corpus.options import Options, checked_options
@@ -21,13 +22,13 @@ from ringkas.corpus.sources import (
     sources_in,
     split_sources,
 )
-from ringkas.corpus.split_assignment import by_address
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import file_digest
 from ringkas.text import language_code
 
 # To match stored runs, fingerprints omit default options and the names of files like train.jsonl.
 _PLAIN_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", ".zip", "")
+_MAKED_SPLITS = ("train",) * 8 + ("dev", "test")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Corpus:
             sources = sources_in(path for name, path in self._parts if split in (name, "all"))
         articles = Reader(self._options).articles(sources)
         if self._maked and split != "all":
-            articles = (article for article in articles if by_address(article) == split)
+            articles = (article for article in articles if _maked_split(article) == split)
         return (article for article in articles if code in (None, article.language))
 
     def fingerprint(self) -> str:
@@ -74,13 +75,10 @@ class Corpus:
             whole.update(b"keep_leaks")
         for split, part in self._parts:
             for path in article_files(part):
-                name = epath.Path(os.fspath(path.relative_to(self.folder)).lower())
-                if (
-                    name.suffix not in _PLAIN_SUFFIXES
-                    or str(name.with_suffix("")) not in SPLIT_NAMES
-                ):
-                    # A name can give the format, the language or an id.
-                    whole.update(ascii(os.fspath(path.relative_to(self.folder))).encode())
+                name = os.fspath(path.relative_to(self.folder))
+                stem, suffix = os.path.splitext(name.lower())
+                if suffix not in _PLAIN_SUFFIXES or stem not in SPLIT_NAMES:
+                    whole.update(ascii(name).encode())  # It can give the format, language or id.
                 whole.update(split.encode() + file_digest(path))
         for source in self._maked:
             whole.update(repr(maked.source_language(source)).encode())
@@ -134,3 +132,10 @@ def open_corpus(
 def is_corpus(path: epath.PathLike) -> bool:
     folder = epath.Path(path)
     return folder.is_dir() and bool(split_sources(folder) or maked.find_sources(folder))
+
+
+def _maked_split(article: Article) -> str:
+    """Returns an article's split in MAKED's 80/10/10, from a hash of its or its original's URL."""
+    key = link_key(article.english_url or article.url or "") or article.id
+    number = int.from_bytes(hashlib.sha256(key.encode()).digest())
+    return _MAKED_SPLITS[number % len(_MAKED_SPLITS)]

@@ -95,9 +95,9 @@ def warn_of_openings(articles: Iterable[Article], fields: Collection[str] = TARG
     for field in ("title", "summary"):
         if field in fields and counts[field] >= max(1, _WARNING_SHARE * total):
             _logger.warning(
-                "%s of %s bodies open with their own %s, so a model learns to copy the lead. "
-                "If your drafts lack it, `ringkas corpus convert --remove-openings` removes it.",
-                *(f"{counts[field]:,}", f"{total:,}", field),
+                f"{counts[field]:,} of {total:,} bodies open with their own {field}, so a model "
+                "learns to copy the lead. If your drafts lack it, `ringkas corpus convert "
+                "--remove-openings` removes it."
             )
 
 

@@ -1,15 +1,11 @@
 """Reads predictions and references as papers publish them: two files with one text on each line."""
 
-import sys
 from typing import Any
 
-from etils import epath
-
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import plain_text
-from ringkas.corpus.list_cells import SeparatorDetector, split
+from ringkas.corpus.list_cells import SeparatorDetector, named_separator, split
 from ringkas.corpus.options import Options
-from ringkas.corpus.sources import read_lines
+from ringkas.corpus.sources import find_sources
 from ringkas.errors import UserError
 from ringkas.text import detect_language
 
@@ -41,21 +37,11 @@ def read_line_pairs(
 
 
 def _lines(name: str, options: Options) -> list[str]:
-    if name == "-":
-        records = plain_text.read_lines(sys.stdin.buffer, "standard input", options)
-        return [record["article"] for _, record in records]
-    if not (path := epath.Path(name)).exists() or path.is_dir():
-        raise UserError(f"{name} is not a file. Check the path.")
-    return [record["article"] for _, record in read_lines(path, options)]
+    [source] = find_sources(name, input_format="source")
+    return [record["article"] for _, record in source.records(options)]
 
 
 def _phrases(name: str, lines: list[str], options: Options) -> list[tuple[str, ...]]:
-    if separator := options.keyphrase_separator:
-        parts = (line.split(separator) for line in lines)
-    else:
-        detector = SeparatorDetector()
-        for line in lines:
-            detector.add(line)
-        pattern = detector.choose(name)
-        parts = (split(line, pattern) for line in lines)
-    return [tuple(filter(None, map(str.strip, phrases))) for phrases in parts]
+    given = options.keyphrase_separator
+    separator = named_separator(given) if given else SeparatorDetector(lines).choose(name)
+    return [tuple(filter(None, split(line, separator, hashtags=not given))) for line in lines]

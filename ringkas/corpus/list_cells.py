@@ -80,13 +80,15 @@ def _unquoted(items: Iterable[str]) -> list[str]:
 class SeparatorDetector:
     """Counts the separators in a file's keyphrase cells, to choose one for the whole file."""
 
-    def __init__(self) -> None:
+    def __init__(self, cells: Iterable[str] = ()) -> None:
         self._cells: collections.Counter[frozenset[str]] = collections.Counter()
         self._examples: dict[frozenset[str], str] = {}
         self._lone_commas = 0
         self._tight_commas = False
         self._unseparated_words = 0  # In the cells without a separator.
         self._has_spaced_ideographs = False
+        for cell in cells:
+            self.add(cell)
 
     def add(self, cell: str) -> None:
         if _hashtags(cell):
@@ -120,10 +122,10 @@ class SeparatorDetector:
         ):
             raise self._ambiguous(source, best, rival)
         if unsplit := [marks for marks in self._cells if marks and best not in marks]:
+            example, count = self._examples[unsplit[0]], sum(self._cells[m] for m in unsplit)
             logging.getLogger(__name__).warning(
-                "%s: Keyphrases are split at %r, so a cell such as %r is one keyphrase (%d in "
-                "all). --keyphrase-separator chooses another.",
-                *(source, best, self._examples[unsplit[0]], sum(self._cells[m] for m in unsplit)),
+                f"{source}: Keyphrases are split at {best!r}, so a cell such as {example!r} is one "
+                f"keyphrase ({count} in all). --keyphrase-separator chooses another."
             )
         # Where a space follows every other comma, `1,5 juta` is a number.
         spaced = best == "," and not self._tight_commas

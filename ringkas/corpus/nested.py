@@ -89,7 +89,7 @@ class PathReader:
         elif path.text not in self._missed and (
             not columns or any(map(is_filled, columns.values()))
         ):
-            error = no_such_column(field, Options(columns=((field, path.text),)), record)
+            error = no_such_column(field, path.text, record)
             self._missed[path.text] = UserError(f"{error}{nested_paths(record)}")
         return value
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 from ringkas.corpus.article import Article
 from ringkas.errors import UserError, unknown_name
-from ringkas.text import language_code
+from ringkas.text import LANGUAGES, language_code
 
 FIELDS = tuple(field.name for field in fields(Article))
 
@@ -39,6 +39,15 @@ def checked_options(
         encoding=_encoding(encoding or "utf-8"),
         keyphrase_separator=keyphrase_separator or None,
     )
+
+
+def supported_language(name: str) -> str | None:
+    """Returns the code of the supported language that a part of a file's name stands for."""
+    try:
+        code = language_code(name)
+    except UserError:
+        return None
+    return code if code in LANGUAGES else None
 
 
 def _columns(columns: Mapping[str, str], require_body: bool) -> tuple[tuple[str, str], ...]:

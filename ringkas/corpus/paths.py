@@ -19,6 +19,7 @@ from ringkas.errors import UserError
 _PART = re.compile(r"""(?:"[^"]*+"|'[^']*+'|`[^`]*+`|[^+])++""")
 _BARE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _NESTED_CELL = re.compile(r"""\s*+(?:\[\s*+(?:["'{\[\]])|\{\s*+["'])""")
+_NO_LITERAL = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 _VALUES_SEARCHED = 1000
 _PATHS_SHOWN = 12
 
@@ -95,12 +96,8 @@ def _parsed(cell: Any) -> Any:
     """Returns the list or object that a table's cell spells as JSON, or as pandas writes it."""
     if isinstance(cell, str) and _NESTED_CELL.match(cell):
         for parse in (json.loads, ast.literal_eval):
-            with (
-                contextlib.suppress(
-                    ValueError, TypeError, SyntaxError, RecursionError, MemoryError
-                ),
-                warnings.catch_warnings(action="ignore"),  # Unknown escapes would warn.
-            ):
+            # Unknown escapes would warn.
+            with contextlib.suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
                 return parse(cell.strip())
     return cell
 

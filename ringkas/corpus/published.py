@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
+from ringkas.corpus.columns import fields_named
 from ringkas.corpus.formats import maked
-from ringkas.errors import UserError
-from ringkas.text import LANGUAGES, language_code
+from ringkas.corpus.options import Options, supported_language
 
 _XLSUM_KEYS = {"id", "url", "title", "summary", "text"}
 _XLSUM_FILE = re.compile(r"([a-z]{4,})(_[a-z]+)?_(train|val|test)\.jsonl(\.gz)?")
 _KPTIMES_ID = re.compile(r"(ny|jp)\d{7}")
-# What goes between the parts at each depth.
+# What goes between the parts at each depth. A sentence of a body keeps a line to itself.
 _GAPS = {
     "paragraphs": ("\n\n", "\n", " "),
     "clean_article": ("\n", " "),
@@ -20,27 +20,24 @@ _GAPS = {
 _VARIANTS = "keyword (variants after the first)"
 
 
-def flatten(record: dict[str, Any], file_name: str) -> str | None:
-    """Flattens a record in place, and returns its corpus's language, if that is known."""
-    if "paragraphs" in record or "clean_article" in record:
-        return _join_tokens(record)
-    if "keyword" in record:
-        if isinstance(record.get("0"), dict):
-            flat = maked.flatten(record)
-            record.clear()
-            record.update(flat)
-        elif "abstract" in record:
-            _first_variants(record)
+def flatten(record: dict[str, Any], file_name: str, options: Options) -> None:
+    """Flattens a record in place, and gives it its corpus's language unless another is named."""
+    language = None
+    if "paragraphs" in record or "clean_article" in record:  # IndoSum's and Liputan6's tokens.
+        for key in _GAPS.keys() & record.keys():
+            record[key] = _joined(record[key], _GAPS[key])
+        language = "id" if "gold_labels" in record or "clean_article" in record else None
+    elif "keyword" in record and isinstance(record.get("0"), dict):
+        flat = maked.flatten(record)
+        record.clear()
+        record.update(flat)
+    elif "keyword" in record and "abstract" in record:
+        _first_variants(record)
     elif record.keys() == _XLSUM_KEYS and "bbc." in str(record["url"]):
-        return _xlsum_language(file_name)
-    return None
-
-
-def _join_tokens(record: dict[str, Any]) -> str | None:
-    """Joins IndoSum's or Liputan6's tokens, a sentence to a line to keep their sentence breaks."""
-    for key in _GAPS.keys() & record.keys():
-        record[key] = _joined(record[key], _GAPS[key])
-    return "id" if "gold_labels" in record or "clean_article" in record else None
+        named = _XLSUM_FILE.fullmatch(file_name)
+        language = supported_language(named[1]) if named else None
+    if language and not options.language and "language" not in fields_named(record, options):
+        record["language"] = language
 
 
 def _joined(parts: Any, gaps: tuple[str, ...]) -> Any:
@@ -61,12 +58,3 @@ def _first_variants(record: dict[str, Any]) -> None:
     if isinstance(groups, list) and all(isinstance(group, list) for group in groups):
         record["keyword"] = [group[0] for group in groups if group]
         record[_VARIANTS] = [variant for group in groups for variant in group[1:]]
-
-
-def _xlsum_language(file_name: str) -> str | None:
-    if named := _XLSUM_FILE.fullmatch(file_name):
-        try:
-            return code if (code := language_code(named[1])) in LANGUAGES else None
-        except UserError:
-            pass
-    return None

@@ -1,8 +1,6 @@
 """Reads articles from any source. Every command reads through this file."""
 
 import collections
-import contextlib
-import itertools
 import logging
 import os
 import re
@@ -24,6 +22,7 @@ from ringkas.corpus.columns import (
     source_columns,
 )
 from ringkas.corpus.formats import cms
+from ringkas.corpus.formats.streams import Records, at
 from ringkas.corpus.list_cells import SeparatorDetector, named_separator
 from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.records import (
@@ -36,12 +35,10 @@ from ringkas.corpus.records import (
     to_article,
 )
 from ringkas.corpus.sources import Source, find_sources
-from ringkas.corpus.spool import Spool, spooled
+from ringkas.corpus.spool import spooled
 from ringkas.corpus.values import is_filled
-from ringkas.errors import UserError
 
-_Selected = Iterator[tuple[str, Cells, str | None]]  # Place, fields and the corpus's language.
-_Flattened = Iterator[tuple[tuple[str, str | None], dict[str, Any]]]  # With a whole record.
+_Selected = Iterator[tuple[str, Cells]]  # Each with its place.
 _MOST_NAMES = 1000
 _NO_SEPARATOR = re.compile("(?!)")
 _logger = logging.getLogger(__name__)
@@ -68,6 +65,8 @@ def read_articles(
 
 
 class Reader:
+    """Turns sources into articles, and keeps count of what it did not read."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._names: dict[str, None] = {}
@@ -80,12 +79,11 @@ class Reader:
         number = 0
         for source in sources:
             before = number + self._left_out.total()
-            for place, cells, implied in self._split_keyphrases(
-                self._selected(source), source.name
-            ):
+            selected = self._selected(source)
+            for place, cells in _with_split_keyphrases(selected, source.name, self._options):
                 number += 1
-                with _at(place):
-                    article = to_article(cells, number, self._options.language or implied)
+                with at(place):
+                    article = to_article(cells, number, self._options.language)
                 yield article
             if number + self._left_out.total() == before:
                 _logger.warning("%s holds no articles.", source.name)
@@ -96,56 +94,26 @@ class Reader:
         seen = set(map(normalize_name, self._names))
         for field, name in self._options.columns:
             if number and name and seen.isdisjoint(mentioned_names(name)):
-                raise no_such_column(field, self._options, self._names)
+                raise no_such_column(field, name, self._names)
 
     def _selected(self, source: Source) -> _Selected:
-        posts = cms.published_posts(
-            self._flattened(source), self._left_out, is_named=source.is_named
-        )
-        for (place, implied), record in self._without_empty_rivals(posts):
-            with _at(place):
+        records = self._flattened(source)
+        posts = cms.published_posts(records, self._left_out, is_named=source.is_named)
+        for place, record in _without_empty_rivals(posts, self._options):
+            with at(place):
                 cells = select_fields(record, self._options, html=True)
             self._count_unused(record, cells, place)
-            yield place, cells, implied
+            yield place, cells
 
-    def _flattened(self, source: Source) -> _Flattened:
+    def _flattened(self, source: Source) -> Records:
         file_name = os.path.basename(source.name)
         for place, record in nested.unwrapped(source.records(self._options), self._options):
-            with _at(place):
+            with at(place):
                 reached = self._paths.values(record)  # Paths are into the record as it was saved.
                 cms.flatten(record, self._options)
-                implied = published.flatten(record, file_name)
+                published.flatten(record, file_name, self._options)
             record.update(reached)
-            yield (place, implied), record
-
-    def _without_empty_rivals(self, flattened: _Flattened) -> _Flattened:
-        """Drops a column that is empty in the whole file, if another can fill its field.
-
-        While a field's first choice has been empty so far, the records wait on disk.
-        """
-        filled: set[str] = set()
-        for first in flattened:
-            record = first[1]
-            rivals = rival_columns(tuple(record), self._options, isinstance(record, Row))
-            filled.update(key for _, keys in rivals for key in keys if is_filled(record[key]))
-            doubtful = {key for best, _ in rivals for key in best}
-            if doubtful <= filled:
-                yield first
-                continue
-            with spooled([first]) as waiting:
-                for each in flattened:
-                    waiting.append(each)
-                    filled.update(key for key, value in each[1].items() if is_filled(value))
-                    if doubtful <= filled:
-                        break
-                # Of a field's columns that are all empty, the first is kept.
-                empty = {
-                    key for _, keys in rivals for key in keys[filled.isdisjoint(keys) :]
-                } - filled
-                for each in waiting:
-                    for key in () if doubtful <= filled else empty:
-                        each[1].pop(key, None)
-                    yield each
+            yield place, record
 
     def _count_unused(self, record: dict[str, Any], cells: Cells, place: str) -> None:
         if len(self._names) < _MOST_NAMES:
@@ -156,59 +124,76 @@ class Reader:
         for key, value in record.items():
             if key in used or not is_filled(value):
                 continue
-            if key not in self.unused:
-                if len(self.unused) >= _MOST_NAMES:
-                    continue
-                if key == cms.TAG_IDS:
-                    _logger.warning(
-                        "%s: The tags are ids, and are not read. Fetch the posts with ?_embed to "
-                        "get their names.",
-                        place,
-                    )
-                found = candidate_columns(tuple(record), self._options, isinstance(record, Row))
-                for field in (f for f in PROSE_FIELDS if key in found[f][1:]):
-                    _logger.warning(
-                        "%s: %r is not read, as there is %r too. To choose it: --column %s=%r",
-                        *(place, key, found[field][0], field, key),
-                    )
-            self.unused[key] += 1
+            if key in self.unused:
+                self.unused[key] += 1
+            elif len(self.unused) < _MOST_NAMES:
+                self.unused[key] = 1
+                self._warn_of_unused(key, record, place)
 
-    def _split_keyphrases(self, selected: _Selected, name: str) -> _Selected:
-        """Splits joined keyphrases. Records wait on disk until the file's separator is known."""
-        is_from_r = False
-        for first in selected:
-            if joined_keyphrases(first[1]):
-                break
-            is_from_r = is_from_r or has_r_vector(first[1])
-            yield first
-        else:
-            return
-        rest: Iterable[Any] = itertools.chain([first], selected)
-        with contextlib.ExitStack() as stack:
-            if given := self._options.keyphrase_separator:
-                separator = named_separator(given)
+    def _warn_of_unused(self, key: str, record: dict[str, Any], place: str) -> None:
+        """Gives a notice if the column is one that the user would expect to be read."""
+        if key == cms.TAG_IDS:
+            cure = "Fetch the posts with ?_embed to get their names."
+            _logger.warning("%s: The tags are ids, and are not read. %s", place, cure)
+        found = candidate_columns(tuple(record), self._options, isinstance(record, Row))
+        for field in PROSE_FIELDS:
+            if key in found[field][1:]:
+                cause = f"{key!r} is not read, as there is {found[field][0]!r} too"
+                _logger.warning("%s: %s. To choose it: --column %s=%r", place, cause, field, key)
+
+
+def _without_empty_rivals(records: Records, options: Options) -> Records:
+    """Drops a column that is empty in the whole file, if another can fill its field.
+
+    While a field's first choice has been empty so far, the records wait on disk.
+    """
+    filled: set[str] = set()
+    for place, record in records:
+        first_choices, rivals = rival_columns(tuple(record), options, isinstance(record, Row))
+        filled.update(key for keys in rivals for key in keys if is_filled(record[key]))
+        if first_choices <= filled:
+            yield place, record
+            continue
+        with spooled([(place, record)]) as waiting:
+            empty: set[str] = set()
+            for place, record in records:
+                waiting.append((place, record))
+                filled.update(key for key, value in record.items() if is_filled(value))
+                if first_choices <= filled:
+                    break
             else:
-                separators = SeparatorDetector()
-                spool: Spool[Any] = stack.enter_context(spooled(()))
-                has_bodies = False
-                for each in rest:
-                    for cell in joined_keyphrases(each[1]):
-                        separators.add(cell)
-                    is_from_r = is_from_r or has_r_vector(each[1])
-                    has_bodies = has_bodies or "article" in each[1]
-                    spool.append(each)
-                if has_bodies and not is_from_r:  # A prediction may well be one long phrase.
-                    separators.check_spaces(name)
-                separator, rest = _NO_SEPARATOR if is_from_r else separators.choose(name), spool
-            for place, cells, implied in rest:
-                if joined_keyphrases(cells):
-                    split_keyphrases(cells, separator, hashtags=not given)
-                yield place, cells, implied
+                for keys in rivals:  # Of a field's columns that are all empty, the first is kept.
+                    empty.update(keys[1:] if filled.isdisjoint(keys) else set(keys) - filled)
+            for place, record in waiting:
+                for key in empty:
+                    record.pop(key, None)
+                yield place, record
 
 
-@contextlib.contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+def _with_split_keyphrases(selected: _Selected, name: str, options: Options) -> _Selected:
+    """Splits joined keyphrases. Records wait on disk until the file's separator is known."""
+    if options.keyphrase_separator:
+        separator = named_separator(options.keyphrase_separator)
+        for place, cells in selected:
+            split_keyphrases(cells, separator, hashtags=False)
+            yield place, cells
+        return
+    detector = SeparatorDetector()
+    is_from_r = has_bodies = False
+    with spooled(()) as waiting:
+        for place, cells in selected:
+            is_from_r |= has_r_vector(cells)
+            has_bodies |= "article" in cells
+            joined = joined_keyphrases(cells)
+            for cell in joined:
+                detector.add(cell)
+            if joined or waiting:
+                waiting.append((place, cells))
+            else:
+                yield place, cells
+        if has_bodies and not is_from_r:  # A prediction may well be one long phrase.
+            detector.check_spaces(name)
+        separator = _NO_SEPARATOR if is_from_r else detector.choose(name)
+        for place, cells in waiting:
+            split_keyphrases(cells, separator)
+            yield place, cells

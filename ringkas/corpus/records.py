@@ -1,7 +1,6 @@
 """Converts between an `Article` and a record: the plain dictionary that a file holds."""
 
 import dataclasses
-import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,12 +17,12 @@ from ringkas.corpus.values import (
     as_keyphrases,
     as_list,
     as_prose,
+    as_shown,
     as_text,
     is_null,
     own_text,
     tag_name,
     tags_or_value,
-    without_html,
 )
 from ringkas.errors import UserError
 from ringkas.text import detect_language, language_code
@@ -79,7 +78,7 @@ def own_keys(record: Mapping[str, Any], cells: Cells) -> set[str]:
 def _changes_on_reading(field: str, value: Any) -> bool:
     value = list(value) if isinstance(value, tuple) else value
     try:
-        return bool(without_html(field, value) != value)
+        return bool(as_shown(field, value) != value)
     except UserError:  # It would be nested too deeply.
         return True
 
@@ -92,16 +91,15 @@ def details(article: Article) -> dict[str, Any]:
     return json.loads(json.dumps({key: x for key, x in record.items() if key not in FIELDS}))
 
 
-def with_detail_names(articles: Iterable[Article]) -> tuple[Iterable[Article], list[str]]:
-    """Returns the articles, and the extra columns that a table of them needs.
+def table_columns(first: Article | None) -> list[str]:
+    """Returns the columns for a table that starts with this article.
 
-    Those are the first one's details, and for predictions `notes`, which only some of them have.
+    It shows which details all have. Predictions also get `notes`, which only some of them have.
     """
-    first = list(itertools.islice(articles := iter(articles), 1))
-    names = [name for each in first for name in details(each)]
-    if first and not first[0].article and "notes" not in names:
-        names.append("notes")
-    return itertools.chain(first, articles), names
+    extra = list(details(first)) if first else []
+    if first and not first.article and "notes" not in extra:
+        extra.append("notes")
+    return [*FIELDS, *extra, VERBATIM]
 
 
 def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -119,10 +117,7 @@ def from_record(
     """Returns a record's article. `number` and `language` are the default id and language."""
     cells = select_fields(record, Options(require_body=require_body), html=html)
     if joined := joined_keyphrases(cells):
-        separators = SeparatorDetector()
-        for cell in joined:
-            separators.add(cell)
-        split_keyphrases(cells, separators.choose("The record"))
+        split_keyphrases(cells, SeparatorDetector(joined).choose("The record"))
     return to_article(cells, number, language)
 
 
@@ -164,12 +159,15 @@ def joined_keyphrases(cells: Cells) -> list[str]:
 
 
 def split_keyphrases(cells: Cells, separator: re.Pattern[str], *, hashtags: bool = True) -> None:
+    """Splits, in place, any cells of keyphrases that are still joined."""
+
     def phrases(cell: Any) -> Any:
         return split(cell, separator, hashtags=hashtags) if isinstance(cell, str) else cell
 
-    key, value = cells["keyphrases"]
-    value = Parts(map(phrases, value)) if isinstance(value, Parts) else phrases(value)
-    cells["keyphrases"] = key, value
+    if joined_keyphrases(cells):
+        key, value = cells["keyphrases"]
+        value = Parts(map(phrases, value)) if isinstance(value, Parts) else phrases(value)
+        cells["keyphrases"] = key, value
 
 
 def has_r_vector(cells: Cells) -> bool:
@@ -187,10 +185,10 @@ def _cell(field: str, key: str, value: Any, *, html: bool, joins: bool) -> Any:
     elif isinstance(value, Parts) or (joins and isinstance(value, list)):
         # Each is read by itself, as one may be HTML and the next plain text.
         pieces = _leaves(map(own_text, value) if isinstance(value, Parts) else value, list)
-        texts = [as_text(key, without_html(field, x) if html else x) for x in pieces]
+        texts = [as_text(key, as_shown(field, x) if html else x) for x in pieces]
         filled = [text.strip() for text in texts if text and not text.isspace()]
         return ("\n" if field == "article" else " ").join(filled) if filled else None
-    return without_html(field, value) if html else value
+    return as_shown(field, value) if html else value
 
 
 def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Iterator[Any]:
@@ -202,30 +200,31 @@ def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Ite
 
 
 def to_article(cells: Cells, number: int, language: str | None) -> Article:
-    body, title, summary = (
-        as_prose(*cells.get(field, _ABSENT)) for field in ("article", "title", "summary")
-    )
-    url, date, english_url, own_id, own_language = (
-        as_text(*cells.get(field, _ABSENT))
-        for field in ("url", "date", "english_url", "id", "language")
-    )
+    def text(field: str) -> str | None:
+        key, value = cells.get(field, _ABSENT)
+        return as_text(key, value)
+
+    def prose(field: str) -> str | None:
+        key, value = cells.get(field, _ABSENT)
+        return as_prose(key, value)
+
+    body, title, summary = prose("article"), prose("title"), prose("summary")
     keyphrases = as_keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
-    language = (own_language or "").strip() or language
+    language = (text("language") or "").strip() or language
     if not language:
-        language = detect_language(
-            " ".join(filter(None, (body, summary, title, *(keyphrases or ()))))
-        )
+        texts = [body, summary, title, *(keyphrases or ())]
+        language = detect_language(" ".join(filter(None, texts)))
     return Article(
-        id=(own_id or "").strip() or str(number),
+        id=(text("id") or "").strip() or str(number),
         language=language_code(language),
         article=body or "",
         title=title,
         summary=summary,
         keyphrases=keyphrases,
-        url=url,
-        date=date,
+        url=text("url"),
+        date=text("date"),
         images=tuple(map(as_image, as_list(*cells.get("images", _ABSENT)))),
-        english_url=english_url,
+        english_url=text("english_url"),
     )
 
 

@@ -2,41 +2,41 @@
 
 import collections
 import contextlib
-import gzip
 import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import IO, Any
 
 from etils import epath
 
 from ringkas.corpus.columns import quote_names
 from ringkas.corpus.formats import (
     FEEDS,
+    JSON,
     LINE_PAIRS,
     MARKDOWN,
     READERS,
-    WRITERS,
+    Read,
     feeds,
     maked,
     markdown,
     name_parts,
     plain_text,
 )
-from ringkas.corpus.formats.streams import UNPACK_ERRORS, Records, gunzip
+from ringkas.corpus.formats.streams import Records, gunzip
 from ringkas.corpus.options import Options
-from ringkas.errors import UserError
-from ringkas.files import finish_write, is_remote, open_binary
+from ringkas.errors import UserError, unknown_name
+from ringkas.files import finish_write, open_binary
 
 SPLITS = ("train", "dev", "test")
 # Every accepted name of a split, and the split that it means. The preferred names come first.
 SPLIT_NAMES = {s: s for s in SPLITS} | {"validation": "dev", "val": "dev", "valid": "dev"}
-_JSON = (".jsonl", ".jsonlines", ".ndjson", ".json")
 _TEXTS = (".txt", *MARKDOWN)  # One article each, so `test.txt` is hardly a split.
-_OWN_OUTPUT = re.compile(r'\s*\{\s*"id"\s*:')
+_PARTNERS = LINE_PAIRS | {target: source for source, target in LINE_PAIRS.items()}
 _FOLD = re.compile(r"(?:train|dev|test)\.(0[1-5])")
 
 
@@ -49,16 +49,24 @@ class Source:
     is_named: bool = False  # Whether the user named this very file, and not its folder.
 
 
-def find_sources(name: epath.PathLike) -> list[Source]:
-    """Returns the sources behind a file, a folder or `-`. Only the path is checked so far."""
+def find_sources(name: epath.PathLike, input_format: str | None = None) -> list[Source]:
+    """Returns the sources behind a file, a folder or `-`. Only the path is checked so far.
+
+    `input_format`, such as `csv`, stands in for the suffix of a file or of standard input.
+    """
+    read = _named_reader(input_format) if input_format else None
     if os.fspath(name) == "-":
         label = "standard input"
-        return [Source(label, partial(plain_text.read, sys.stdin.buffer, label), is_named=True)]
+        records = partial(read or plain_text.read_unnamed, sys.stdin.buffer, label)
+        return [Source(label, records, is_named=True)]
     path = epath.Path(name)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
-        return [_source(path, path, True)]
+        records = partial(_read, path, read) if read else _records_of(path, root=path)
+        return [Source(str(path), records, is_named=True)]
+    if read:
+        raise UserError(f"{path} is a folder. Name a file.")
     if maked.is_maked(trees := maked.find_sources(path)):
         return maked_sources(trees)
     parts = read_parts(path)
@@ -67,59 +75,78 @@ def find_sources(name: epath.PathLike) -> list[Source]:
         raise UserError(
             f"{path} is a folder with no file of articles. Those end in: {', '.join(READERS)}."
         )
-    read = {str(file) for part in parts for file in article_files(part)}
-    if others := [str(f.relative_to(path)) for f in all_files(path) if str(f) not in read]:
+    opened = {str(file) for part in parts for file in article_files(part)}
+    if others := [str(f.relative_to(path)) for f in all_files(path) if str(f) not in opened]:
         logging.getLogger(__name__).warning("%s: Files not read: %s.", path, quote_names(others))
     return sources
 
 
 def sources_in(paths: Iterable[epath.Path]) -> list[Source]:
-    return [_source(file, path, False) for path in paths for file in _main_files(path)]
+    files = ((file, path) for path in paths for file in _main_files(path))
+    return [Source(str(file), _records_of(file, root)) for file, root in files]
 
 
 def maked_sources(trees: Iterable[epath.Path]) -> list[Source]:
     return [Source(str(tree), partial(maked.read, tree)) for tree in trees]
 
 
-def _source(file: epath.Path, root: epath.Path, is_named: bool) -> Source:
+def _named_reader(input_format: str) -> Read:
+    suffix = "." + input_format.lower().removeprefix(".")
+    if suffix not in READERS:
+        raise unknown_name("input format", input_format, (known[1:] for known in READERS))
+    return READERS[suffix]
+
+
+def _records_of(file: epath.Path, root: epath.Path) -> Callable[[Options], Records]:
+    """Chooses how to read a file by its name. `root` is the file itself, or a folder above it."""
     stem, suffix, _ = name_parts(file.name)
-    # Under a suffix that it has no writer for, ringkas writes JSON Lines.
-    if is_named and suffix not in (*WRITERS, *_JSON, "") and _OWN_OUTPUT.match(_head(file)):
-        return Source(str(file), partial(_read, file, ".jsonl", None))
     if file.suffix.lower() == ".zip":
-        return maked_sources([file])[0]
+        return partial(maked.read, file)
     if suffix in LINE_PAIRS:
-        return Source(str(file), partial(_read_pair, file, _partner(file)))
-    if suffix in LINE_PAIRS.values() and (bodies := _partner(file)):
-        return Source(str(file), partial(_read_pair, bodies, file))
-    if suffix and suffix not in READERS:  # A pipe, such as /dev/fd/63, has none.
-        raise UserError(
-            f"{file}: Cannot read {suffix} files. Save it in one of these formats, with that "
-            f"suffix: {', '.join(READERS)}."
-        )
-    text_id = None if file == root else os.fspath(file.parent.relative_to(root) / stem)
-    return Source(str(file), partial(_read, file, suffix or ".txt", text_id), is_named)
+        return partial(_read_pair, file, _partner(file))
+    if bodies := _partner(file):
+        return partial(_read_pair, bodies, file)
+    if file != root:
+        text_id = os.fspath(file.parent.relative_to(root) / stem)
+        return partial(_read, file, READERS[suffix], text_id=text_id)
+    if suffix in (".txt", ""):  # A pipe, such as /dev/fd/63, has no suffix.
+        return partial(_read, file, plain_text.read_unnamed)
+    if suffix in READERS:
+        return partial(_read, file, READERS[suffix])
+    return partial(_read_as_json, file)
 
 
-def _read(file: epath.Path, suffix: str, text_id: str | None, options: Options) -> Records:
-    name = str(file)
-    with open_binary(file) as packed:
-        stream = gunzip(packed, name) if name_parts(file.name)[2] else packed
-        for place, record in READERS[suffix](stream, name, options):
-            is_whole_file = place == name
+@contextlib.contextmanager
+def _unpacked(file: epath.Path) -> Iterator[IO[Any]]:
+    _, _, is_gzipped = name_parts(file.name)
+    with open_binary(file) as stream:
+        yield gunzip(stream, str(file)) if is_gzipped else stream
+
+
+def _read(file: epath.Path, read: Read, options: Options, text_id: str = "") -> Records:
+    """Yields a file's records. One that is the whole file, such as a text, gets `text_id`."""
+    with _unpacked(file) as stream:
+        for place, record in read(stream, str(file), options):
+            is_whole_file = place == str(file)
             yield place, {"id": text_id} | record if text_id and is_whole_file else record
 
 
-def read_lines(file: epath.Path, options: Options) -> Records:
-    """Reads each line of a file as a body, whatever the file's suffix."""
-    return _read(file, ".source", None, options)
+def _read_as_json(file: epath.Path, options: Options) -> Records:
+    """Reads a file whose suffix names no format as JSON Lines, which ringkas writes under it."""
+    try:
+        yield from _read(file, READERS[".jsonl"], options)
+    except UserError as error:
+        raise UserError(
+            f"Cannot read {_suffix(file)} files unless they hold JSON Lines. Save it in one of "
+            f"these formats, with that suffix: {', '.join(READERS)}. As JSON Lines: {error}"
+        ) from None
 
 
 def _read_pair(bodies: epath.Path, summaries: epath.Path | None, options: Options) -> Records:
     def records() -> Records:
-        targets = read_lines(summaries, options) if summaries else None
-        names = f"{bodies} and {summaries}"
-        return plain_text.pair_lines(read_lines(bodies, options), targets, names)
+        sources = _read(bodies, plain_text.read_lines, options)
+        targets = _read(summaries, plain_text.read_lines, options) if summaries else None
+        return plain_text.pair_lines(sources, targets, f"{bodies} and {summaries}")
 
     if summaries:  # One missing line shifts all later summaries, so count before giving any.
         collections.deque(records(), maxlen=0)
@@ -129,21 +156,11 @@ def _read_pair(bodies: epath.Path, summaries: epath.Path | None, options: Option
 def _partner(file: epath.Path) -> epath.Path | None:
     """Returns the `.target` file beside a `.source` file, or the reverse, if there is one."""
     stem, suffix, _ = name_parts(file.name)
-    other = (LINE_PAIRS | {target: source for source, target in LINE_PAIRS.items()}).get(suffix)
-    names = (
-        (stem + each + gz for each in (other, other.upper()) for gz in ("", ".gz")) if other else ()
-    )
-    return next((file.parent / name for name in names if (file.parent / name).exists()), None)
-
-
-def _head(file: epath.Path) -> str:
-    """Returns the ASCII at a file's start, or nothing for a pipe, which can be read only once."""
-    if not is_remote(file) and not os.path.isfile(file):
-        return ""
-    with open_binary(file) as packed, contextlib.suppress(*UNPACK_ERRORS):
-        stream = gzip.GzipFile(fileobj=packed) if name_parts(file.name)[2] else packed
-        return stream.read(2**14).replace(b"\0", b"").decode("ascii", "ignore")
-    return ""
+    if not (other := _PARTNERS.get(suffix)):
+        return None
+    endings = (other, f"{other}.gz", other.upper(), f"{other.upper()}.gz")
+    paths = (file.parent / (stem + ending) for ending in endings)
+    return next((path for path in paths if path.exists()), None)
 
 
 def split_sources(folder: epath.Path) -> dict[str, list[epath.Path]]:
@@ -209,24 +226,27 @@ def _main_files(source: epath.Path) -> list[epath.Path]:
         return [source]
     files = [path for path in all_files(source) if _is_readable(path) and not _is_note(path)]
     # Beside other articles, Markdown without front matter is a note on them.
-    sure = [
-        path
-        for path in files
-        if _suffix(path) not in MARKDOWN or markdown.has_front_matter(_head(path))
-    ]
+    sure = [path for path in files if _suffix(path) not in MARKDOWN or _has_front_matter(path)]
     return sure or files
+
+
+def _has_front_matter(file: epath.Path) -> bool:
+    with _unpacked(file) as stream:  # Its marks are ASCII. Reading the file checks the rest.
+        return markdown.has_front_matter(stream.read(2**14).decode("utf-8-sig", "replace"))
 
 
 def _is_readable(file: epath.Path) -> bool:
     """Whether the file has a format that we read. Most XML, such as a sitemap, is no feed."""
-    suffix = _suffix(file)
-    return suffix in READERS and (suffix != ".xml" or bool(feeds.ROOT.search(_head(file))))
+    if _suffix(file) != ".xml":
+        return _suffix(file) in READERS
+    with _unpacked(file) as stream:
+        return feeds.is_feed(stream)
 
 
 def _choose(paths: list[epath.Path]) -> epath.Path:
     readable = [p for p in paths if p.is_dir() or _suffix(p) == ".zip" or _is_readable(p)]
     # JSON is preferred, and then anything to the raw export that it was probably made from.
-    plain = [path for path in readable if path.suffix.lower() in _JSON]
+    plain = [path for path in readable if path.suffix.lower() in JSON]
     plain = plain or [path for path in readable if _suffix(path) not in (*FEEDS, *LINE_PAIRS)]
     if len(readable) > 1 and len(plain) != 1:
         raise UserError(f"{readable[0]} and {readable[1]} are the same split. Keep only one there.")

@@ -2,12 +2,12 @@
 
 import collections
 import datetime
+import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 
 from etils import epath
 
-from ringkas.corpus import split_assignment
 from ringkas.corpus.converting import Inputs, read_and_report
 from ringkas.corpus.dates import calendar_days
 from ringkas.corpus.duplicates import DuplicateGroups
@@ -15,12 +15,16 @@ from ringkas.corpus.folder import Corpus, open_corpus
 from ringkas.corpus.formats import WRITERS
 from ringkas.corpus.leaks import without_tag_list, without_tag_lists
 from ringkas.corpus.options import checked_options
+from ringkas.corpus.reading import Reader
 from ringkas.corpus.sources import SPLITS, split_sources
 from ringkas.corpus.spool import spooled
 from ringkas.corpus.writing import write_articles
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.files import are_copies, atomic_folder
 
+_Members = Mapping[bytes, Sequence[str]]  # For each group, its articles' languages.
+_Assignment = dict[bytes, str]  # For each group, its split.
+_Days = dict[bytes, datetime.date]
 _logger = logging.getLogger(__name__)
 
 
@@ -52,17 +56,20 @@ def split_corpus(
         raise UserError("The dates decide a split by date. Leave out --keep and --seed.")
     if date_order and not by_date:
         raise UserError("--date-order is for a split by date. Add --by-date.")
-    folder, suffix = _checked_output(epath.Path(output), format)
+    folder = epath.Path(output)
+    suffix = _checked_suffix(folder, format)
     options = checked_options(language, columns, encoding, keyphrase_separator)
     earlier = open_corpus(keep, language="en") if keep else None  # Its languages do not matter.
 
-    given = read_and_report(inputs, options, {})
-    groups, own_keys, languages, dates = DuplicateGroups(near_duplicates), [], [], []
+    given = read_and_report(inputs, Reader(options))
+    groups = DuplicateGroups(near_duplicates)
+    own_keys, languages, dates = [], [], []
     with spooled(given if keep_leaks else without_tag_lists(given)) as articles:
         for article in articles:
             own_keys.append(groups.add(article))
             languages.append(article.language)
-            dates += [(article.id, article.date or "", article.language)] if by_date else []
+            if by_date:
+                dates.append((article.id, article.date or "", article.language))
         if not own_keys:
             raise UserError("There are no articles to split. Check the input.")
         earlier_keys = _add_earlier(earlier, groups, keep_leaks) if earlier else {}
@@ -74,32 +81,28 @@ def split_corpus(
 
         if by_date:
             days = _first_days(owners, calendar_days(dates, date_order))
-            if starts:
-                assigned = split_assignment.by_first_days(members, starts, days)
-            else:
-                assigned = split_assignment.by_recency(members, shares, days)
+            assigned = (
+                _by_first_days(starts, days) if starts else _by_recency(members, shares, days)
+            )
         else:
-            kept = _earlier_assignment(earlier_keys, groups)
-            assigned = split_assignment.by_ratio(members, shares, seed, kept)
+            assigned = _by_ratio(members, shares, seed, _earlier_assignment(earlier_keys, groups))
 
         counts = {code: dict.fromkeys(SPLITS, 0) for code in sorted(set(languages))}
         places: dict[str, list[int]] = collections.defaultdict(list)
         for index, (group, code) in enumerate(zip(owners, languages, strict=True)):
-            counts[code][assigned[group]] += 1
-            places[assigned[group]].append(index)
+            split = assigned.get(group, "train")  # Dates leave out the undated and the early.
+            counts[code][split] += 1
+            places[split].append(index)
         with atomic_folder(folder) as staged:
             for split, indices in places.items():
-                write_articles(
-                    (articles[i] for i in indices), staged / f"{split}{suffix}", bodies=True
-                )
+                chosen = (articles[index] for index in indices)
+                write_articles(chosen, staged / f"{split}{suffix}", bodies=True)
             # The same command may have been here before, and been killed.
             if not are_copies(_split_files(folder), staged):
                 raise _holds_a_split(folder)
     if repeats := len(owners) - len(members):
-        _logger.info(
-            "Articles kept with a duplicate, a near-duplicate or an original of theirs: %d.",
-            repeats,
-        )
+        notice = "Articles kept with a duplicate, a near-duplicate or an original of theirs: %d."
+        _logger.info(notice, repeats)
     for split, share in zip(SPLITS, shares, strict=True):
         if split not in places and (split in ("train", *starts) if starts else share):
             _logger.warning("No article fell into %s, so it has no file.", split)
@@ -121,14 +124,14 @@ def _checked_ratios(
     return ratios
 
 
-def _checked_output(folder: epath.Path, format: str) -> tuple[epath.Path, str]:
+def _checked_suffix(folder: epath.Path, format: str) -> str:
     if (suffix := f".{format.lower()}") not in WRITERS:
         raise unknown_name("format", format, (each[1:] for each in WRITERS))
     if folder.exists() and not folder.is_dir():
         raise UserError(f"The output {folder} is a file. Name a folder.")
     if {file.name for file in _split_files(folder)} - {split + suffix for split in SPLITS}:
         raise _holds_a_split(folder)
-    return folder, suffix
+    return suffix
 
 
 def _split_files(folder: epath.Path) -> list[epath.Path]:
@@ -153,11 +156,9 @@ def _add_earlier(earlier: Corpus, groups: DuplicateGroups, keep_leaks: bool) -> 
     return splits
 
 
-def _earlier_assignment(
-    splits: Mapping[bytes, str], groups: DuplicateGroups
-) -> split_assignment.Assignment:
+def _earlier_assignment(splits: Mapping[bytes, str], groups: DuplicateGroups) -> _Assignment:
     """Returns each group's earlier split. Train wins, so nothing trained on is later tested."""
-    kept: split_assignment.Assignment = {}
+    kept: _Assignment = {}
     moved = 0
     for key, split in splits.items():
         moved += kept.setdefault(groups.group_of(key), split) != split
@@ -166,11 +167,9 @@ def _earlier_assignment(
     return kept
 
 
-def _first_days(
-    owners: Sequence[bytes], days: Sequence[datetime.date | None]
-) -> dict[bytes, datetime.date]:
+def _first_days(owners: Sequence[bytes], days: Sequence[datetime.date | None]) -> _Days:
     """Returns each group's earliest day, so that a reprint of an old article is not new."""
-    first: dict[bytes, datetime.date] = {}
+    first: _Days = {}
     for group, day in zip(owners, days, strict=True):
         if day:
             first[group] = min(day, first.get(group, day))
@@ -179,3 +178,52 @@ def _first_days(
     if undated := sum(group not in first for group in owners):
         _logger.warning("Articles without a date, which go to train: %d.", undated)
     return first
+
+
+def _by_ratio(
+    members: _Members, ratios: Sequence[float], seed: int, kept: _Assignment
+) -> _Assignment:
+    """Fills each language's test and dev quotas in a seeded order. `kept` groups do not move."""
+    quota = _quotas(members, ratios)
+    assigned = {}
+
+    def priority(group: bytes) -> tuple[bool, bytes]:
+        return group not in kept, hashlib.sha256(b"%d " % seed + group).digest()
+
+    for group in sorted(members, key=priority):
+        needs = collections.Counter(members[group])
+        fitting = (s for s in ("test", "dev") if all(quota[s][k] >= n for k, n in needs.items()))
+        assigned[group] = kept.get(group) or next(fitting, _overflow(ratios))
+        quota[assigned[group]].subtract(needs)
+    return assigned
+
+
+def _by_recency(members: _Members, ratios: Sequence[float], days: _Days) -> _Assignment:
+    """Fills each language's test quota with its newest groups, and dev with the next newest."""
+    quota = _quotas(members, ratios)
+    assigned = {}
+    for group in sorted(days, key=lambda group: (days[group], group), reverse=True):
+        unfilled = (s for s in ("test", "dev") if all(quota[s][k] > 0 for k in members[group]))
+        assigned[group] = next(unfilled, _overflow(ratios))
+        quota[assigned[group]].subtract(members[group])
+    return assigned
+
+
+def _by_first_days(starts: Mapping[str, datetime.date], days: _Days) -> _Assignment:
+    """Puts each group in the last split that has begun by its day. `starts` is in their order."""
+    return {group: split for split in starts for group in days if days[group] >= starts[split]}
+
+
+def _quotas(members: _Members, ratios: Sequence[float]) -> dict[str, collections.Counter[str]]:
+    """Returns each split's number of articles in each language."""
+    sizes = collections.Counter(language for each in members.values() for language in each)
+    quotas = {}
+    for split, ratio in zip(SPLITS, ratios, strict=True):
+        rounded = {code: int(size * ratio / sum(ratios) + 0.5) for code, size in sizes.items()}
+        quotas[split] = collections.Counter(rounded)
+    return quotas
+
+
+def _overflow(ratios: Sequence[float]) -> str:
+    """Returns the split for what fits in neither test nor dev."""
+    return "train" if ratios[0] else SPLITS[ratios.index(max(ratios))]

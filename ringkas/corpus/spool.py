@@ -37,7 +37,7 @@ class Spool(Generic[T]):
 
 @contextmanager
 def spooled(items: Iterable[T]) -> Iterator[Spool[T]]:
-    with tempfile.TemporaryFile() as file:
+    with tempfile.SpooledTemporaryFile(max_size=1) as file:  # An empty spool needs no file.
         spool: Spool[T] = Spool(file)
         for item in items:
             spool.append(item)

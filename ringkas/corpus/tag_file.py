@@ -1,6 +1,5 @@
 """Reads a newsroom's lists of tags and of spellings to merge: text, a table, or JSON."""
 
-import codecs
 import contextlib
 import csv
 import json
@@ -8,12 +7,12 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 
+import regex
 from etils import epath
 
 from ringkas.corpus.columns import fields_named, normalize_name, quote_names
 from ringkas.corpus.formats.delimited import sniff
 from ringkas.corpus.markup import html_to_text
-from ringkas.corpus.merge_lines import listed_in, table_rows, text_rows
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 from ringkas.files import open_binary
@@ -30,6 +29,14 @@ _MERGE_CURE = "Save it as UTF-8 text, with lines such as: wanted tag = other spe
 # The names in the header of a file of spellings, in the singular.
 _WANTED = frozenset({"tag", "to", "new", "wanted", "preferred", "canonical", "keyword"})
 _OTHERS = frozenset({"from", "old", "other", "variant", "alia", "aliase", "synonym", "spelling"})
+_SEPARATORS = "\t=;|＝；"  # Unlike a comma, these are hardly ever part of a tag.
+_COMMA = r"[，、،]|,(?!(?<=\d,)\d{3}\b)"  # Not the one in 1,000.
+_QUOTED = rf'(?<=(?:^|[{_SEPARATORS},]) *+)"(?:[^"]|"")*+"(*SKIP)(*FAIL)'
+_ENTITY = r"&(?:amp|quot|apos|nbsp|#\d+);(*SKIP)(*FAIL)"
+_UNQUOTED_SEPARATOR = regex.compile(rf"{_QUOTED}|{_ENTITY}|[{_SEPARATORS}]")
+_UNQUOTED_COMMA = regex.compile(rf"{_QUOTED}|{_COMMA}")
+_LIST_IN_CELL = re.compile("[;|；]")
+_ARROW = re.compile(r"[-=]>|<[-=]|[→←⇒]")
 _logger = logging.getLogger(__name__)
 
 
@@ -58,10 +65,8 @@ def read_tags(path: epath.PathLike) -> list[str]:
         else:
             tags = _column(text, str(path), is_table=suffix in _TABLES)
             if joined := next(filter(_SEVERAL_TAGS.search, tags), None):
-                _logger.warning(
-                    "%s: %r is read as one tag. Put each tag on a line of its own.",
-                    *(path, joined.strip()[:60]),
-                )
+                notice = "%s: %r is read as one tag. Put each tag on a line of its own."
+                _logger.warning(notice, path, joined.strip()[:60])
     return [tag for each in tags if (tag := _tidy(each))]
 
 
@@ -93,22 +98,59 @@ def _spellings(text: str, file: str, is_table: bool) -> list[list[str]]:
     lines = [line for line in text.splitlines(keepends=True) if not line.startswith("# ")]
     delimiter = max("\t=;|,", key=lambda mark: sum(mark in line for line in lines))
     is_table = is_table and delimiter != "="
-    table = table_rows(lines, delimiter) if is_table else text_rows(lines)
+    table = _table_rows(lines, delimiter) if is_table else _typed_rows(lines)
     rows = [[_tidy(cell) for cell in row] for row in table]
     rows = _by_header([row for row in rows if any(row)], file)
     if is_table:
         rows = [[wanted, *_listed(others, file)] for wanted, *others in rows]
     if alone := [max(row) for row in rows if sum(map(bool, row)) == 1]:
-        _logger.warning(
-            "%s: Lines that merge nothing, as no = separates two spellings: %d, such as %r.",
-            *(file, len(alone), alone[-1][:60]),
-        )
+        notice = "%s: Lines that merge nothing, as no = separates two spellings: %d, such as %r."
+        _logger.warning(notice, file, len(alone), alone[-1][:60])
     return [row for row in rows if sum(map(bool, row)) > 1]
+
+
+def _table_rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    """Yields the rows of a spreadsheet's file, in which some lines may have been typed."""
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        is_typed = len(row) == 1 or (row and " = " in row[0])
+        yield _typed_cells(delimiter.join(row), commas_separate=True) if is_typed else row
+
+
+def _typed_rows(lines: list[str]) -> list[list[str]]:
+    # One line of commas may be a title, but several show that commas separate here.
+    commas_separate = sum(map(_has_only_commas, lines)) > 1
+    return [_typed_cells(line.strip("\r\n"), commas_separate) for line in lines]
+
+
+def _typed_cells(line: str, commas_separate: bool) -> list[str]:
+    """Splits a line at whichever separators it has. Refuses one that can be read in two ways."""
+    if arrow := _ARROW.search(line):
+        raise ValueError(f"{arrow[0]} in {line[:60]!r} does not separate spellings")
+    if _has_only_commas(line):
+        return [_unquoted(cell) for cell in _UNQUOTED_COMMA.split(line)]
+    cells = _UNQUOTED_SEPARATOR.split(line)
+    # The first cell is one tag, which may be "Washington, D.C.".
+    if any(map(_UNQUOTED_COMMA.search, cells if commas_separate else cells[1:])):
+        raise ValueError(
+            f"the comma in {line[:60]!r} may separate spellings or belong to one: write = in its "
+            "place, or put that spelling in double quotes"
+        )
+    return [_unquoted(cell) for cell in cells]
+
+
+def _unquoted(cell: str) -> str:
+    text = cell.strip()
+    is_quoted = len(text) > 1 and text[0] == text[-1] == '"'
+    return text[1:-1].replace('""', '"') if is_quoted else text
+
+
+def _has_only_commas(line: str) -> bool:
+    return bool(_UNQUOTED_COMMA.search(line)) and not _UNQUOTED_SEPARATOR.search(line)
 
 
 def _listed(cells: list[str], file: str) -> list[str]:
     """Returns the spellings in a row's cells. A cell may list several."""
-    spellings = [spelling for cell in cells for spelling in listed_in(cell)]
+    spellings = [part.strip() for cell in cells for part in _LIST_IN_CELL.split(cell)]
     for spelling in (each for each in spellings if ", " in each):
         _logger.warning("%s: %r is read as one spelling. Put | between several.", file, spelling)
     return spellings
@@ -127,9 +169,8 @@ def _by_header(rows: list[list[str]], file: str) -> list[list[str]]:
     wanted = [name in _WANTED for name in header].index(True)
     unread = {i for i, name in enumerate(header) if name and name not in _OTHERS}
     if skipped := [cells[i] for i in sorted(unread - {wanted})]:
-        _logger.warning(
-            "%s: Skipped %s. Head a column `alias` to read it.", file, quote_names(skipped)
-        )
+        notice = "%s: Skipped %s. Head a column `alias` to read it."
+        _logger.warning(notice, file, quote_names(skipped))
     if titles := [" ".join(row) for row in rows[:index] if sum(map(bool, row)) > 1]:
         _logger.warning("%s: %r, above the header, is read as a title.", file, titles[0][:60])
     return [
@@ -152,9 +193,8 @@ def _text_of(path: epath.PathLike, kind: str, cure: str) -> Iterator[tuple[str, 
     if len(data) > MOST_BYTES:
         raise UserError(f"{path} is over the limit of {MOST_BYTES // 2**20} MiB for a tag list.")
     try:
-        # Excel saves "Unicode text" in UTF-16.
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if "\0" in (text := data.decode("utf-16" if is_wide else "utf-8-sig")):
+        text = data.decode("utf-8-sig")
+        if "\0" in text:
             raise ValueError("it holds zero bytes")
         yield text, file.suffix.lower()
     except (ValueError, RecursionError, csv.Error) as error:
@@ -184,10 +224,8 @@ def _column(text: str, name: str, is_table: bool) -> list[str]:
             _logger.warning("%s: The rows above %r are read as a title.", name, tags[0].strip())
         return tags[1:]
     if tags and _TITLE.search(tags[0]):
-        _logger.warning(
-            "%s: The first line, %r, is read as a tag. If it is a title, add `tag` below it.",
-            *(name, tags[0][:60]),
-        )
+        notice = "%s: The first line, %r, is read as a tag. If it is a title, add `tag` below it."
+        _logger.warning(notice, name, tags[0][:60])
     return tags
 
 

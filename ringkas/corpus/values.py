@@ -42,9 +42,12 @@ def own_text(value: Any) -> Any:
     return text if isinstance(text, str) and len(formats) == len(items) else value
 
 
-def without_html(field: str, value: Any) -> Any:
+def as_shown(field: str, value: Any) -> Any:
+    """Returns what a reader would see of a value: no markup, and no space around a title or tag."""
+    if field == "title" and type(value) is str:
+        value = value.strip()
     if field == "keyphrases" and isinstance(value, list):
-        return type(value)(without_html("title", tag_name(item)) for item in value)
+        return type(value)(as_shown("title", tag_name(item)) for item in value)
     if field == "images" and isinstance(value, list):
         return [
             dataclasses.replace(image, caption=html_to_text(image.caption))

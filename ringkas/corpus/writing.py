@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,10 +11,22 @@ from typing import IO, Any
 from etils import epath
 
 from ringkas.corpus.article import Article
-from ringkas.corpus.formats import WRITERS, json_records, maked, name_parts
+from ringkas.corpus.formats import (
+    FEEDS,
+    LINE_PAIRS,
+    MARKDOWN,
+    WRITERS,
+    json_records,
+    maked,
+    name_parts,
+)
+from ringkas.corpus.records import table_columns, to_stored_record
 from ringkas.corpus.sources import article_files, read_parts
 from ringkas.errors import UserError
 from ringkas.files import Incomplete, absolute, atomic_file, is_remote, refuse_inputs
+
+# JSON Lines under one of these suffixes would be read back as something else.
+_ONLY_READ = (".xlsx", ".xls", ".zip", *FEEDS, *MARKDOWN, *LINE_PAIRS)
 
 
 def write_articles(
@@ -39,8 +52,8 @@ def check_output(output: epath.PathLike | None, *inputs: epath.PathLike | None) 
     if output is None or os.fspath(output) == "-":
         return
     path = absolute(output)
-    if name_parts(path.name)[1] in (".xlsx", ".xls"):
-        raise UserError(f"Cannot write {path.name}. Write a .csv file, which spreadsheets open.")
+    if name_parts(path.name)[1] in _ONLY_READ:
+        raise UserError(f"Cannot write {path.name}. Write .jsonl, or a .csv file for spreadsheets.")
     if path.is_dir():
         example = epath.Path(output) / "out.jsonl"
         raise UserError(f"The output {output} is a folder. Name a file, such as {example}.")
@@ -62,6 +75,7 @@ def input_files(*inputs: epath.PathLike | None) -> Iterator[epath.Path]:
 
 def _write(articles: Iterable[Article], stream: IO[Any], name: str, bodies: bool) -> int:
     _, suffix, is_gzipped = name_parts(name)
+    write = WRITERS.get(suffix, json_records.write)
     count = 0
     ended_early: Incomplete | None = None
 
@@ -73,15 +87,21 @@ def _write(articles: Iterable[Article], stream: IO[Any], name: str, bodies: bool
         except Incomplete as error:  # The file must still get its format's ending.
             ended_early = error
 
+    def record(article: Article) -> dict[str, Any]:
+        stored = to_stored_record(article, has_empty_cells=suffix in (".csv", ".tsv"))
+        if bodies and write is json_records.write:
+            stored["article"] = article.article
+        return stored
+
+    rest = counted()
+    first = next(rest, None)
+    records = map(record, itertools.chain([first] if first else [], rest))
     with contextlib.ExitStack() as stack:
-        # With no name and no time in it, the same articles give the same bytes.
         target: Any = stream
-        if is_gzipped:
-            target = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        if (write := WRITERS.get(suffix, json_records.write)) is json_records.write:
-            json_records.write(counted(), target, bodies)
-        else:
-            write(counted(), target)
+        if is_gzipped:  # With no name and no time in it, the same articles give the same bytes.
+            packer = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+            target = stack.enter_context(packer)
+        write(records, table_columns(first), target)
     stream.flush()
     if ended_early:
         raise ended_early

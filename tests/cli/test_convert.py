@@ -46,6 +46,15 @@ def test_mistakes_are_refused_and_the_input_stays(archive, tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
+def test_a_flag_can_name_the_format_in_place_of_the_suffix(tmp_path):
+    (path := tmp_path / "news.dat").write_text("title,text\nRain,It rained.\n")
+    command = "corpus", "convert", path, "--language=en"
+    assert json.loads(ringkas(*command, "--input-format=csv"))["article"] == "It rained."
+    assert json.loads(ringkas(*command, "--input-format=txt"))["article"].startswith("title,")
+    assert "Did you mean 'csv'" in refusal(*command, "--input-format=cssv")
+    assert "is a folder" in refusal("corpus", "convert", tmp_path, "--input-format=csv")
+
+
 def test_filters_count_what_each_drops_after_cleaning(tmp_path):
     good = {"article": "kata " * 15, "summary": "a b c d e", "keyphrases": ["a b c d e f"]}
     changes = [

@@ -32,7 +32,6 @@ def test_all_is_the_splits_in_order_with_distinct_numbers(tmp_path):
         (["train.jsonl"], "test", "no test split.*train, all"),
         (["train.jsonl"], "trian", "Did you mean 'train'"),
         (["dev.jsonl", "val.jsonl"], "dev", "the same split"),
-        (["train.docx"], "train", "Cannot read .docx"),
         (["notes.jsonl"], "train", "is no corpus"),
     ],
 )

@@ -106,6 +106,7 @@ def test_link_keys_ignore_how_a_page_is_reached_but_not_which_it_is():
     ("content", "cause"),
     [
         ("{", "Not valid JSON"),
+        ("", "Not one of MAKED's"),
         ('{"url": "u", "text": "Mine."}', "Not one of MAKED's"),
         ('{"0": {"para": [1]}}', "section is malformed"),
     ],
@@ -114,7 +115,7 @@ def test_a_bad_article_is_named(tmp_path, content, cause):
     save(tmp_path, "hindi", "bad")
     save(tmp_path, "hindi", "good")
     (tmp_path / "hindi/articles/bad.json").write_text(content)
-    with pytest.raises(UserError, match=rf"bad\.json: .*{cause}"):
+    with pytest.raises(UserError, match=rf"bad\.json.*: .*{cause}"):
         list(read_articles(tmp_path))
 
 
@@ -125,7 +126,7 @@ def test_a_cut_zip_or_one_that_unpacks_to_too_much_is_refused(tmp_path):
     with pytest.raises(UserError, match="250 times its size"):
         list(read_articles(archive))
     archive.write_bytes(archive.read_bytes()[:100])
-    with pytest.raises(UserError, match="Cannot unpack"):
+    with pytest.raises(UserError, match="Not a zip file"):
         list(read_articles(archive))
 
 

@@ -25,6 +25,13 @@ def test_a_folder_of_texts_is_read_in_order_with_names_as_ids(tmp_path, caplog):
     assert "not read: 'README.txt', 'a.jpg'." in caplog.text
 
 
+def test_in_a_folder_a_text_is_a_text_however_it_opens(tmp_path):
+    texts = ['{"We won"} said the sign.', "Title;Content\nThe two parts of a post."]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.txt").write_text(text)
+    assert [article.article for article in read_articles(tmp_path, language="en")] == texts
+
+
 def test_a_folder_named_articles_need_not_be_makeds(tmp_path):
     write_lines(tmp_path / "articles/a.json", [{"body": "Mine."}])
     assert list(read_articles(tmp_path, language="en")) == [Article("1", "en", "Mine.")]

@@ -99,10 +99,10 @@ def test_records_are_read_only_as_they_are_asked_for(tmp_path):
 
 FAULTS = {
     "Not valid JSON": LINE[:-5],
-    "JSON array": b"[" + LINE + b"]",
     "Not a JSON object": b'"text"',
     "Not UTF-8.*0xe9": '{"article": "café"}'.encode("cp1252"),
-    "Not UTF-8.*zero bytes": LINE.decode().encode("utf-16-le"),
+    "Not valid JSON.*Expecting": LINE[:-1] + b"\n\n" + LINE,
+    "Not valid JSON.*x00": LINE.decode().encode("utf-16-le"),
     "lone surrogate": rb'{"article": "\ud83d"}',
     "nested too deeply": b'{"a":' * 100_000,
     "too many digits": b'{"id": ' + b"1" * 5000 + b"}",
@@ -135,28 +135,47 @@ def test_a_text_may_reach_the_limit_but_not_pass_it(read):
         read(b"a" * 2_000_001, "in.txt")
 
 
-def test_an_endless_line_is_refused_without_reading_it_all(monkeypatch):
+@pytest.mark.parametrize(("opening", "limit"), [(b"", "2,000,000"), (b"id,text\n", "32 MiB")])
+def test_an_endless_line_is_refused_without_reading_it_all(monkeypatch, opening, limit):
     class Endless(io.RawIOBase):
+        start = opening
+
         def readable(self):
             return True
 
         def readinto(self, buffer):
-            buffer[:] = b"a" * len(buffer)
+            buffer[:], self.start = self.start.ljust(len(buffer), b"a"), b""
             return len(buffer)
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Endless())))
-    with pytest.raises(UserError, match=r"standard input, line 1: .*32 MiB"):
+    with pytest.raises(UserError, match=f"standard input.*{limit}"):
         list(read_articles("-"))
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("none.jsonl", "does not exist"), ("a.docx", "Cannot read .docx"), (".", "is a folder")],
+    [("none.jsonl", "does not exist"), (".", "is a folder")],
 )
 def test_a_wrong_path_is_refused_before_any_article_is_asked_for(tmp_path, name, cause):
     (tmp_path / "a.docx").touch()
     with pytest.raises(UserError, match=cause):
         read_articles(tmp_path / name)
+
+
+def test_an_unknown_suffix_is_json_lines_or_else_refused_with_the_known_ones(read):
+    assert read(LINE, "in.pred") == [ARTICLE]
+    with pytest.raises(UserError, match=r"Cannot read \.docx.*\.csv.*line 1"):
+        read(b"PK\3\4", "in.docx")
+
+
+def test_arrays_and_lines_may_follow_each_other(read):
+    assert read(LINE + b"\n[" + LINE + b"]\n\xef\xbb\xbf" + LINE) == [ARTICLE] * 3
+
+
+def test_spaces_around_a_title_or_a_tag_are_dropped(read):
+    record = RECORD | {"title": "\xa0Naik \n", "keyphrases": [" harga ", {"name": "beras "}]}
+    [article] = read(json.dumps(record).encode())
+    assert (article.title, article.keyphrases) == ("Naik", ("harga", "beras"))
 
 
 @given(st.integers(0, len(LINE)), st.integers(0, 9), st.binary(max_size=4))

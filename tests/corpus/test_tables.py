@@ -71,6 +71,8 @@ SAME = {
     "decomposed.csv": unicodedata.normalize("NFD", as_csv()),
     "float ids.csv": as_csv([HEADER, *([f"{row[0]}.0", *row[1:]] for row in ROWS)]),
     "nulls.csv": as_csv([HEADER, *ROWS[:2], [*ROWS[2][:3], "NULL", "\\N"]]),
+    "total.csv": as_csv([[*HEADER, "views"], *ROWS, ["Total", "", "", "", "", "1,200"]]),
+    "padded.csv": as_csv([HEADER, *([row[0], f"{row[1]} ", *row[2:]] for row in ROWS)]),
     "short row.csv": as_csv([HEADER, *ROWS[:2], ROWS[2][:3]]),
     "index.csv": as_csv([["", *HEADER, ""], *([n, *row, ""] for n, row in enumerate(ROWS))]),
     "joined.csv": as_csv([HEADER, ROWS[0]]) + "\ufeff" + as_csv([HEADER, *ROWS[1:]]),
@@ -225,7 +227,7 @@ def test_an_abstract_is_the_summary_beside_a_body_even_an_empty_one(read):
         ("in.json", '{"isi": "a", "comments": [{"text": "b"}]}', "no body"),
         ("in.json", '{"text": {"0": "a"}}', "holds an object"),
         # The bytes are in the test's id, which parallel workers must agree on.
-        ("in.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-4], "Cannot unpack"),
+        ("in.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-4], "Not a gzip file"),
         ("in.xlsx", "text\na\n", "Not a workbook"),
         ("in.parquet", "text\na\n", "Not a Parquet file"),
     ],
@@ -247,6 +249,12 @@ def test_what_could_be_misread_is_refused_with_its_cause(read, name, content, ca
 def test_a_wrong_option_is_refused(read, options, cause):
     with pytest.raises(UserError, match=cause):
         read("in.csv", as_csv(), **options)
+
+
+def test_a_row_of_totals_gets_a_notice_and_an_article_may_be_named_total(read, caplog):
+    content = "title,text,views\nTotal,Oil prices rose.,3\nTotal,,\nTOTAL:,,3\n"
+    assert [article.title for article in read("in.csv", content)] == ["Total", "Total"]
+    assert "line 4: Here and below, a row of totals" in caplog.text
 
 
 def test_tsv_without_quoting_keeps_its_quotation_marks(read):

@@ -34,3 +34,9 @@ def test_counts_without_a_header_are_refused_and_a_likely_title_gets_a_notice(tm
     (tmp_path / "tags.txt").write_text("Newsroom tags 2024\nweather\n")
     read_tags(tmp_path / "tags.txt")
     assert "'Newsroom tags 2024', is read as a tag" in caplog.text
+
+
+def test_another_encoding_is_refused_with_the_cure(tmp_path):
+    (tmp_path / "tags.txt").write_text("weather\n", "utf-16")
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        read_tags(tmp_path / "tags.txt")

@@ -150,13 +150,19 @@ def test_an_input_cannot_be_the_output_under_any_name(tmp_path):
         check_output(output, train, tmp_path, "-")
 
 
+@pytest.mark.parametrize("suffix", [".xml", ".md", ".zip", ".source.gz"])
+def test_json_lines_is_not_written_under_another_formats_suffix(tmp_path, suffix):
+    with pytest.raises(UserError, match="Cannot write"):
+        write_articles([PREDICTION], tmp_path / f"out{suffix}")
+
+
 def test_a_folder_cannot_be_the_output(tmp_path):
     with pytest.raises(UserError, match="is a folder"):
         write_articles([], tmp_path)
 
 
-@pytest.mark.parametrize("suffix", [".pred", ".out.gz", ".txt", ".xml", ".zip", ".target", ""])
-def test_an_output_is_read_back_under_any_suffix(tmp_path, suffix):
+@pytest.mark.parametrize("suffix", [".pred", ".out.gz", ".txt", ".target", ""])
+def test_an_output_is_read_back_under_any_other_suffix(tmp_path, suffix):
     write_articles([PREDICTION], tmp_path / f"out{suffix}")
     assert list(read_articles(tmp_path / f"out{suffix}", require_body=False)) == [PREDICTION]
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.cli.reading_flags import add_reading_flags, keyword_arguments
 from ringkas.corpus import convert_corpus
 
 
@@ -16,6 +16,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         metavar="FILE",
         help=".jsonl, .csv, .tsv or .parquet, perhaps with .gz (default: standard output)",
     )
+    add("--input-format", metavar="SUFFIX", help="such as csv or txt (default: an input's own)")
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add("--remove-tag-lists", action="store_true", help="the article's own tags at a body's end")
     add("--remove-openings", action="store_true", help="the title or summary at a body's start")
@@ -28,17 +29,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     )
     add_reading_flags(parser)
     flags = parser.parse_intermixed_args(argv)
-    counts = convert_corpus(
-        flags.inputs,
-        flags.output,
-        remove_tag_lists=flags.remove_tag_lists,
-        remove_openings=flags.remove_openings,
-        remove_datelines=flags.remove_datelines,
-        remove_baca_juga=flags.remove_baca_juga,
-        lipkey_filters=flags.lipkey_filters,
-        language=flags.language,
-        **reading_options(flags),
-    )
+    counts = convert_corpus(**keyword_arguments(flags))
     rows = {"read": counts.read}
     rows |= {f"had {name} removed": count for name, count in counts.cleaned.items()}
     rows |= {f"dropped for {reason}": count for reason, count in counts.dropped.items()}

@@ -5,7 +5,7 @@ import datetime
 import re
 from collections.abc import Sequence
 
-from ringkas.cli.reading_flags import add_reading_flags, reading_options
+from ringkas.cli.reading_flags import add_reading_flags, keyword_arguments
 from ringkas.corpus import split_corpus
 from ringkas.corpus.dates import DATE_ORDERS
 from ringkas.corpus.sources import SPLITS
@@ -34,10 +34,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add_reading_flags(parser)
     flags = parser.parse_intermixed_args(argv)
-    names = ["ratios", "seed", "keep", "near_duplicates", "keep_leaks", "format", "language"]
-    names += ["by_date", "dev_from", "test_from", "date_order"]
-    options = {name: getattr(flags, name) for name in names} | reading_options(flags)
-    counts = split_corpus(flags.inputs, flags.output, **options)
+    counts = split_corpus(**keyword_arguments(flags))
     rows = [[code, *(f"{row[split]:,}" for split in SPLITS)] for code, row in counts.items()]
     print(Table(["language", *SPLITS], rows).terminal())
 

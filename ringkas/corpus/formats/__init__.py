@@ -1,10 +1,9 @@
 """File formats by suffix. A reader yields records, each with its place for error messages."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import IO, Any
 
-from ringkas.corpus.article import Article
 from ringkas.corpus.formats import (
     delimited,
     feeds,
@@ -17,13 +16,15 @@ from ringkas.corpus.formats import (
 from ringkas.corpus.formats.streams import Records
 from ringkas.corpus.options import Options
 
+Read = Callable[[IO[Any], str, Options], Records]
+
+JSON = (".jsonl", ".jsonlines", ".ndjson", ".json")
 FEEDS = (".xml", ".rss", ".atom", ".wxr")
 MARKDOWN = (".md", ".markdown")
-READERS: dict[str, Callable[[IO[Any], str, Options], Records]] = {
-    ".jsonl": json_records.read,
-    ".jsonlines": json_records.read,
-    ".ndjson": json_records.read,
-    ".json": json_records.read,
+# The suffix of a file with a body on each line, and that of the file with their summaries.
+LINE_PAIRS = {".source": ".target", ".src": ".tgt"}
+READERS: dict[str, Read] = {
+    **dict.fromkeys(JSON, json_records.read),
     ".csv": delimited.read,
     ".tsv": partial(delimited.read, likeliest="\t"),
     ".parquet": parquet.read,
@@ -31,12 +32,9 @@ READERS: dict[str, Callable[[IO[Any], str, Options], Records]] = {
     ".txt": plain_text.read,
     **dict.fromkeys(MARKDOWN, markdown.read),
     **dict.fromkeys(FEEDS, feeds.read),
-    ".source": plain_text.read_lines,
-    ".src": plain_text.read_lines,
+    **dict.fromkeys(LINE_PAIRS, plain_text.read_lines),
 }
-# The suffix of a file with a body on each line, and that of the file with their summaries.
-LINE_PAIRS = {".source": ".target", ".src": ".tgt"}
-WRITERS: dict[str, Callable[[Iterable[Article], IO[Any]], None]] = {
+WRITERS: dict[str, Callable[[Iterable[dict[str, Any]], Sequence[str], IO[Any]], None]] = {
     ".jsonl": json_records.write,
     ".csv": delimited.write,
     ".tsv": partial(delimited.write, delimiter="\t"),

@@ -1,19 +1,16 @@
 """Posts from WordPress, Ghost and Joomla: which are articles, and where their fields are."""
 
 import collections
-import contextlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 from ringkas.corpus.columns import fields_named, matching_columns
 from ringkas.corpus.formats.streams import Records
 from ringkas.corpus.markup import html_to_text
 from ringkas.corpus.options import Options
 from ringkas.corpus.paths import Parts
-from ringkas.corpus.spool import Spool, spooled
-
-T = TypeVar("T")
+from ringkas.corpus.spool import spooled
 
 GHOST_TABLES = ("posts", "tags", "posts_tags", "posts_meta")
 TAG_IDS = "tag ids"
@@ -48,44 +45,33 @@ _SHORTCODE = re.compile(
 
 
 def published_posts(
-    posts: Iterable[tuple[T, dict[str, Any]]], left_out: collections.Counter[str], *, is_named: bool
-) -> Iterator[tuple[T, dict[str, Any]]]:
+    posts: Records, left_out: collections.Counter[str], *, is_named: bool
+) -> Records:
     """Leaves out and counts drafts, previews, pages and attachments.
 
     A file without posts is an export of another type, such as `news`, and then that is read. So are
     the drafts in a file that has nothing published, if the user named that very file.
     """
     has_posts = False
-    others: collections.Counter[str] = collections.Counter()
-    drafts: collections.Counter[str] = collections.Counter()
-    with contextlib.ExitStack() as stack:
-        waiting: Spool[Any] | None = None
-        for post in posts:
-            kind = str(post[1].pop(TYPE, None) or "post").strip().lower()
-            status = str(post[1].pop(STATUS, None) or "published").strip().lower()
-            is_published = status in _PUBLISHED
-            if is_published and kind == "post":
+    with spooled(()) as drafts, spooled(()) as others:
+        for place, post in posts:
+            kind = str(post.pop(TYPE, None) or "post").strip().lower()
+            status = str(post.pop(STATUS, None) or "published").strip().lower()
+            reason = status if kind == "post" else kind
+            if kind == "post" and status in _PUBLISHED:
                 has_posts = True
-                yield post
+                yield place, post
                 continue
-            if is_published:
-                others[kind] += 1
-            elif kind == "post" and status in _DRAFTS:
-                drafts[status] += 1
-            else:
-                left_out[status if kind == "post" else kind] += 1
-                continue
-            if not has_posts:
-                waiting = waiting or stack.enter_context(spooled(()))
-                waiting.append((is_published, post))
-        reads_drafts = is_named and bool(drafts) and not has_posts
-        if waiting and reads_drafts:
-            yield from (post for is_published, post in waiting if not is_published)
-            left_out.update(others)
-        elif waiting and not has_posts and not drafts:
-            yield from (post for _, post in waiting)
-        else:
-            left_out.update(others + drafts)
+            left_out[reason] += 1
+            if not has_posts and status in _PUBLISHED:
+                others.append((reason, place, post))
+            elif not has_posts and kind == "post" and status in _DRAFTS:
+                drafts.append((reason, place, post))
+        if has_posts or (drafts and not is_named):
+            return
+        for reason, place, post in drafts or others:
+            left_out -= collections.Counter([reason])
+            yield place, post
 
 
 def without_shortcodes(content: str) -> str:
@@ -149,20 +135,16 @@ def ghost_posts(tables: Mapping[str, Iterable[Any]], name: str) -> Records:
     unsorted = _objects(tables.get("posts_tags"))
     for link in sorted(unsorted, key=lambda link: _number(link.get("sort_order"))):
         links[str(link.get("post_id"))].append(tags.get(str(link.get("tag_id"))))
-
-    def posts() -> Records:
-        for number, post in enumerate(_objects(tables["posts"]), 1):
-            key = str(post.get("id"))
-            record = metadata.get(key, {}) | post
-            record["tags"] = links.get(key) or post.get("tags") or []
-            record[STATUS] = "published"
-            _note_status(record, "type", "status")
-            if _number(record.pop("page", None)):  # Before version 3.
-                record[TYPE] = "page"
-            _flatten_ghost(record)
-            yield f"{name}, post {number}", record
-
-    return posts()
+    for number, post in enumerate(_objects(tables["posts"]), 1):
+        key = str(post.get("id"))
+        record = metadata.get(key, {}) | post
+        record["tags"] = links.get(key) or post.get("tags") or []
+        record[STATUS] = "published"
+        _note_status(record, "type", "status")
+        if _number(record.pop("page", None)):  # Before version 3.
+            record[TYPE] = "page"
+        _flatten_ghost(record)
+        yield f"{name}, post {number}", record
 
 
 def _note_status(post: dict[str, Any], type_key: str, status_key: str) -> None:

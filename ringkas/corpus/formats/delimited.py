@@ -1,16 +1,13 @@
 """CSV and TSV. The delimiter is the one that makes a header of one of the first lines."""
 
+import codecs
 import collections
 import csv
-import io
 import itertools
-import json
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
-from ringkas.corpus.article import Article
 from ringkas.corpus.formats import table
 from ringkas.corpus.formats.streams import (
     MAX_RECORD_BYTES,
@@ -21,28 +18,28 @@ from ringkas.corpus.formats.streams import (
     read_chunks,
     too_long,
 )
-from ringkas.corpus.options import FIELDS, Options
-from ringkas.corpus.records import VERBATIM, to_stored_record, with_detail_names
+from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
 DELIMITERS = ",;\t|"
 _LONGEST_HEADER = 100_000
 _OPENING_QUOTE = re.compile(f'[{DELIMITERS}]"')
 _SHORT_ROW = (
-    "%s: The row has only %d of %d cells. Here and below, the last ones count as empty. A cell "
+    "The row has fewer cells than the header. Here and below, the last ones count as empty. A cell "
     "that spans lines needs double quotes."
 )
 _SWALLOWED = (
-    "%s: A double quote joins lines that look like rows into one cell. If they are rows, put each "
+    "A double quote joins lines that look like rows into one cell. If they are rows, put each "
     'cell in double quotes, and write each " within it as "".'
 )
 
 
 def read(stream: IO[Any], name: str, options: Options, likeliest: str = ",") -> Records:
-    return parse(join_chunks(read_chunks(stream, name, options), name), name, options, likeliest)
+    return parse(read_chunks(stream, name, options), name, options, likeliest)
 
 
-def parse(numbered: Lines, name: str, options: Options, likeliest: str = ",") -> Records:
+def parse(chunks: Lines, name: str, options: Options, likeliest: str = ",") -> Records:
+    numbered = join_chunks(chunks, name)
     head: list[tuple[int, str]] = []
     filled: list[int] = []
     in_cell = False  # A line within a quoted cell is no header, even if it says `Summary`.
@@ -51,7 +48,8 @@ def parse(numbered: Lines, name: str, options: Options, likeliest: str = ",") ->
             filled.append(len(head))
         if line.count('"') % 2:
             in_cell = not in_cell and bool(_OPENING_QUOTE.search(line))
-        head += [(number, line)] if filled else []
+        if filled:
+            head.append((number, line))
         if len(filled) == table.HEADER_WITHIN or len(line) > _LONGEST_HEADER or len(head) > 10**4:
             break
     if not filled:
@@ -106,7 +104,7 @@ def _rows(numbered: Lines, delimiter: str, name: str) -> Iterator[tuple[str, Seq
             check_values(each[1], delimiter, f"{name}, line {held[0][0]}")
             yield each[1]
 
-    notices: set[str] = set()
+    notices = table.Notices()
     while True:
         held.clear()
         size = 0
@@ -116,7 +114,8 @@ def _rows(numbered: Lines, delimiter: str, name: str) -> Iterator[tuple[str, Seq
             return
         except csv.Error:
             row = None
-        place, lines = f"{name}, line {held[0][0]}", [line for _, line in held if line.strip()]
+        place = f"{name}, line {held[0][0]}"
+        lines = [line for _, line in held if line.strip()]
         is_sound = row is not None and len(row) == width and len(held) == 1
         # Much TSV has no quoting, and a text may well open with a quotation.
         if delimiter == "\t" and not is_sound and _are_whole_rows(lines, width):
@@ -130,10 +129,10 @@ def _rows(numbered: Lines, delimiter: str, name: str) -> Iterator[tuple[str, Seq
                 'each " within it as "". Or is the file cut short?'
             )
         elif delimiter == "\t" and any(_is_whole_row(line, width) for line in lines[1:]):
-            _notice(_SWALLOWED, place, notices)
+            notices.give(place, _SWALLOWED)
         width = width or len(row)
         if len(row) < width and any(map(table.is_filled, row)):
-            _notice(_SHORT_ROW, place, notices, len(row), width)
+            notices.give(place, _SHORT_ROW)
         yield place, row
 
 
@@ -149,23 +148,12 @@ def _is_whole_row(line: str, width: int) -> bool:
     return line.count("\t") == width - 1 and not is_indented_text
 
 
-def _notice(message: str, place: str, given: set[str], *values: int) -> None:
-    if message not in given:
-        given.add(message)
-        logging.getLogger(__name__).warning(message, place, *values)
-
-
-def write(articles: Iterable[Article], stream: IO[Any], delimiter: str = ",") -> None:
-    articles, details = with_detail_names(articles)
-    columns = [*FIELDS, *details, VERBATIM]
+def write(
+    records: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO[Any], delimiter: str = ","
+) -> None:
     stream.write(("\ufeff" + delimiter.join(columns) + "\n").encode())  # Excel needs the BOM.
-    for article in articles:
-        record, line = to_stored_record(article, has_empty_cells=True), io.StringIO()
-        # With every cell in quotes, a spreadsheet that expects another separator splits none.
-        csv.writer(line, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(
-            json.dumps(value, ensure_ascii=False)
-            if isinstance(value, list | dict)
-            else table.escape_cell(value)
-            for value in (record.get(field, "") for field in columns)
-        )
-        stream.write(line.getvalue().encode())
+    text = codecs.getwriter("utf-8")(stream)
+    # With every cell in quotes, a spreadsheet that expects another separator splits none.
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for record in records:
+        writer.writerow(table.to_cell(record.get(column, "")) for column in columns)

@@ -12,8 +12,7 @@ from ringkas.corpus.markup import PlainText
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
-ROOT = re.compile(r"<(?:\w{1,20}:)?(?:rss|feed|RDF)[\s>]")
-
+_ROOTS = ("rss", "feed", "RDF")
 _MAX_ELEMENTS = 500_000  # In one item.
 # XML forbids these, but WordPress exports whatever was pasted into a post. ISO-2022 needs ESC.
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r\x1b"))
@@ -52,12 +51,17 @@ def parse(chunks: Lines, name: str) -> Records:
     return _records((text.encode() for _, text in chunks), name, encoding="utf-8")
 
 
+def is_feed(stream: IO[Any]) -> bool:
+    """Whether XML has a feed's root. Reading it will tell whether the rest is well formed."""
+    from lxml import etree
+
+    parser = etree.XMLPullParser(("start",), recover=True, resolve_entities=False)
+    parser.feed(stream.read(2**14))
+    return any(_local(root) in _ROOTS for _, root in itertools.islice(parser.read_events(), 1))
+
+
 def _records(chunks: Iterable[bytes], name: str, encoding: str | None) -> Records:
-    return ((place, _record(item)) for place, item in _items(chunks, name, encoding))
-
-
-def _items(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[tuple[str, Any]]:
-    """Yields each item or entry, and frees it once the next is asked for."""
+    """Yields each item's or entry's record, and then frees its elements."""
     from lxml import etree
 
     # libxml2 refuses elements nested over 256 deep, and any one text of over 10 MB.
@@ -79,7 +83,7 @@ def _items(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator
                 if depth == 1 or (depth == 2 and _local(element.getparent()) == "channel"):
                     if _local(element) in ("item", "entry"):
                         number += 1
-                        yield f"{name}, item {number}", element
+                        yield f"{name}, item {number}", _record(element)
                     element.clear()
                     del element.getparent()[: element.getparent().index(element)]
                     size = elements = 0
@@ -131,7 +135,7 @@ def _check_root(root: Any, name: str) -> None:
         raise UserError(
             f"{name} defines XML entities, which can expand without limit. Remove its DOCTYPE."
         )
-    if _local(root) not in ("rss", "feed", "RDF"):
+    if _local(root) not in _ROOTS:
         raise UserError(
             f"{name} is XML with the root {_local(root)[:40]!r}, and not RSS, Atom or a WordPress "
             "export. Save its articles as JSON Lines or CSV."
@@ -151,10 +155,8 @@ def _record(item: Any) -> dict[str, Any]:
                 found.setdefault("link", child.get("href"))
         elif key == "wp:postmeta":
             found[f"meta:{child.findtext('{*}meta_key')}"] = child.findtext("{*}meta_value")
-        elif _is_atom_text(child) and not found.get(key):
-            found[key] = _atom_text(child)
         elif not found.get(key):
-            found[key] = _content(child)
+            found[key] = _atom_text(child) if _ATOM_TEXT.fullmatch(child.tag) else _content(child)
     record = {}
     for key, names in _ELEMENTS.items():
         record[key] = next(filter(None, [found.pop(each, None) for each in names]), None)
@@ -184,10 +186,6 @@ def _add_category(category: Any, found: dict[str, Any], is_wxr: bool) -> None:
     listed = found.setdefault("tags" if is_tag else domain or "category", [])
     if isinstance(listed, list) and text not in listed[-100:]:
         listed.append(text)
-
-
-def _is_atom_text(element: Any) -> bool:
-    return bool(_ATOM_TEXT.fullmatch(element.tag))
 
 
 def _atom_text(element: Any) -> str:

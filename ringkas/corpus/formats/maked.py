@@ -10,19 +10,18 @@ from typing import Any
 
 from etils import epath
 
-from ringkas.corpus.formats.json_records import parse_object
+from ringkas.corpus.formats import json_records
 from ringkas.corpus.formats.streams import (
     MAX_RECORD_BYTES,
-    UNPACK_ERRORS,
     Records,
+    at,
     check_unpacked,
-    read_chunks,
+    refusing_damage,
     too_long,
 )
-from ringkas.corpus.options import Options
+from ringkas.corpus.options import Options, supported_language
 from ringkas.errors import UserError
 from ringkas.files import open_binary
-from ringkas.text import LANGUAGES, language_code
 
 _ZIP_ENDING = "_articles.zip"
 _KEYS = re.compile(rb'"0"\s*:\s*\{|"keyword"\s*:\s*\[')
@@ -49,13 +48,8 @@ def find_sources(folder: epath.Path) -> list[epath.Path]:
 def source_language(source: epath.Path) -> str | None:
     """Returns the language named by the zip file, or else by the folder above it."""
     code, underscore, _ = source.name.partition("_")
-    for name in (code if underscore else "", source.parent.name, source.resolve().parent.name):
-        try:
-            if name and (language := language_code(name)) in LANGUAGES:
-                return language
-        except UserError:
-            continue
-    return None
+    names = (code if underscore else "", source.parent.name, source.resolve().parent.name)
+    return next(filter(None, map(supported_language, names)), None)
 
 
 def is_maked(sources: list[epath.Path]) -> bool:
@@ -69,12 +63,10 @@ def read(source: epath.Path, options: Options) -> Records:
     for place, name, data in files(source):
         if len(data) > MAX_RECORD_BYTES:
             raise too_long(place)
-        text = "".join(piece for _, piece in read_chunks(io.BytesIO(data), place, options))
-        native = parse_object(text, place)
-        try:
-            yield place, flatten(native) | {"id": name.removesuffix(".json"), "language": language}
-        except UserError as error:
-            raise UserError(f"{place}: {error}") from None
+        _, native = next(json_records.read(io.BytesIO(data), place, options), (place, {}))
+        with at(place):
+            record = flatten(native)
+        yield place, record | {"id": name.removesuffix(".json"), "language": language}
 
 
 def files(source: epath.Path) -> Iterator[tuple[str, str, bytes]]:
@@ -90,20 +82,17 @@ def files(source: epath.Path) -> Iterator[tuple[str, str, bytes]]:
 
 
 def _zipped_files(path: epath.Path) -> Iterator[tuple[str, str, bytes]]:
-    stream: Any
-    try:
-        with open_binary(path) as stream, zipfile.ZipFile(stream) as archive:
-            named = [(posixpath.basename(member), member) for member in archive.namelist()]
-            members = sorted(pair for pair in named if _is_article_file(pair[0]))
-            if not members:
-                raise UserError(f"{path} holds none of MAKED's .json files. Unpack it first.")
-            sizes = (archive.getinfo(member).file_size for _, member in members)
-            check_unpacked(sum(sizes), path.stat().length, str(path))
-            for name, member in members:
-                with archive.open(member) as file:
-                    yield f"{path}, {member!r}", name, file.read(MAX_RECORD_BYTES + 1)
-    except UNPACK_ERRORS as error:
-        raise UserError(f"{path}: Cannot unpack it ({error}). Fetch the file again.") from None
+    with open_binary(path) as stream, refusing_damage(str(path), "a zip file"):
+        archive = zipfile.ZipFile(stream)
+        named = [(posixpath.basename(member), member) for member in archive.namelist()]
+        members = sorted(pair for pair in named if _is_article_file(pair[0]))
+        if not members:
+            raise UserError(f"{path} holds none of MAKED's .json files. Unpack it first.")
+        sizes = (archive.getinfo(member).file_size for _, member in members)
+        check_unpacked(sum(sizes), path.stat().length, str(path))
+        for name, member in members:
+            with archive.open(member) as file:
+                yield f"{path}, {member!r}", name, file.read(MAX_RECORD_BYTES + 1)
 
 
 def flatten(native: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from ringkas.corpus.columns import fields_named, matching_columns
 from ringkas.corpus.formats import cms
-from ringkas.corpus.formats.streams import Records, read_chunks, whole_text
+from ringkas.corpus.formats.streams import Records, at, read_chunks, whole_text
 from ringkas.corpus.markup import PlainText, visible_text
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
@@ -41,7 +41,7 @@ _CODE_OR_TEMPLATE = re.compile(
 
 
 def read(stream: IO[Any], name: str, options: Options) -> Records:
-    text = whole_text(read_chunks(stream, name, options), name, options)
+    text = whole_text(read_chunks(stream, name, options), name)
     yield name, parse(text, name, options)
 
 
@@ -51,8 +51,9 @@ def has_front_matter(text: str) -> bool:
 
 def parse(text: str, name: str, options: Options) -> dict[str, Any]:
     """Returns the front matter's keys, with the text that a reader would see as `article`."""
-    record, source = _split_front_matter(text, name)
-    heading, body = _render(source, name)
+    with at(name):
+        record, source = _split_front_matter(text)
+        heading, body = _render(source)
     title = next((record[key] for key in matching_columns("title", tuple(record))), None)
     if heading and "title" not in fields_named(record, options):
         record["title"] = PlainText(heading)
@@ -76,7 +77,7 @@ def parse(text: str, name: str, options: Options) -> dict[str, Any]:
     return record
 
 
-def _split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
+def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     import yaml
 
     if not has_front_matter(text):
@@ -86,9 +87,8 @@ def _split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
             fields, end = json.JSONDecoder().raw_decode(text)
             return _filled(fields), text[end:]
         closing = r"\+\+\+" if fence[1] == "+++" else r"---|\.\.\."
-        if not (
-            last := re.compile(rf"^(?:{closing})[ \t]*$", re.MULTILINE).search(text, fence.end())
-        ):
+        last = re.compile(rf"^(?:{closing})[ \t]*$", re.MULTILINE).search(text, fence.end())
+        if not last:
             raise ValueError(f"no second {fence[1]} ends it")
         block = "\n" + text[fence.end() : last.start()]  # So that errors name the file's line.
         block = block.replace("\xa0", " ")  # Pasted from a page, it would be no indentation.
@@ -100,8 +100,8 @@ def _split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise UserError(
-            f"{name}: The front matter cannot be read ({cause[:200]!r}). Mend it. A value with a "
-            "colon needs quotes."
+            f"The front matter cannot be read ({cause[:200]!r}). Mend it. A value with a colon "
+            "needs quotes."
         ) from None
 
 
@@ -111,20 +111,15 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {key: None if text in _NULLS else text for key, text in texts.items()}
 
 
-def _render(source: str, name: str) -> tuple[str, str]:
+def _render(source: str) -> tuple[str, str]:
     """Returns the top-level heading that opens the text, if one does, and the rest."""
     parser = _parser()
     references: dict[str, Any] = {}
     tokens = parser.parse(_CODE_OR_TEMPLATE.sub(lambda m: m["code"] or "", source), references)
     heading_end = 3 if tokens and tokens[0].tag == "h1" else 0  # Its start, its text and its end.
-    try:
-        heading, body = (
-            visible_text(parser.renderer.render(part, parser.options, references))
-            for part in (tokens[:heading_end], tokens[heading_end:])
-        )
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
-    return heading, body
+    heading = parser.renderer.render(tokens[:heading_end], parser.options, references)
+    body = parser.renderer.render(tokens[heading_end:], parser.options, references)
+    return visible_text(heading), visible_text(body)
 
 
 @functools.cache

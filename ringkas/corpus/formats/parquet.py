@@ -2,58 +2,52 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
-from ringkas.corpus.article import Article
 from ringkas.corpus.columns import Row, check_columns, ranked_columns, source_columns
 from ringkas.corpus.formats import cms
 from ringkas.corpus.formats.streams import (
     MAX_RECORD_BYTES,
     MAX_VALUES,
     Records,
+    at,
     check_unpacked,
+    refusing_damage,
     too_long,
 )
-from ringkas.corpus.options import FIELDS, Options
-from ringkas.corpus.records import VERBATIM, to_stored_record, with_detail_names
-from ringkas.errors import UserError
+from ringkas.corpus.options import Options
+from ringkas.corpus.records import VERBATIM
 
 _BATCH_BYTES = 2**27
 _GROUP_CHARACTERS = 2**23
 
 
 def read(stream: IO[Any], name: str, options: Options) -> Records:
-    import pyarrow as pa
-
-    try:
-        yield from _records(stream, name, options)
-    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
-        raise UserError(
-            f"{name}: Not a Parquet file that can be read ({str(error)[:100]!r}). Fetch or export "
-            "it again."
-        ) from None
-
-
-def _records(stream: IO[Any], name: str, options: Options) -> Records:
     import pyarrow.parquet as pq
 
+    with refusing_damage(name, "a Parquet file"):
+        file = pq.ParquetFile(
+            stream,
+            buffer_size=2**20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",
+        )
+        names = tuple(file.schema_arrow.names)
+        with at(name):
+            check_columns(names, options, is_table=True)
+        used = {key for keys in ranked_columns(names, options).values() for key in keys}
+        others = (VERBATIM, *cms.STATUS_COLUMNS, *dict(options.columns).values())
+        used.update(key for other in others for key in source_columns(other, names))
+        unread = dict.fromkeys(names, ...)  # A column that was not unpacked counts as filled.
+        for number, row in enumerate(_rows(stream, file, used, name), 1):
+            yield f"{name}, row {number}", Row(unread | row)
+
+
+def _rows(stream: IO[Any], file: Any, used: set[str], name: str) -> Iterator[dict[str, Any]]:
+    """Yields the `used` columns of each row, unpacking no more at once than the limits allow."""
     packed = stream.seek(0, 2)
-    file = pq.ParquetFile(
-        stream,
-        buffer_size=2**20,
-        pre_buffer=False,
-        page_checksum_verification=True,
-        coerce_int96_timestamp_unit="us",
-    )
-    names = tuple(file.schema_arrow.names)
-    try:
-        check_columns(names, options, True)
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
-    used = {key for keys in ranked_columns(names, options).values() for key in keys}
-    others = (VERBATIM, *cms.STATUS_COLUMNS, *(name for _, name in options.columns))
-    used.update(key for name in others for key in source_columns(name, names))
     leaves = [i for i, path in enumerate(file.reader.column_paths) if path[0] in used]
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     chunks = [[group.column(leaf) for leaf in leaves] for group in groups]
@@ -78,12 +72,8 @@ def _records(stream: IO[Any], name: str, options: Options) -> Records:
                 raise too_long(f"{name}, row {number + 1}")
             columns = dict(zip(batch.schema.names, map(_values, batch.columns), strict=True))
             for row in range(batch.num_rows):
-                number += 1
-                # A column that was not unpacked counts as filled.
-                yield (
-                    f"{name}, row {number}",
-                    Row({key: columns[key][row] if key in columns else ... for key in names}),
-                )
+                yield {key: values[row] for key, values in columns.items()}
+            number += batch.num_rows
 
 
 def _values(column: Any) -> list[Any]:
@@ -124,7 +114,7 @@ def _repeated_texts(stream: IO[Any], file: Any, group: int, leaves: list[int]) -
                     yield pc.sum(lengths).as_py() or 0
 
 
-def write(articles: Iterable[Article], stream: IO[Any]) -> None:
+def write(records: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO[Any]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -132,24 +122,20 @@ def write(articles: Iterable[Article], stream: IO[Any]) -> None:
     lists = {"keyphrases": pa.list_(pa.string()), "images": pa.list_(image)}
     lists |= dict.fromkeys(("new_keyphrases", "notes"), pa.list_(pa.string()))
     lists["keyphrase_scores"] = pa.list_(pa.float64())
-    articles, details = with_detail_names(articles)
-    columns = (*FIELDS, *details, VERBATIM)
     schema = pa.schema({column: lists.get(column, pa.string()) for column in columns})
     # With no dictionary, Snappy stays far below the ratio that the reader refuses.
     options = {"compression": "snappy", "use_dictionary": False, "write_page_checksum": True}
     written = 0
 
-    def group_of(article: Article) -> int:
+    def group_of(record: dict[str, Any]) -> int:
         nonlocal written
-        written += len(article.article) + len(article.summary or "") + 500
+        written += len(record.get("article", "")) + len(record.get("summary", "")) + 500
         return written // _GROUP_CHARACTERS
 
-    def row(article: Article) -> dict[str, Any]:
-        record = to_stored_record(article).items()
-        return {
-            k: json.dumps(x, ensure_ascii=False) if isinstance(x, dict) else x for k, x in record
-        }
+    def cell(value: Any) -> Any:
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
 
     with pq.ParquetWriter(stream, schema, **options) as writer:
-        for _, group in itertools.groupby(articles, group_of):
-            writer.write_table(pa.Table.from_pylist(list(map(row, group)), schema))
+        for _, group in itertools.groupby(records, group_of):
+            rows = [{key: cell(value) for key, value in record.items()} for record in group]
+            writer.write_table(pa.Table.from_pylist(rows, schema))

@@ -11,23 +11,31 @@ from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
 _JSON_START = re.compile(r"\s*(\[\s*)?\{\s*([\"'}]|$)|\s*\[\s*\]?\s*$")
+_FEED_START = re.compile(r"\s*<(?:\?xml|(?:\w{1,20}:)?(?:rss|feed|RDF)[\s>])")
 
 
 def read(stream: IO[Any], name: str, options: Options) -> Records:
-    """Reads one body, or another format if the start looks like it: a pipe has no suffix."""
-    parts = read_chunks(stream, name, options)
-    number, first = next((part for part in parts if part[1].strip()), (0, ""))
-    parts = itertools.chain([(number, first)], parts)
+    yield name, {"article": whole_text(read_chunks(stream, name, options), name)}
+
+
+def read_unnamed(stream: IO[Any], name: str, options: Options) -> Records:
+    """Reads a stream whose format no suffix or flag names: one body, unless it opens otherwise.
+
+    People pipe both texts and records. To read all as texts would make one article of a table.
+    """
+    chunks = read_chunks(stream, name, options)
+    number, first = next((chunk for chunk in chunks if chunk[1].strip()), (0, ""))
+    chunks = itertools.chain([(number, first)], chunks)
     if _JSON_START.match(first):
-        yield from json_records.parse(parts, name, options)
-    elif first.lstrip().startswith("<?xml") or feeds.ROOT.match(first.lstrip()):
-        yield from feeds.parse(parts, name)
+        yield from json_records.parse(chunks, name)
+    elif _FEED_START.match(first):
+        yield from feeds.parse(chunks, name)
     elif any(_is_header(first, delimiter, options) for delimiter in delimited.DELIMITERS):
-        yield from delimited.parse(join_chunks(parts, name), name, options)
+        yield from delimited.parse(chunks, name, options)
+    elif markdown.has_front_matter(text := whole_text(chunks, name)):
+        yield name, markdown.parse(text, name, options)
     else:
-        text = whole_text(parts, name, options)
-        is_post = markdown.has_front_matter(text)
-        yield name, markdown.parse(text, name, options) if is_post else {"article": text}
+        yield name, {"article": text}
 
 
 def read_lines(stream: IO[Any], name: str, options: Options) -> Records:

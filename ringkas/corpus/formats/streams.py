@@ -1,11 +1,8 @@
 """Unpacks and decodes a stream of bytes, within the limits that every format shares."""
 
+import contextlib
 import gzip
 import io
-import lzma
-import struct
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -22,30 +19,37 @@ MAX_RECORD_BYTES = 32 * 2**20
 MAX_VALUES = 2_500_000
 _CHUNK = 2**18
 MAX_RATIO = 250  # News packs about 4 to 1, and deflate can reach 1,000.
-# What gzip and zipfile raise on a damaged file.
-UNPACK_ERRORS = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
-    *(EOFError, OSError, RuntimeError, ValueError),
-)
+
+
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    """Puts a file's name, or a place in it, before the message of the block's `UserError`."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
 def read_chunks(stream: IO[Any], name: str, options: Options) -> Lines:
     """Yields each line's number and text, with its ending. A long line comes in several chunks."""
-    # Decoding runs ahead of the lines, so bad bytes are marked and found again in their own line.
-    text = io.TextIOWrapper(stream, options.encoding, "surrogateescape", newline="")
+    text = io.TextIOWrapper(stream, options.encoding, newline="")
     number = 1
     try:
         while chunk := text.readline(_CHUNK):
-            chunk.encode()
-            if number == 1 and "\0" in chunk:
-                raise not_text(f"{name}, line 1", "it holds zero bytes", options)
+            if number == 1 and "\0" in chunk:  # UTF-16 may well be valid UTF-8.
+                raise UnicodeError("it holds zero bytes")
             yield number, chunk.removeprefix("\ufeff") if number == 1 else chunk
             number += chunk.endswith(("\n", "\r"))
-    except UnicodeEncodeError as error:
-        byte = ord(error.object[error.start]) & 0xFF
-        raise not_text(f"{name}, line {number}", f"byte {byte:#04x}", options) from None
     except UnicodeError as error:
-        raise not_text(name, getattr(error, "reason", str(error)), options) from None
+        cause = str(error)
+        if isinstance(error, UnicodeDecodeError):  # Decoding runs some lines ahead.
+            number += error.object.count(b"\n", 0, error.start)
+            cause = f"byte {error.object[error.start]:#04x}"
+        raise UserError(
+            f"{name}, line {number}: Not {options.encoding.upper()} text ({cause}). Save the file "
+            "as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16 (in gin, "
+            "ENCODING)."
+        ) from None
     finally:
         if not stream.closed:
             text.detach()  # The stream is the caller's to close.
@@ -65,27 +69,17 @@ def join_chunks(chunks: Iterable[tuple[int, str]], name: str) -> Lines:
         yield number, "".join(held)
 
 
-def whole_text(chunks: Lines, name: str, options: Options) -> str:
+def whole_text(chunks: Lines, name: str) -> str:
     """Returns a file that is one text, with its line ends made alike."""
-    text, length = io.StringIO(newline=None), 0
-    for number, line in join_chunks(chunks, name):
-        if "\0" in line:
-            raise not_text(f"{name}, line {number}", "it holds zero bytes", options)
-        length += len(line) - line.endswith("\r\n")
-        if length - line.endswith("\n") > MAX_CHARACTERS:
+    text = io.StringIO(newline=None)
+    for _, chunk in chunks:
+        text.write(chunk)
+        if text.tell() - chunk.endswith("\n") > MAX_CHARACTERS:
             raise UserError(
                 f"{name}: The text is over the limit of {MAX_CHARACTERS:,} characters. "
                 "Split it into several articles."
             )
-        text.write(line)
     return text.getvalue().strip()
-
-
-def not_text(place: str, sign: str, options: Options) -> UserError:
-    return UserError(
-        f"{place}: Not {options.encoding.upper()} text ({sign}). Save the file as UTF-8, or name "
-        "its encoding, as in --encoding cp1252 or --encoding utf-16 (in gin, ENCODING)."
-    )
 
 
 def too_long(place: str) -> UserError:
@@ -112,13 +106,23 @@ def check_unpacked(unpacked: int, packed: int, name: str, *, always: int = 32 * 
         )
 
 
+@contextlib.contextmanager
+def refusing_damage(name: str, kind: str, cure: str = "Fetch it again.") -> Iterator[None]:
+    """Explains a library's failure to read a file. Damage can lead to any kind of exception."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error)[:100]
+        raise UserError(f"{name}: Not {kind} that can be read ({cause!r}). {cure}") from None
+
+
 def gunzip(stream: IO[Any], name: str) -> IO[Any]:
     """Returns the unpacked stream, after a first pass that refuses a truncated file or a bomb."""
     unpacked: Any = gzip.GzipFile(fileobj=stream, mode="rb")
-    try:
+    with refusing_damage(name, "a gzip file"):
         while unpacked.read(2**20):
             check_unpacked(unpacked.tell(), stream.tell(), name)
         unpacked.seek(0)
-    except UNPACK_ERRORS as error:
-        raise UserError(f"{name}: Cannot unpack it ({error}). Fetch the file again.") from None
     return unpacked

@@ -1,5 +1,6 @@
 """Finds the header of a CSV file or worksheet, and turns the rows below it into records."""
 
+import json
 import logging
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,7 @@ from ringkas.corpus.columns import (
     normalize_name,
     ranked_columns,
 )
-from ringkas.corpus.formats.streams import Records
+from ringkas.corpus.formats.streams import Records, at
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
@@ -26,14 +27,26 @@ _MAX_COLUMNS = 16_384
 _NULL = r"NULL|null|\\N|NaN|nan|None|<NA>|NA|N/A|n/a|#N/A|\[No abstract available\]"
 _IS_NULL = re.compile(_NULL)
 _NUMBER = re.compile(r"[\d.,]+")
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum|jumlah", re.IGNORECASE)
 _FLOAT_ID = re.compile(r"\d+\.0")
 # What a spreadsheet would run, or we would read as something else, goes behind an apostrophe.
 _GUARDED = re.compile(rf"'*+(\s*+[-=+@＝＋－＠]|[\t\r]|(\s++|{_NULL}|\d++\.0)\Z)")
-_logger = logging.getLogger(__name__)
 
 
-def escape_cell(text: str) -> str:
-    return "'" + text if _GUARDED.match(text) else text
+class Notices(set[str]):
+    """Gives each notice once, at the first place that calls for it."""
+
+    def give(self, place: str, notice: str) -> None:
+        if notice not in self:
+            self.add(notice)
+            logging.getLogger(__name__).warning("%s: %s", place, notice)
+
+
+def to_cell(value: Any) -> str:
+    """Returns a value as a cell that no spreadsheet runs, and that is read back as it was."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "'" + value if _GUARDED.match(value) else value
 
 
 def find_header(rows: Sequence[Sequence[Any]], options: Options) -> tuple[int, int]:
@@ -41,7 +54,7 @@ def find_header(rows: Sequence[Sequence[Any]], options: Options) -> tuple[int, i
     best, widest = (0, 0), 1
     named = {each for _, name in options.columns for each in mentioned_names(name)}
     for index, row in enumerate(rows):
-        filled = {at: str(cell) for at, cell in enumerate(row[:_MAX_COLUMNS], 1) if is_filled(cell)}
+        filled = {n: str(cell) for n, cell in enumerate(row[:_MAX_COLUMNS], 1) if is_filled(cell)}
         names, width = list(filled.values()), max(filled, default=0)
         fields = fields_named(names, options)
         score = len(fields) + ("article" in fields)
@@ -61,8 +74,8 @@ def no_header(rows: Sequence[Sequence[Any]], options: Options, name: str) -> Use
     widest = max(map(len, filled))
     # An index column may have no name, so the header may have one cell fewer than the data.
     names = next(row for row in filled if len(row) >= max(min(widest, 2), widest - 1))
-    is_named = dict(options.columns).get("article")
-    error = no_such_column("article", options, names) if is_named else no_body(names, True)
+    wanted = dict(options.columns).get("article")
+    error = no_such_column("article", wanted, names) if wanted else no_body(names, is_table=True)
     return UserError(f"{name}: {error} A header row must name the columns.")
 
 
@@ -72,43 +85,48 @@ def records(
     """Yields a record for each row after the header. Only in a grid may a row be wider than it."""
     rows = iter(rows)
     place, header = next(rows)
-    try:
+    with at(place):
         names = _names(header, options)
-        check_columns(names, options, True)
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+        check_columns(names, options, is_table=True)
     ids = ranked_columns(names, options)["id"]
-    nulls: dict[str, str] = {}
+    notices = Notices()
     for place, row in rows:
-        if not any(map(is_filled, row)) or _repeats(row, header):
+        filled = {index: cell for index, cell in enumerate(row) if is_filled(cell)}
+        if not filled or _repeats(row, header):
             continue
-        record = Row.fromkeys(names)
-        for index, cell in enumerate(row):
-            if not is_filled(cell):
-                continue
-            if index >= len(names) and not is_grid:
-                raise UserError(
-                    f"{place}: The row has {len(row):,} cells, and the header {len(names)}. Put "
-                    "a cell that holds the separator in double quotes."
-                )
+        if _is_total(list(filled.values())):
+            notices.give(place, "Here and below, a row of totals is skipped.")
+            continue
+        if max(filled) >= len(names) and not is_grid:
+            raise UserError(
+                f"{place}: The row has {len(row):,} cells, and the header {len(names)}. Put "
+                "a cell that holds the separator in double quotes."
+            )
+        record = Row(dict.fromkeys(names))
+        for index, cell in filled.items():
             column = names[index] if index < len(names) else f"column {index + 1}"
-            if isinstance(cell, str):
-                if _IS_NULL.fullmatch(cell):
-                    nulls.setdefault(cell, place)
-                    continue
-                if column in ids and _FLOAT_ID.fullmatch(cell):
-                    cell = cell.removesuffix(".0")
-                elif cell[0] == "'" and _GUARDED.match(cell):
-                    cell = cell[1:]
-                cell = cell.replace("\r\n", "\n") if crlf else cell
-            record[column] = cell
-        yield place, Row(record)
-    for word, place in nulls.items():
-        _logger.warning("%s: Here and below, a cell that says %r is read as empty.", place, word)
+            if not isinstance(cell, str):
+                record[column] = cell
+            elif _IS_NULL.fullmatch(cell):
+                notices.give(place, f"Here and below, a cell that says {cell!r} is read as empty.")
+            elif column in ids and _FLOAT_ID.fullmatch(cell):
+                record[column] = cell.removesuffix(".0")
+            else:
+                text = cell[1:] if cell[0] == "'" and _GUARDED.match(cell) else cell
+                record[column] = text.replace("\r\n", "\n") if crlf else text
+        yield place, record
 
 
 def is_filled(cell: object) -> bool:
     return cell is not None and not (isinstance(cell, str) and (not cell or cell.isspace()))
+
+
+def _is_total(cells: Sequence[Any]) -> bool:
+    """Whether a row's filled cells are a word such as `Total`, and then only numbers."""
+    label, *others = cells
+    if not others or not _TOTAL.fullmatch(str(label).strip()):
+        return False
+    return all(_NUMBER.fullmatch(str(cell).strip(" -%")) for cell in others)
 
 
 def _is_sentence(cell: str) -> bool:

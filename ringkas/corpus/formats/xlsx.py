@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from ringkas.corpus.columns import fields_named, quote_names
 from ringkas.corpus.formats import table
-from ringkas.corpus.formats.streams import Records, check_unpacked
+from ringkas.corpus.formats.streams import Records, check_unpacked, refusing_damage
 from ringkas.corpus.options import Options
 from ringkas.errors import UserError
 
@@ -20,15 +20,8 @@ _MAX_ROWS = 2**20  # Excel's own limit.
 
 
 def read(stream: IO[Any], name: str, options: Options) -> Records:
-    try:
+    with refusing_damage(name, "a workbook", "Save it again as .xlsx, without a password."):
         yield from _records(stream, name, options)
-    except UserError:
-        raise
-    except Exception as error:  # openpyxl lets through whatever a damaged part makes it meet.
-        raise UserError(
-            f"{name}: Not a workbook that can be read ({str(error)[:100]!r}). Save it again as "
-            ".xlsx, without a password."
-        ) from None
 
 
 def _records(stream: IO[Any], name: str, options: Options) -> Records:
