@@ -5,11 +5,13 @@ an old record merely lacks needs nothing here, if today's default is what held t
 """
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 Record = dict[str, Any]
 
 _OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
+_OLD_TARGET_LENGTH = 100  # The default of the `older_runs` in experiment folders.
 _BOUND_BAN = re.compile(r"^(?:(\w+)/)?[\w.]*Decoding\.no_repeat_ngram =", re.MULTILINE)
 # What held in the runs that did not record these.
 _UNRECORDED_ORIGIN = {
@@ -29,6 +31,7 @@ def upgrade_run(run: Record, config_text: str) -> None:
         return
     run["origin"] = _UNRECORDED_ORIGIN | run["origin"]
     run.setdefault("history", [_first_settings(run)])
+    run["history"][0].setdefault("batches", "grouped by length")
     scopes = _BOUND_BAN.findall(config_text)
     for field, how in run["decoding"].items():
         if "" in scopes or field in scopes:
@@ -43,6 +46,20 @@ def upgrade_export(manifest: Record) -> None:
     if manifest["format_version"] < 2:
         for how in manifest["description"]["decoding"].values():
             _drop_old_ban(how, "no_repeat_ngram")
+
+
+def upgrade_experiment(marker: Record, runs: list[str]) -> None:
+    """Migrates `experiment.json`, given the names of the runs that its folder holds.
+
+    Where it lists no `older_runs`, all were begun by a release that picked checkpoints whatever
+    the table showed, and that did not fit the target length to the corpus.
+    """
+    marker.setdefault("older_runs", sorted(runs))
+
+
+def older_run_bindings(lengths: Mapping[str, int]) -> Record:
+    """Returns the gin bindings with which a row has the name and the settings of an older run."""
+    return {"TASK_FEATURE_LENGTHS": {"targets": _OLD_TARGET_LENGTH, **lengths}}
 
 
 def _first_settings(run: Record) -> Record:

@@ -37,8 +37,10 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     from ringkas.jobs.experiments.configuration import Configuration
     from ringkas.jobs.experiments.job import ExperimentJob
 
-    gin = flags.gin_file, bindings, flags.gin_search_paths
-    job = ExperimentJob(Configuration(flags.name, flags.data, *gin), flags.output)
+    configuration = Configuration(
+        flags.name, flags.data, flags.gin_file, bindings, flags.gin_search_paths
+    )
+    job = ExperimentJob(configuration, flags.output)
     if flags.print_commands:
         for command in job.commands():
             print(shlex.join(command), flush=True)

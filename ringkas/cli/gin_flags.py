@@ -50,22 +50,22 @@ def parse_gin_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
     return flags
 
 
-def run_gin_job(job: str, flags: argparse.Namespace, **options: Any) -> Any:
+def run_gin_job(job: str, flags: argparse.Namespace, dry_run: bool = False) -> Any:
     """Runs a job, and returns its result on the primary host and None on the others."""
     tune_process()
     import jax
 
     from ringkas.devices import hosts
 
-    cluster = flags.coordinator_address, flags.process_count, flags.process_index
-    is_distributed = flags.multiprocess_gpu or cluster != (None, None, None)
+    address, count, index = flags.coordinator_address, flags.process_count, flags.process_index
+    is_distributed = flags.multiprocess_gpu or (address, count, index) != (None, None, None)
     if not is_distributed and jax.process_count() > 1:
         raise UserError("This is one of several hosts. Add --multiprocess on each of them.")
     if is_distributed:
         die_on_signals()  # A host may wait at a barrier for hours.
-    with hosts.join_cluster(*cluster) if is_distributed else contextlib.nullcontext():
+    with hosts.join_cluster(address, count, index) if is_distributed else contextlib.nullcontext():
         from ringkas.jobs import gin_config, gin_jobs
 
         gin_config.parse(flags.gin_file, flags.gin_bindings, flags.gin_search_paths)
-        result = gin_jobs.run_job(job, **options)
+        result = gin_jobs.run_job(job, dry_run)
     return result if hosts.is_primary_host() else None

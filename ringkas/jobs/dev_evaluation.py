@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import seqio
 
@@ -11,7 +11,7 @@ from ringkas.decoding.engine import Engine
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, unknown_name
-from ringkas.eval.seqio_evaluation import TaskEvaluation, TaskLosses, task_groups
+from ringkas.eval.seqio_evaluation import Scores, TaskEvaluation, TaskLosses, task_groups
 from ringkas.jobs.data import Data
 from ringkas.jobs.training_tasks import TrainingTasks
 from ringkas.metrics.scoring import score_keys
@@ -59,40 +59,27 @@ class DevEvaluation:
         loss_log.rewind(evaluated)
         for log in folder.glob("*-metrics.jsonl") if is_primary_host() else ():
             rewind_log(log, evaluated)
-        given, metric = (self._groups, self._lengths, vocabulary), self._best_metric
         with_metrics = {task: split for task, split in self.splits.items() if task.metric_objs}
-        evaluation = TaskEvaluation(with_metrics, *given, folder)
-        task_losses = TaskLosses(self.splits, *given)
-        if metric:
+        evaluation = TaskEvaluation(with_metrics, self._groups, self._lengths, vocabulary, folder)
+        task_losses = TaskLosses(self.splits, self._groups, self._lengths, vocabulary)
+        if metric := self._best_metric:
             extreme = "highest" if self.best_mode == "max" else "lowest"
             _logger.info("The best checkpoint is the one with the %s %s on dev.", extreme, metric)
 
         def evaluate(params: Params, step: int) -> float | None:
-            model = vocabulary, params, hardware
-            score = functools.partial(score_targets, run.record.config, *model)
-            loss_log.record(step, losses := task_losses(score))
-            found = (
-                evaluation(Engine(run.spec, run.record.config, *model), score, step)
-                if with_metrics
-                else {}
-            )
-            for name in (name for name in reversed(self._groups) if name in losses):
-                row = found[name] = found.get(name, {}) | {_DEV_LOSS: losses[name]}
-                shown = dict.fromkeys([*(self._main(row) or row), _DEV_LOSS])
-                _logger.info(
-                    "\nStep %d on dev: %s" if name == self._name else "Step %d, held out: %s",
-                    step,
-                    ", ".join(f"{key} {row[key]:.2f}" for key in shown),
-                )
-            scores = found.get(self._name, {})
-            if metric in score_keys() and metric not in scores:
-                raise UserError(
-                    f"No dev article has a gold value for {metric}, so it cannot pick a "
-                    "checkpoint. Set Training.best_metric to another score."
-                )
-            if metric and metric not in scores:
-                raise unknown_name("Training.best_metric", metric, scores)
-            return scores[metric] if metric else None
+            config = run.record.config
+            score = functools.partial(score_targets, config, vocabulary, params, hardware)
+            losses = task_losses(score)
+            loss_log.record(step, losses)
+            scores: Scores = {}
+            if with_metrics:
+                engine = Engine(run.spec, config, vocabulary, params, hardware)
+                scores = evaluation(engine, score, step)
+            for name in reversed(self._groups):
+                if name in losses:
+                    scores[name] = scores.get(name, {}) | {_DEV_LOSS: losses[name]}
+                    self._report(name, scores[name], step)
+            return self._deciding_score(scores.get(self._name, {}))
 
         return evaluate
 
@@ -101,6 +88,24 @@ class DevEvaluation:
         if self._best_metric == _DEV_LOSS:
             return dict(DevLossLog(run).read(self._name))
         return logged_dev_scores(run, self._best_metric) if self._best_metric else {}
+
+    def _report(self, group: str, scores: Mapping[str, float], step: int) -> None:
+        keys = dict.fromkeys([*(self._main(scores) or scores), _DEV_LOSS])
+        shown = ", ".join(f"{key} {scores[key]:.2f}" for key in keys)
+        line = "\nStep %d on dev: %s" if group == self._name else "Step %d, held out: %s"
+        _logger.info(line, step, shown)
+
+    def _deciding_score(self, scores: Mapping[str, float]) -> float | None:
+        if not (metric := self._best_metric):
+            return None
+        if metric in scores:
+            return scores[metric]
+        if metric in score_keys():
+            raise UserError(
+                f"No dev article has a gold value for {metric}, so it cannot pick a checkpoint. "
+                "Set Training.best_metric to another score."
+            )
+        raise unknown_name("Training.best_metric", metric, scores)
 
     def _explain_no_judge(self) -> None:
         reason = "dev has no article for a task and a language that are trained"
@@ -121,8 +126,9 @@ class DevEvaluation:
             if fields := target_fields(task):
                 keys = (key for key in score_keys() if key.partition("/")[0] in fields)
                 known += (key for key in keys if not key.endswith(unscored))
-            elif task.metric_objs and not (metric in [*known, _DEV_LOSS] if metric else known):
-                # This runs the user's metrics.
+                continue
+            is_settled = metric in [*known, _DEV_LOSS] if metric else bool(known)
+            if task.metric_objs and not is_settled:  # Only running a user's metrics names them.
                 known += registry.metric_names(task, self.splits[task], self._lengths)
         known += [_DEV_LOSS] if self._judges else []
         if metric and self.splits and metric not in known:

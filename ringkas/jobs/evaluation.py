@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from etils import epath
 
 from ringkas.checkpoints.run_weights import RunWeights
-from ringkas.checkpoints.weights import is_ours, open_weights
+from ringkas.checkpoints.weights import Weights, is_ours, open_weights
 from ringkas.corpus import SPLIT_NAMES
 from ringkas.decoding.engine import Engine
 from ringkas.devices import hosts
@@ -20,12 +20,17 @@ from ringkas.jobs.data import Data
 from ringkas.jobs.evaluation_record import Evaluation, record, refuse_run_folder
 from ringkas.jobs.model import Model
 from ringkas.metrics import signature
+from ringkas.spec.decoding import Changes
 from ringkas.spec.model import ModelSpec
 from ringkas.tasks.formats import choose_format
 from ringkas.train.scoring import score_targets
 
+if TYPE_CHECKING:
+    import seqio
+
+    from ringkas.eval.seqio_evaluation import Scores, ScoreTargets, TaskEvaluation
+
 _logger = logging.getLogger(__name__)
-_Decoding = Mapping[str, Mapping[str, Any]]
 _MODES = ("predict", "score")
 
 
@@ -35,7 +40,7 @@ def evaluate(
     output_dir: epath.PathLike,
     split: str = "test",
     *,
-    decoding: _Decoding | None = None,
+    decoding: Changes | None = None,
     hardware: Hardware | None = None,
     model: Model | None = None,
     all_checkpoints: bool = False,
@@ -46,23 +51,14 @@ def evaluate(
     prompts of weights that are not a run's. With `all_checkpoints`, the result also holds the
     means of each of the run's checkpoints, under its name.
     """
-    refuse_run_folder(folder := absolute(output_dir))
-    paths, chosen = [checkpoint], checkpoint
-    if all_checkpoints:
-        weights = open_weights(checkpoint)
-        if not is_ours(checkpoint) or not isinstance(weights, RunWeights):
-            raise UserError(f"ALL_CHECKPOINTS needs a run folder, and {checkpoint} is none.")
-        run, step = weights.run, weights.step
-        paths, chosen = list(map(run.checkpoint, run.steps())), run.checkpoint(step)
-    by_checkpoint = {}
-    for path in paths:
-        job = _Job(path, model, data, split, decoding, hardware, "evaluate", folder)
-        by_checkpoint[f"checkpoint_{job.step}"] = (scores := job.evaluate(folder))[job.name]
-        if path == chosen:
-            result = scores
-        del job  # Its weights must go before the next ones come.
+    folder = absolute(output_dir)
+    refuse_run_folder(folder)
+    run_checkpoints = _checkpoints_of_run(checkpoint) if all_checkpoints else []
+    job = _SplitJob(checkpoint, data, folder, split, "evaluate", decoding, hardware, model)
+    by_step = {each.step: job.evaluate(each) for each in run_checkpoints or [job.weights]}
     hosts.barrier()
-    return by_checkpoint | result if all_checkpoints else result
+    means = {f"checkpoint_{each.step}": by_step[each.step][job.name] for each in run_checkpoints}
+    return means | by_step[job.weights.step]
 
 
 def infer(
@@ -71,7 +67,7 @@ def infer(
     output_dir: epath.PathLike,
     split: str = "test",
     *,
-    decoding: _Decoding | None = None,
+    decoding: Changes | None = None,
     hardware: Hardware | None = None,
     model: Model | None = None,
     mode: str = "predict",
@@ -83,32 +79,40 @@ def infer(
     if mode not in _MODES:
         raise unknown_name("INFER_MODE", str(mode), _MODES)
     folder = absolute(output_dir)
-    job = _Job(checkpoint, model, data, split, decoding, hardware, mode, folder)
-    from ringkas.eval.seqio_evaluation import write_inferences
-
-    given = job.lengths, job.vocabulary, job.score if mode == "score" else job.engine()
-    return [write_inferences(task, own, *given, folder) for task, own in job.splits.items()]
+    job = _SplitJob(checkpoint, data, folder, split, mode, decoding, hardware, model)
+    return job.infer()
 
 
-class _Job:
-    """What both jobs load: the tasks with their splits, and the checkpoint. It records them."""
+def _checkpoints_of_run(name: epath.PathLike) -> list[Weights]:
+    weights = open_weights(name)
+    if not is_ours(name) or not isinstance(weights, RunWeights):
+        raise UserError(f"ALL_CHECKPOINTS needs a run folder, and {name} is none.")
+    return [open_weights(weights.run.checkpoint(step)) for step in weights.run.steps()]
+
+
+class _SplitJob:
+    """A split's tasks, prepared once for `checkpoint` and for the other checkpoints of its run."""
 
     def __init__(
         self,
-        path: epath.PathLike,
-        model: Model | None,
+        checkpoint: epath.PathLike,
         data: Data,
-        split: str,
-        decoding: _Decoding | None,
-        hardware: Hardware | None,
-        mode: str,
         folder: epath.Path,
+        split: str,
+        mode: str,
+        decoding: Changes | None,
+        hardware: Hardware | None,
+        model: Model | None,
     ) -> None:
-        hardware, split = hardware or Hardware(), SPLIT_NAMES.get(split.lower(), split.lower())
-        model = dataclasses.replace(model or Model(str(path)), initial_checkpoint=str(path))
-        weights = model.open_untrained(data.marker_in_source)
-        spec = weights.spec.with_decoding(decoding or {}).with_lengths(data.lengths)
-        self.vocabulary, self.step, self.lengths = weights.vocabulary, weights.step, spec.lengths
+        self._data, self._folder, self._mode = data, folder, mode
+        self._split = SPLIT_NAMES.get(split.lower(), split.lower())
+        self._decoding = decoding or {}
+        self._hardware = hardware or Hardware()
+        self._mesh = self._hardware.mesh()
+        path = str(checkpoint)
+        model = dataclasses.replace(model, initial_checkpoint=path) if model else Model(path)
+        self.weights = model.open_untrained(data.marker_in_source)
+        spec = self._spec(self.weights)
         self.name = data.task or spec.task
         if not self.name:
             raise UserError(
@@ -116,64 +120,108 @@ class _Job:
                 "--gin.MIXTURE_OR_TASK_NAME=lipkey_summary."
             )
         self._held_out = data.held_out() or spec.held_out_languages
-        weights.config.check_lengths(self.lengths)
-        data.check_split(split)
+        self.weights.config.check_lengths(spec.lengths)
+        data.check_split(self._split)
+        self._splits = self._prepare_tasks(spec)
+        self._evaluations: dict[tuple[int, int], TaskEvaluation] = {}
+
+    def evaluate(self, weights: Weights) -> "Scores":
+        spec = self._spec(weights)
+        self._record(weights, spec)
+        evaluation = self._evaluation(spec.lengths)
+        make_engine, score = self._load(weights, spec)
+        scores = evaluation(make_engine(), score, weights.step)
+        return scores | {self.name: scores.get(self.name, {})}
+
+    def infer(self) -> list[epath.Path]:
+        from ringkas.eval.seqio_evaluation import write_inferences
+
+        spec, vocabulary = self._spec(self.weights), self.weights.vocabulary
+        self._record(self.weights, spec)
+        make_engine, score = self._load(self.weights, spec)
+        model = score if self._mode == "score" else make_engine()
+        return [
+            write_inferences(task, split, spec.lengths, vocabulary, model, self._folder)
+            for task, split in self._splits.items()
+        ]
+
+    def _spec(self, weights: Weights) -> ModelSpec:
+        return weights.spec.with_decoding(self._decoding).with_lengths(self._data.lengths)
+
+    def _prepare_tasks(self, spec: ModelSpec) -> "dict[seqio.Task, str]":
+        """Registers the tasks, and returns the split to read of each."""
+        vocabulary = self.weights.vocabulary
         format = choose_format(spec.marker_in_source, spec.prompts)
-        format.check_room(self.vocabulary, self.lengths["inputs"])
+        format.check_room(vocabulary, spec.lengths["inputs"])
         if spec.prompts:
-            _logger.info("%s has not learned the markers, so PROMPTS ask it for each field.", path)
-
+            name = self.weights.name
+            _logger.info("%s has not learned the markers, so PROMPTS ask it for each field.", name)
         with hosts.primary_host_first():
-            data.register(self.vocabulary, format)
-            from ringkas.tasks import registry  # Both need TensorFlow.
-            from ringkas.tasks.seqio_task import article_source
+            self._data.register(vocabulary, format)
+            from ringkas.tasks import registry  # It needs TensorFlow.
 
-            self.splits = registry.prediction_splits(
-                self.name, split, needs_target=mode != "predict", needs_metric=mode == "evaluate"
+            splits = registry.prediction_splits(
+                self.name,
+                self._split,
+                needs_target=self._mode != "predict",
+                needs_metric=self._mode == "evaluate",
             )
-        for task in self.splits:
-            registry.check_features(task, self.vocabulary)
-        names = [task.name for task in self.splits] + ([self.name] if mode == "evaluate" else [])
-        sources = filter(None, map(article_source, self.splits))
-        evaluation = Evaluation(
-            mode=mode,
-            task=self.name,
-            tasks=sorted(set(names)),
-            split=split,
-            data_dir=data.data_dir and str(absolute(data.data_dir)),
-            corpus=next((source.prepared.fingerprint for source in sources), None),
-            checkpoint=weights.location,
-            step=self.step,
-            settings=_settings(spec, data, hardware),
-        )
-        record(folder, evaluation)
-        config, params = weights.load(hardware.mesh(), hardware.fully_sharded)
-        given = config, self.vocabulary, params, hardware
-        self.engine = functools.partial(Engine, spec, *given)
-        self.score = functools.partial(score_targets, *given)
+        for task in splits:
+            registry.check_features(task, vocabulary)
+        return splits
 
-    def evaluate(self, folder: epath.Path) -> dict[str, dict[str, float]]:
+    def _evaluation(self, lengths: dict[str, int]) -> "TaskEvaluation":
+        """Returns the tokenised splits. Checkpoints with the same lengths share them."""
         from ringkas.eval.seqio_evaluation import TaskEvaluation, task_groups
         from ringkas.tasks.registry import is_held_out
 
-        held_out = [task for task in self.splits if is_held_out(task, self._held_out)]
-        groups = task_groups(self.name, self.splits, held_out)
-        logs = folder / "inference_eval"
-        evaluation = TaskEvaluation(self.splits, groups, self.lengths, self.vocabulary, logs)
-        scores = evaluation(self.engine(), self.score, self.step)
-        return scores | {self.name: scores.get(self.name, {})}
+        key = lengths["inputs"], lengths["targets"]
+        if key not in self._evaluations:
+            held_out = [task for task in self._splits if is_held_out(task, self._held_out)]
+            groups = task_groups(self.name, self._splits, held_out)
+            logs = self._folder / "inference_eval"
+            vocabulary = self.weights.vocabulary
+            self._evaluations[key] = TaskEvaluation(self._splits, groups, lengths, vocabulary, logs)
+        return self._evaluations[key]
 
+    def _load(
+        self, weights: Weights, spec: ModelSpec
+    ) -> tuple[Callable[[], Engine], "ScoreTargets"]:
+        """Puts the parameters on the devices, where they stay as long as the result is held."""
+        hardware, vocabulary = self._hardware, self.weights.vocabulary
+        config, params = weights.load(self._mesh, hardware.fully_sharded)
+        make_engine = functools.partial(Engine, spec, config, vocabulary, params, hardware)
+        score = functools.partial(score_targets, config, vocabulary, params, hardware)
+        return make_engine, score
 
-def _settings(spec: ModelSpec, data: Data, hardware: Hardware) -> dict[str, Any]:
-    """Returns what a job's texts and scores depend on, apart from its weights and its articles."""
-    return {
-        "lengths": dict(spec.lengths),
-        "decoding": {field: vars(how) for field, how in spec.decoding.items()},
-        "prompts": dict(spec.prompts),
-        "marker_in_source": spec.marker_in_source,
-        "held_out_languages": data.held_out() or spec.held_out_languages,
-        "dtype": hardware.dtype,
-        "signature": signature(
-            convention=data.convention, stem_rouge=data.stem_rouge, use_title=False
-        ),
-    }
+    def _record(self, weights: Weights, spec: ModelSpec) -> None:
+        from ringkas.tasks.seqio_task import article_source
+
+        data = self._data
+        names = {task.name for task in self._splits}
+        if self._mode == "evaluate":
+            names.add(self.name)
+        sources = filter(None, map(article_source, self._splits))
+        evaluation = Evaluation(
+            mode=self._mode,
+            task=self.name,
+            tasks=sorted(names),
+            split=self._split,
+            data_dir=data.data_dir and str(absolute(data.data_dir)),
+            corpus=next((source.prepared.fingerprint for source in sources), None),
+            checkpoint=weights.location,
+            step=weights.step,
+            # What the texts and scores depend on, apart from the weights and the articles.
+            settings={
+                "lengths": dict(spec.lengths),
+                "decoding": {field: vars(how) for field, how in spec.decoding.items()},
+                "prompts": dict(spec.prompts),
+                "marker_in_source": spec.marker_in_source,
+                "held_out_languages": self._held_out,
+                "dtype": self._hardware.dtype,
+                "signature": signature(
+                    convention=data.convention, stem_rouge=data.stem_rouge, use_title=False
+                ),
+            },
+        )
+        record(self._folder, evaluation)

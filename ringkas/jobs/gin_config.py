@@ -12,7 +12,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -68,20 +68,22 @@ def parse(files: Sequence[str], bindings: Sequence[str], search_paths: Sequence[
 def _apply_t5x_macros() -> None:
     """Gives effect to the macros that T5X's own files would use, whatever the run file is."""
     for name in _OPTIONAL_MACROS:
-        if _macro_value(name) is None:
-            unset_macro(name)
-    if "LABEL_SMOOTHING" in _set_macros():
-        own = parsed_bindings().get(("", "ringkas.Training"), {}).get("label_smoothing")
-        if own is None:
-            gin.parse_config("Training.label_smoothing = %LABEL_SMOOTHING")
-    if module := _macro_value("MIXTURE_OR_TASK_MODULE"):
+        if bound_value(f"%{name}") is None:
+            _unset_macro(name)
+    if "LABEL_SMOOTHING" in _set_macros() and bound_value("Training.label_smoothing") is None:
+        gin.parse_config("Training.label_smoothing = %LABEL_SMOOTHING")
+    if module := bound_value("%MIXTURE_OR_TASK_MODULE"):
         with _mistakes_explained(f"MIXTURE_OR_TASK_MODULE = {module}"):
             gin.parse_config(f"import {module}")
-    unset_macro("MIXTURE_OR_TASK_MODULE")
+    _unset_macro("MIXTURE_OR_TASK_MODULE")
 
 
-def _macro_value(name: str) -> Any:
-    return resolve_macros(gin.config._CONFIG.get((name, _MACRO), {}).get("value"))
+def bound_value(name: str) -> Any:
+    """Returns the value of `%MACRO` or `Class.field` as JSON data, or None if it has none."""
+    try:
+        return _resolved(gin.query_parameter(name))
+    except ValueError:
+        return None
 
 
 def check_macros() -> None:
@@ -89,7 +91,7 @@ def check_macros() -> None:
     used = _used_macros(gin.config._CONFIG)
     packaged = set(re.findall(r"%([A-Z_]+)", "".join(map(Path.read_text, CONFIGS.glob("*/*.gin")))))
     packaged |= {"LABEL_SMOOTHING", "MIXTURE_OR_TASK_MODULE"}
-    for name in sorted(unused_macros()):
+    for name in sorted(_unused_macros()):
         if name not in {*packaged, *_T5X_MACROS}:
             raise unknown_name("macro", name, used | packaged)
         reason = _T5X_MACROS.get(name, "no gin file of this job uses it")
@@ -99,28 +101,38 @@ def check_macros() -> None:
 def config_text() -> str:
     """Returns all that was parsed, and where the user's imported modules were found."""
     folders = set()
-    for name in imported_modules():
-        path = Path(getattr(sys.modules.get(name), "__file__", None) or "").absolute()
+    for name, file in imported_modules().items():
+        path = Path(file or "").absolute()
         depth = name.count(".") + (path.name == "__init__.py")
         folders |= {str(each) for each in path.parents[depth : depth + 1]} & _module_folders
     comments = (f"{_MODULES_IN}{json.dumps(folder)}\n" for folder in sorted(folders))
     return "".join(comments) + gin.config_str()
 
 
-def unused_macros() -> set[str]:
-    return _set_macros() - _used_macros(gin.config._CONFIG)
+def text_without(*macros: str) -> str:
+    """Unsets these macros and all that nothing uses, and returns the rest of what was parsed."""
+    while unused := _unused_macros() | _set_macros().intersection(macros):
+        for name in unused:
+            _unset_macro(name)
+    return gin.config_str()
 
 
-def unset_macro(name: str) -> None:
-    gin.config._CONFIG.pop((name, _MACRO), None)
+def written_bindings(plain: Collection[str]) -> dict[str, Any]:
+    """Returns the bindings as JSON data, by names such as `title/Decoding.beam_size`.
 
-
-def parsed_bindings() -> dict[tuple[str, str], dict[str, Any]]:
-    """Returns the bound parameters by scope and configurable, as in `("", "ringkas.Data")`.
-
-    Macros are left out, and references are not evaluated: see `resolve_macros`.
+    It leaves out those that repeat a default of ours. Of the `plain` configurables, it has only
+    those that refer to another one, which their values do not name.
     """
-    return {key: dict(values) for key, values in gin.config._CONFIG.items() if key[1] != _MACRO}
+    written = {}
+    for (scope, selector), parameters in gin.config._CONFIG.items():
+        name = selector.removeprefix("ringkas.")
+        ours = gin.config._REGISTRY[selector].wrapped if name != selector and not scope else None
+        for parameter, bound in parameters.items():
+            if selector == _MACRO or (name in plain and not _has_reference(bound)):
+                continue
+            if (value := _resolved(bound)) != _resolved(getattr(ours, parameter, ...)):
+                written[f"{scope}/{name}.{parameter}".removeprefix("/")] = value
+    return written
 
 
 def unbind(configurable: str, *parameters: str) -> None:
@@ -130,28 +142,10 @@ def unbind(configurable: str, *parameters: str) -> None:
         gin.config._CONFIG["", configurable] = {k: bound[k] for k in bound if k not in parameters}
 
 
-def resolve_macros(value: Any) -> Any:
-    """Returns a bound value as JSON data: macros are filled in, and other references are names."""
-    if isinstance(value, gin.config.ConfigurableReference):
-        if value.configurable.selector != _MACRO:
-            return repr(value)
-        macro = gin.config._CONFIG.get(("/".join(value.scopes), _MACRO), {})
-        return resolve_macros(macro.get("value"))
-    if isinstance(value, Mapping):
-        return {str(key): resolve_macros(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [resolve_macros(each) for each in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def registered(configurable: str) -> Callable[..., Any]:
-    """Returns the class or function that gin knows by a name such as `ringkas.Data`."""
-    return gin.config._REGISTRY[configurable].wrapped
-
-
-def imported_modules() -> set[str]:
-    """Returns the names in the parsed files' `import` statements."""
-    return {statement.module for statement in gin.config._IMPORTS}
+def imported_modules() -> dict[str, str | None]:
+    """Returns the file of each module that the parsed files import."""
+    names = {statement.module for statement in gin.config._IMPORTS}
+    return {name: getattr(sys.modules.get(name), "__file__", None) for name in names}
 
 
 def drop_unset() -> dict[str, str]:
@@ -180,6 +174,33 @@ def _search_for_modules(folders: Iterable[str]) -> None:
     paths = dict.fromkeys(map(os.path.abspath, folders))
     _module_folders.update(paths)
     sys.path += [path for path in paths if path not in sys.path]
+
+
+def _resolved(value: Any) -> Any:
+    """Returns a bound value as JSON data: macros are filled in, and other references are names."""
+    if isinstance(value, gin.config.ConfigurableReference):
+        return _resolved(_macro(value)) if value.configurable.selector == _MACRO else repr(value)
+    if isinstance(value, Mapping):
+        return {str(key): _resolved(each) for key, each in value.items()}
+    return list(map(_resolved, value)) if isinstance(value, list | tuple) else value
+
+
+def _has_reference(value: object) -> bool:
+    """Whether a bound value refers to a configurable, itself or through a macro."""
+    references = gin.config.iterate_references(value)
+    return any(x.configurable.selector != _MACRO or _has_reference(_macro(x)) for x in references)
+
+
+def _macro(reference: gin.config.ConfigurableReference) -> Any:
+    return gin.config._CONFIG.get(("/".join(reference.scopes), _MACRO), {}).get("value")
+
+
+def _unset_macro(name: str) -> None:
+    gin.config._CONFIG.pop((name, _MACRO), None)
+
+
+def _unused_macros() -> set[str]:
+    return _set_macros() - _used_macros(gin.config._CONFIG)
 
 
 def _set_macros() -> set[str]:

@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import filelock
 from etils import epath
 
+from ringkas import settings
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint
 from ringkas.checkpoints.run_folder import FROZEN, RunFolder
 from ringkas.checkpoints.training_record import TrainingRecord
@@ -22,7 +23,7 @@ from ringkas.train.step import Trainer, TrainState
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
-_DATA_ORDER = {"BATCH_SIZE", "RANDOM_SEED", "mixture rates"}
+_Changes = Mapping[str, tuple[Any, Any]]  # The old and the new value, by name.
 
 
 @contextlib.contextmanager
@@ -61,17 +62,17 @@ def check_unused(folder: epath.Path, vocabulary: Vocabulary) -> None:
         raise UserError(f"Training would replace {taken}. Move it, or choose another MODEL_DIR.")
 
 
-def check_same(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
-    """Refuses a job whose model, vocabulary, task, optimizer or corpus is not the run's."""
+def check_origin(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
+    """Refuses a job that differs from the run in what a restart may not change."""
     if run is None:
         return
-    for name, value in origin.items():
-        before = run.record.origin.get(name, value)
-        if isinstance(before, dict) and isinstance(value, dict):  # Show only what differs.
-            changed = [key for key in before if before[key] != value.get(key)]
-            before, value = ({key: each.get(key) for key in changed} for each in (before, value))
-        if before != value:
-            change = "" if name == "corpus" else f" ({before}, not {value})"
+    for name, (old, new) in settings.changes(run.record.origin, origin).items():
+        if isinstance(old, dict) and isinstance(new, dict):  # Show only the sizes that differ.
+            keys = [key for key in old if old[key] != new.get(key)]
+            old = {key: old[key] for key in keys}
+            new = {key: new.get(key) for key in keys}
+        if old != new:
+            change = "" if name == "corpus" else f" ({old}, not {new})"
             raise UserError(
                 f"{run.path} holds a run with another {name}{change}. To go on with it, change "
                 "that back. To start afresh, choose another MODEL_DIR; INITIAL_CHECKPOINT_PATH can "
@@ -81,40 +82,45 @@ def check_same(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
 
 def resume(
     run: RunFolder,
+    trainer: Trainer,
+    *,
     spec: ModelSpec,
     planned: TrainingRecord,
-    trainer: Trainer,
+    order: Collection[str],
     logged_scores: Mapping[int, float | None],
     config_text: str,
 ) -> TrainState:
     """Restores the newest whole checkpoint, and records the settings that hold from there on.
 
-    `logged_scores` are the earlier evaluations' values of this job's `best_metric`.
+    `order` names the settings that decide the articles' order. `logged_scores` are the earlier
+    evaluations' values of this job's `best_metric`.
     """
     trainer.frozen = run.restore_frozen(trainer.abstract_frozen)
     state, damaged = _newest_whole(run, trainer)
-    step, before = int(state.step), run.record
-    old = before.settings_at(step)
-    # An older run may not have recorded a setting: that is new, but not known to have changed.
-    new = {name: x for name, x in planned.settings_at(1).items() if old.get(name, ...) != x}
-    changes = {name: (old[name], x) for name, x in new.items() if name in old}
-    stored = {each: score for each, score in before.scores.items() if each <= step}
+    step = int(state.step)
+
+    old, wanted = run.record.settings_at(step), planned.settings_at(1)
+    changes = settings.changes(old, wanted)
+    # A setting that the run did not record is new, but is not known to have changed.
+    new = {name: value for name, value in wanted.items() if name in changes or name not in old}
+    history = [entry for entry in run.record.history if entry["from_step"] <= step]
+    if new:
+        history.append({"from_step": step + 1, **new})
+    own_scores = {each: score for each, score in run.record.scores.items() if each <= step}
     has_new_metric = changes.keys() & {"Training.best_metric", "Training.best_mode"}
-    comparable = dict.fromkeys(stored) if has_new_metric else stored
-    after = dataclasses.replace(
-        planned,
-        scores={each: logged_scores.get(each, score) for each, score in comparable.items()},
-        history=[entry for entry in before.history if entry["from_step"] <= step]
-        + ([{"from_step": step + 1, **new}] if new else []),
-    )
+    comparable = dict.fromkeys(own_scores) if has_new_metric else own_scores
+    scores = {each: logged_scores.get(each, score) for each, score in comparable.items()}
+    resumed = dataclasses.replace(planned, scores=scores, history=history)
+
     patience = trainer.training.patience or math.inf
-    is_finished = step >= trainer.total_steps or after.evaluations_without_gain() >= patience
-    if is_finished and changes.keys() - {"TRAIN_STEPS"}:
+    is_finished = step >= trainer.total_steps or resumed.evaluations_without_gain() >= patience
+    if is_finished and changes.keys() - {"TRAIN_STEPS", "batches"}:  # No setting chooses `batches`.
         raise UserError(
             f"{run.path} finished at step {step}, so this job would train nothing with its new "
             f"settings: {_listed(changes)}. Choose another MODEL_DIR, or train on with more steps "
             "or patience. `ringkas eval` takes other lengths and decoding settings."
         )
+
     barrier()  # Every host has seen the folder as it was.
     for newer in damaged:
         _logger.warning("Going back to step %d. It is kept as %s.", step, run.set_aside(newer))
@@ -122,18 +128,12 @@ def resume(
     _logger.info("%s is at step %d of %d.", run.path, step, trainer.total_steps)
     if is_finished and new:
         _logger.info("Nothing is left to train, so run.json and config.gin keep their settings.")
-        run.write(dataclasses.replace(before, scores=stored))
+        run.write(dataclasses.replace(run.record, scores=own_scores))
         return state
-    run.write(after, spec)
+    run.write(resumed, spec)
     write_config(run, config_text, keep_old_as=f"config_until_{step}.gin" if new else None)
-    if "batches" not in old and not is_finished:
-        _logger.warning(
-            "This run began with batches grouped by length. From step %d they are packed, so the "
-            "articles come in a new order, with other dropout masks.",
-            step + 1,
-        )
     if changes:
-        _report_changes(changes, trainer, step)
+        _report_changes(changes, order, trainer, step)
     return state
 
 
@@ -161,13 +161,13 @@ def _newest_whole(run: RunFolder, trainer: Trainer) -> tuple[TrainState, list[in
     )
 
 
-def _listed(changes: Mapping[str, tuple[Any, Any]]) -> str:
+def _listed(changes: _Changes) -> str:
     return "; ".join(f"{name} is {now}, not {old}" for name, (old, now) in changes.items())
 
 
-def _report_changes(changes: Mapping[str, tuple[Any, Any]], trainer: Trainer, step: int) -> None:
+def _report_changes(changes: _Changes, order: Collection[str], trainer: Trainer, step: int) -> None:
     _logger.warning("From step %d, %s.", step + 1, _listed(changes))
-    if changes.keys() & _DATA_ORDER:
+    if changes.keys() & order:
         _logger.warning("The articles now come in a new order.")
     if "TRAIN_STEPS" in changes:
         old, now = changes["TRAIN_STEPS"]

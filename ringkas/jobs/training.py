@@ -1,9 +1,7 @@
 """The training job: it plans the run, resumes or starts it, and hands it to the loop."""
 
-import dataclasses
 import logging
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import jax
 from etils import epath
@@ -17,12 +15,14 @@ from ringkas.errors import UserError
 from ringkas.files import absolute
 from ringkas.jobs import restart
 from ringkas.jobs.data import Data
+from ringkas.jobs.job import Job
 from ringkas.jobs.model import Model
 from ringkas.jobs.new_run import NewRun
 from ringkas.jobs.trimming import trimming_advice
 from ringkas.models.network import Params
-from ringkas.spec.decoding import changed_decoding
-from ringkas.spec.model import DEFAULT_DECODING, DEFAULT_LENGTHS
+from ringkas.settings import Restart
+from ringkas.spec.decoding import Changes
+from ringkas.spec.model import DEFAULT_LENGTHS, ModelSpec
 from ringkas.train.batches import Batches
 from ringkas.train.loop import train_loop
 from ringkas.train.optimizer import Optimizer
@@ -40,7 +40,7 @@ def train(
     training: Training,
     optimizer: Optimizer | None = None,
     *,
-    decoding: Mapping[str, Mapping[str, Any]] | None = None,
+    decoding: Changes | None = None,
     hardware: Hardware | None = None,
     config_text: str = "",
     dry_run: bool = False,
@@ -54,16 +54,22 @@ def train(
         raise UserError(
             "Set MIXTURE_OR_TASK_NAME, as in --gin.MIXTURE_OR_TASK_NAME=lipkey_summary."
         )
-    folder, hardware = absolute(model_dir), hardware or Hardware()
-    training.check_divides(hardware.mesh().shape["data"])
+    job = Job(
+        model=model,
+        data=data,
+        training=training,
+        optimizer=optimizer or Optimizer(),
+        hardware=hardware or Hardware(),
+        decoding=decoding or {},
+    )
+    training.check_divides(job.hardware.mesh().shape["data"])
     data.check_split("train")
-    settings = training, optimizer or Optimizer(), decoding or {}, hardware
+    folder = absolute(model_dir)
     if dry_run:
-        print(_show_plan(TrainingPlan(folder, model, data, *settings)))
+        print(_show_plan(TrainingPlan(folder, job)))
         return
     with restart.lock_folder(folder), memory_explained(LESS_MEMORY):
-        plan = TrainingPlan(folder, model, data, *settings)
-        run = _train(plan, config_text)
+        run = _train(TrainingPlan(folder, job), config_text)
         hosts.barrier()
     if run.spec.fields:
         _logger.info("Done. `ringkas predict %s` uses checkpoint_%d.", model_dir, run.best_step())
@@ -74,53 +80,20 @@ def train(
 
 
 class TrainingPlan:
-    """A job's checked settings, its prepared batches, and the run so far if there is one."""
+    """A job with nothing left open, its prepared batches, and the run so far if there is one."""
 
-    def __init__(
-        self,
-        folder: epath.Path,
-        model: Model,
-        data: Data,
-        training: Training,
-        optimizer: Optimizer,
-        decoding: Mapping[str, Mapping[str, Any]],
-        hardware: Hardware,
-    ) -> None:
-        self.folder, self.model, self.training = folder, model, training
-        self.optimizer, self.hardware = optimizer, hardware
-        decoding_by_field = changed_decoding(DEFAULT_DECODING, decoding)
-        self.earlier = earlier = restart.earlier_run(folder)
-        self.training = training = training.after_pretraining(
-            model.open().pretraining_steps if model.initial_checkpoint else 0,
-            planned_before=earlier.record.schedule["steps"] if earlier else None,
-        )
-        origin = {
-            "model": model.initial_checkpoint,
-            "network": model.config and dataclasses.asdict(model.config),
-            "vocabulary": model.vocabulary,
-            "task": data.task,
-            "optimizer": optimizer.name,
-            "MARKER_IN_SOURCE": data.marker_in_source,
-            "HOLD_OUT_LANGUAGES": data.held_out(),
-            "TRIM_VOCABULARY": model.trim_vocabulary or False,
-            "LORA_RANK": model.lora_rank or 0,
-            "Model.lora_alpha": model.lora_alpha,
-            "FREEZE": model.frozen_groups(),
-            "Data.convention": data.convention,
-            "Data.stem_rouge": data.stem_rouge,
-        }
-        restart.check_same(earlier, origin)
-        self._new: NewRun | None = None
-        if earlier:
-            spec, self.vocabulary = earlier.spec, earlier.vocabulary
-            config, tuning = earlier.record.config, earlier.record.tuning
-        else:
-            new = self._new = NewRun(model, data)
-            spec, self.vocabulary = new.spec, new.vocabulary
-            config, tuning = new.config, new.tuning
-        lengths = {**DEFAULT_LENGTHS, "targets": spec.lengths["targets"], **data.lengths}
-        self.data = data = dataclasses.replace(data, lengths=lengths)
-        config.check_lengths(lengths)
+    def __init__(self, folder: epath.Path, job: Job) -> None:
+        self.folder = folder
+        self.earlier = restart.earlier_run(folder)
+        training = _counted_from_zero(job, self.earlier)
+        restart.check_origin(self.earlier, job.stored(Restart.REFUSED))
+
+        self._start = self.earlier or NewRun(job.model, job.data)
+        self._network = self._start.record if isinstance(self._start, RunFolder) else self._start
+        self.vocabulary = self._start.vocabulary
+        fitted = {"targets": self._start.spec.lengths["targets"]}
+        data = replace(job.data, lengths={**DEFAULT_LENGTHS, **fitted, **job.data.lengths})
+        self._network.config.check_lengths(data.lengths)
         restart.check_unused(folder, self.vocabulary)
 
         with hosts.primary_host_first():
@@ -128,13 +101,13 @@ class TrainingPlan:
             from ringkas.jobs.dev_evaluation import DevEvaluation  # Both need TensorFlow.
             from ringkas.jobs.training_tasks import TrainingTasks
 
-            tasks = TrainingTasks(data, self.vocabulary, training)
-            self.dev = DevEvaluation(data, tasks, training)
-            origin["corpus"] = tasks.corpus_fingerprint
-            restart.check_same(earlier, origin)
-            examples = tasks.examples()
-        layout = Layout.of(hardware.mesh(), hardware.backend(), training.num_microbatches)
-        if tuning.adapted:
+            self._tasks = TrainingTasks(data, self.vocabulary, training)
+            self.dev = DevEvaluation(data, self._tasks, training)
+            restart.check_origin(self.earlier, {"corpus": self._tasks.corpus_fingerprint})
+            examples = self._tasks.examples()
+
+        layout = Layout.of(job.hardware.mesh(), job.hardware.backend(), training.num_microbatches)
+        if self._network.tuning.adapted:
             # Adapters' gradients cost nothing to accumulate, so a CPU can hold fewer activations.
             layout = layout._replace(max_microbatch_tokens=layout.max_microbatch_tokens / 4)
         self.batches = Batches(
@@ -142,58 +115,84 @@ class TrainingPlan:
         )
         self.steps = training.total_steps(self.batches.sampler.steps_per_epoch)
         self.epochs = self.steps / self.batches.sampler.steps_per_epoch
-        self.spec = dataclasses.replace(
-            spec,
+        training = replace(training, steps=self.steps, best_mode=self.dev.best_mode)
+        self.job = replace(job, data=data, training=training)
+
+    @property
+    def spec(self) -> ModelSpec:
+        data = self.job.data
+        return replace(
+            self._start.spec,
             task=str(data.task),
-            fields=tasks.fields,
-            translates=tasks.translates,
+            fields=self._tasks.fields,
+            translates=self._tasks.translates,
             lengths=dict(data.lengths),
-            decoding=decoding_by_field,
+            decoding=self.job.decoding_by_field(),
             marker_in_source=data.marker_in_source,
             held_out_languages=data.held_out(),
         )
-        settings = {
-            "from_step": 1,
-            "TASK_FEATURE_LENGTHS": self.spec.lengths,
-            **_recorded_settings(training, optimizer, hardware, self.dev.best_mode),
-            "TRAIN_STEPS": self.steps,
-            "BATCH_SIZE": training.batch_size,
-            "RANDOM_SEED": training.seed,
-            "mixture rates": tasks.rates,
-        }
-        for field, how in decoding_by_field.items():
-            settings |= {f"{field}/Decoding.{name}": value for name, value in vars(how).items()}
-        self.record = TrainingRecord(
-            config=config,
-            tuning=tuning,
-            origin=origin,
+
+    @property
+    def order(self) -> dict[str, object]:
+        """What decides the order in which the articles come, as the history holds it."""
+        drawing = {"mixture rates": self._tasks.rates, "batches": "packed"}
+        return self.job.stored(Restart.REORDERS) | drawing
+
+    @property
+    def record(self) -> TrainingRecord:
+        """The record of a run that has had this job's settings from its first step."""
+        job, tasks = self.job, self._tasks
+        return TrainingRecord(
+            config=self._network.config,
+            tuning=self._network.tuning,
+            origin=job.stored(Restart.REFUSED) | {"corpus": tasks.corpus_fingerprint},
             schedule={
                 "steps": self.steps,
-                "batch_size": training.batch_size,
-                "seed": training.seed,
+                "batch_size": job.training.batch_size,
+                "seed": job.training.seed,
                 "rates": tasks.rates,
             },
-            history=[settings],
+            history=[{"from_step": 1, **job.stored(Restart.RECORDED), **self.order}],
         )
 
     def initial_weights(self) -> tuple[TrainingRecord, Params]:
         """Returns the run's record as the loaded weights correct it, and those weights."""
-        assert self._new
-        config, tuning, params = self._new.load_weights()
-        return dataclasses.replace(self.record, config=config, tuning=tuning), params
+        assert isinstance(self._start, NewRun)
+        config, tuning, params = self._start.load_weights()
+        return replace(self.record, config=config, tuning=tuning), params
 
     def trainer(self, record: TrainingRecord) -> Trainer:
-        hardware, settings = self.hardware, (self.optimizer, self.training, self.steps)
-        network = record.config.build(hardware.backend(), hardware.rematerialise)
-        mesh = hardware.mesh()
-        return Trainer(network, *settings, mesh, hardware.fully_sharded, record.tuning)
+        hardware = self.job.hardware
+        return Trainer(
+            network=record.config.build(hardware.backend(), hardware.rematerialise),
+            optimizer=self.job.optimizer,
+            training=self.job.training,
+            total_steps=self.steps,
+            mesh=hardware.mesh(),
+            fully_sharded=hardware.fully_sharded,
+            tuning=record.tuning,
+        )
+
+
+def _counted_from_zero(job: Job, earlier: RunFolder | None) -> Training:
+    """Returns the job's `Training` without any steps that its initial checkpoint has behind it."""
+    pretrained = job.model.open().pretraining_steps if job.model.initial_checkpoint else 0
+    planned_before = earlier.record.schedule["steps"] if earlier else None
+    return job.training.after_pretraining(pretrained, planned_before)
 
 
 def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
     if run := plan.earlier:
         trainer = plan.trainer(run.record)
-        scores = plan.dev.logged_scores(run)
-        state = restart.resume(run, plan.spec, plan.record, trainer, scores, config_text)
+        state = restart.resume(
+            run,
+            trainer,
+            spec=plan.spec,
+            planned=plan.record,
+            order=plan.order,
+            logged_scores=plan.dev.logged_scores(run),
+            config_text=config_text,
+        )
     else:
         record, params = plan.initial_weights()
         run = RunFolder.create(plan.folder, plan.spec, record, plan.vocabulary)
@@ -205,12 +204,12 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
         run.save_frozen(trainer.frozen)
     _logger.info(
         "Training %s for %d steps (%.1f epochs) in %s.",
-        plan.data.task,
+        plan.job.data.task,
         plan.steps,
         plan.epochs,
-        plan.hardware.describe(),
+        plan.job.hardware.describe(),
     )
-    evaluation = plan.dev.start(run, plan.vocabulary, plan.hardware)
+    evaluation = plan.dev.start(run, plan.vocabulary, plan.job.hardware)
     hosts.barrier()
     train_loop(trainer, state, plan.batches, run, evaluation)
     return run
@@ -218,53 +217,38 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
 
 def _show_plan(plan: TrainingPlan) -> str:
     """Returns what `--dry-run` prints. The memory is the compiler's count for the larger shape."""
-    trainer, vocabulary = plan.trainer(plan.record), plan.vocabulary
-    state, shapes, sampler = trainer.abstract_state, plan.batches.shapes, plan.batches.sampler
-    needed, held = max(needed_memory(trainer.compile(x)) for x in shapes), device_memory()
-    task, index = sampler.draws(0)[0, :2]
-    source, packed = sampler.tasks[task].pair(index)
-    targets = vocabulary.split_targets(list(packed))
-    trained, frozen = (
-        sum(x.size for x in jax.tree.leaves(tree))
-        for tree in (state.params, trainer.abstract_frozen)
-    )
+    job, vocabulary, sampler = plan.job, plan.vocabulary, plan.batches.sampler
+    trainer = plan.trainer(plan.record)
+    trained = _count(trainer.abstract_state.params)
+    frozen = _count(trainer.abstract_frozen)
+    state_bytes = bytes_per_device((trainer.abstract_state, trainer.abstract_frozen))
+    needed = max(needed_memory(trainer.compile(shape)) for shape in plan.batches.shapes)
+    held = device_memory()
     advice = None
-    if not plan.earlier and not plan.model.trim_vocabulary:
+    if not plan.earlier and not job.model.trim_vocabulary:
         advice = trimming_advice(plan.record.config, vocabulary, sampler.tasks)
+    task, index = sampler.draws(0)[0, :2]
+    source, targets = sampler.tasks[task].pair(index)
     rows = [
-        ("task", f"{plan.data.task}, {sum(map(len, sampler.tasks)):,} examples"),
+        ("task", f"{job.data.task}, {sum(map(len, sampler.tasks)):,} examples"),
         ("evaluated on dev", ", ".join(each.name for each in plan.dev.splits) or "nothing"),
-        ("parameters", f"{trained:,}" + (f" trained, {frozen:,} frozen" if frozen else "")),
-        *([("could be smaller", advice)] if advice else []),
-        ("mesh", plan.hardware.describe()),
-        ("state per device", f"{bytes_per_device((state, trainer.abstract_frozen)) / 1e9:.2f} GB"),
+        ("parameters", f"{trained:,} trained, {frozen:,} frozen" if frozen else f"{trained:,}"),
+        ("could be smaller", advice),
+        ("mesh", job.hardware.describe()),
+        ("state per device", f"{state_bytes / 1e9:.2f} GB"),
         ("memory per device", f"{needed / 1e9:.2f} GB of {held / 1e9:.2f} GB"),
-        *([("too little memory", LESS_MEMORY)] if needed > held else []),
-        ("steps", f"{plan.steps:,} of {plan.training.batch_size} articles"),
+        ("too little memory", LESS_MEMORY if needed > held else None),
+        ("steps", f"{plan.steps:,} of {job.training.batch_size} articles"),
         ("epochs", f"{plan.epochs:,.2f}"),
-        ("goes on from step", plan.earlier.steps()[-1] if plan.earlier else 0),
-        ("batch shapes", " or, if too long, ".join(map(str, shapes))),
+        ("goes on from step", str(plan.earlier.steps()[-1] if plan.earlier else 0)),
+        ("batch shapes", " or, if too long, ".join(map(str, plan.batches.shapes))),
         # `repr` keeps an article's control characters from the terminal.
         ("a source", repr(vocabulary.decode(source))),
-        *(("its target", repr(vocabulary.decode(ids))) for ids in targets),
     ]
-    return "\n".join(f"{name:<19}{value}" for name, value in rows)
+    for ids in vocabulary.split_targets(list(targets)):
+        rows.append(("its target", repr(vocabulary.decode(ids))))
+    return "\n".join(f"{name:<19}{value}" for name, value in rows if value)
 
 
-def _recorded_settings(
-    training: Training, optimizer: Optimizer, hardware: Hardware, best_mode: str
-) -> dict[str, Any]:
-    """Returns the other settings that decide the weights, or which checkpoint is the best."""
-    named = {f"Optimizer.{name}": value for name, value in vars(optimizer).items()}
-    return {
-        "LEARNING_RATE": named.pop("Optimizer.learning_rate"),
-        "DROPOUT_RATE": training.dropout_rate,
-        "DTYPE": hardware.dtype,
-        "Hardware.activation_dtype": hardware.activation_dtype,
-        "batches": "packed",  # A run that lacks this grouped its articles by length.
-        "Training.label_smoothing": training.label_smoothing,
-        "Training.best_metric": training.best_metric,
-        "Training.best_mode": best_mode,
-        "Training.keyphrase_metric": training.keyphrase_metric,
-        "LOSS_WEIGHTS": dict(training.loss_weights),
-    } | named
+def _count(params: Params) -> int:
+    return sum(array.size for array in jax.tree.leaves(params))

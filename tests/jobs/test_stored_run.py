@@ -26,7 +26,7 @@ def test_it_trains_on_with_its_own_config(tmp_path):
     places = f"--gin.MODEL_DIR={run}", f"--gin.DATA_DIR={STORED / 'corpus'}"
     command = "train", f"--gin_file={run}/config.gin", *places
     status, _, said = attempt(*command, "--gin.TRAIN_STEPS=401")
-    assert status == 0 and "From step 401 they are packed" in said
+    assert status == 0 and "batches is packed, not grouped by length" in said
     *_, before, after = read_lines(run / "metrics.jsonl")
     assert (before["step"], after["step"]) == (400, 401)
     assert after["loss"] == pytest.approx(before["loss"], rel=0.05)

@@ -1,5 +1,6 @@
 """Scores several systems on the same articles, with intervals, tests and correlations."""
 
+import functools
 import itertools
 import logging
 import random
@@ -127,10 +128,15 @@ class Scoreboard:
     def estimates(self, baselines: Mapping[str, str]) -> tuple[list[Estimate], list[Estimate]]:
         """Returns scores with intervals and tests: overall, and by language if that is wanted."""
         groups, scoring = self.by_language(), self.scoring
-        how = baselines, scoring.convention, scoring.resamples, scoring.seed
+        test = functools.partial(
+            estimate,
+            baselines=baselines,
+            convention=scoring.convention,
+            resamples=scoring.resamples,
+            seed=scoring.seed,
+        )
         if len(groups) == 1:
-            return estimate(groups, *how), []
-        overall = estimate({ALL: self.by_system}, *how)
+            return test(groups), []
         apart = {
             label: {
                 name: [row for row in rows if (row.language in scoring.held_out) == is_held_out]
@@ -139,7 +145,7 @@ class Scoreboard:
             for label, is_held_out in (("trained on", False), ("held out", True))
             if scoring.held_out
         }
-        return overall, estimate({**apart, **groups} if scoring.by_language else apart, *how)
+        return test({ALL: self.by_system}), test(apart | groups if scoring.by_language else apart)
 
     def shown_scores(self) -> list[str]:
         held = {key for rows in self.by_system.values() for row in rows for key in row.values}
@@ -218,7 +224,11 @@ class Curves:
             steps = (step for step in lines[0] if all(step in line for line in lines))
             return {step: fmean(line[step] for line in lines) for step in steps}
 
-        return cls(*map(mean, zip(*(vars(run).values() for run in runs), strict=True)))
+        return cls(
+            loss=mean([run.loss for run in runs]),
+            dev=mean([run.dev for run in runs]),
+            dev_loss=mean([run.dev_loss for run in runs]),
+        )
 
 
 @dataclass(frozen=True)
@@ -230,8 +240,8 @@ class GridSearch:
     dev: Sequence[float]
 
     @property
-    def best(self) -> int:
-        return self.dev.index(max(self.dev))
+    def chosen(self) -> Mapping[str, Any]:
+        return self.points[self.dev.index(max(self.dev))]
 
 
 @dataclass
@@ -262,10 +272,7 @@ class Results:
 
     def to_json(self) -> dict[str, Any]:
         rows = [*self.overall, *self.by_language]
-        grids = {
-            name: {"grid": {**vars(x), "chosen": x.points[x.best]}}
-            for name, x in self.grids.items()
-        }
+        grids = {name: {"grid": {**vars(x), "chosen": x.chosen}} for name, x in self.grids.items()}
         return {
             "format_version": FORMAT_VERSION,
             "title": self.title,

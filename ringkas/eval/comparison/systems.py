@@ -40,7 +40,13 @@ def compare(
         use_title: Whether the systems read the title. If not, it makes no keyphrase present.
     """
     scoring = Scoring(
-        scores, convention, stem_rouge, by_language, resamples, seed, use_title=use_title
+        scores=scores,
+        convention=convention,
+        stem_rouge=stem_rouge,
+        by_language=by_language,
+        resamples=resamples,
+        seed=seed,
+        use_title=use_title,
     )
     return compare_systems(systems, references, scoring, embed, output).to_json()
 

@@ -43,16 +43,11 @@ def score_tables(results: Results) -> list[Table]:
             note += " Where a row has several seeds, both come from Welch's t, and cover those too."
         tables.append(Table(["System", "Against", *_headings(keys)], lines, "Differences", note, 2))
     if results.grids:
-        points: list[list[str | Cell]] = [
-            [
-                name,
-                _settings(point),
-                grid.score,
-                Cell(f"{score:.2f}" + " (chosen)" * (i == grid.best)),
-            ]
-            for name, grid in results.grids.items()
-            for i, (point, score) in enumerate(zip(grid.points, grid.dev, strict=True))
-        ]
+        points: list[list[str | Cell]] = []
+        for name, grid in results.grids.items():
+            for point, score in zip(grid.points, grid.dev, strict=True):
+                mark = " (chosen)" if point is grid.chosen else ""
+                points.append([name, _settings(point), grid.score, Cell(f"{score:.2f}{mark}")])
         tables.append(Table(["Row", "Settings", "Score", "On dev"], points, "Grids", labels=3))
     if results.failed:
         failed = list(results.failed.items())

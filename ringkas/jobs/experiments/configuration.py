@@ -1,4 +1,4 @@
-"""An experiment's settings, read from gin: once for its table, and again for each row's job."""
+"""The edge between gin and an experiment: it makes values of the table and of each row's job."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,37 +10,29 @@ from typing import Any
 import gin
 from etils import epath
 
-from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute
 from ringkas.jobs import gin_config, gin_jobs
 from ringkas.jobs.data import Data
 from ringkas.jobs.experiments import BASE, hashing, packaged_names
 from ringkas.jobs.experiments.definition import Experiment, System
-from ringkas.jobs.model import Model
-from ringkas.spec.decoding import Decoding
-from ringkas.train.optimizer import Optimizer
-from ringkas.train.settings import Training
+from ringkas.jobs.job import Job
+from ringkas.spec.decoding import Changes
 
 _READING_OPTIONS = ("language", "columns", "encoding", "keyphrase_separator")
-
 
 gin.register(Experiment, module="ringkas")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of one row's training job."""
+    """A row's training job, with what it takes to name its run and to start it elsewhere."""
 
-    gin_text: str  # Without DATA_DIR and MODEL_DIR, which the command gives.
+    job: Job
     settings: Mapping[str, Any]  # Those that affect what is learned.
     sources: Mapping[str, Any]  # Hashes of the weights and the code that it names.
+    gin_text: str  # Without DATA_DIR and MODEL_DIR, which the command gives.
     search_paths: Sequence[str]  # Where its imports are found.
-    data: Data
-    training: Training
-    hardware: Mapping[str, Any]  # Not a `Hardware`: making one would claim the devices.
-    model: Model
-    decoding: Mapping[str, Mapping[str, Any]]  # By field.
 
 
 class Configuration:
@@ -59,47 +51,51 @@ class Configuration:
         self._bindings = [*bindings, f"DATA_DIR = {str(absolute(data_dir))!r}"]
         self._search_paths = [*search_paths, os.path.dirname(name) or "."]
         self._hash_source = cache(hashing.hash_source)
+        self._recipes: dict[str, Recipe] = {}
         gin_config.parse(self._files, self._bindings, self._search_paths)
         gin_config.check_macros()
         gin_config.drop_unset()
-        self.experiment = Experiment(**gin.get_bindings(Experiment))
-        self.data = Data(**gin.get_bindings(Data))
+        self.experiment = gin_jobs.bound(Experiment)
+        self.data = gin_jobs.bound(Data)
 
     def recipe(self, system: System, own_corpus: epath.Path | None = None) -> Recipe:
         """Returns a row's training job. `own_corpus` replaces the corpus and how it is read."""
+        key = repr((system, own_corpus))  # A system holds dictionaries, which have no hash.
+        if key not in self._recipes:
+            self._recipes[key] = self._read_recipe(system, own_corpus)
+        return self._recipes[key]
+
+    def decoding(self, system: System) -> Changes:
+        """Returns the decoding settings with which a row predicts, by field."""
+        job = self.recipe(system.with_bindings(system.decoding_bindings)).job
+        return {field: {**bound, **system.decoding} for field, bound in job.decoding.items()}
+
+    def _read_recipe(self, system: System, own_corpus: epath.Path | None) -> Recipe:
         files = [*self._files, *map(str, system.gin_files)]
-        own = {**system.bindings, "MIXTURE_OR_TASK_NAME": system.task}
-        own |= {"TRAIN_STEPS": 1} if system.zero_shot else {}  # Never run, but always checked.
-        lines = [*self._bindings, *(f"{name} = {value!r}" for name, value in own.items())]
-        fixed = ["Data.task = %MIXTURE_OR_TASK_NAME", "Data.data_dir = %DATA_DIR"]
-        if "RANDOM_SEED" in own and "Training.seed" not in own:
-            fixed.append("Training.seed = %RANDOM_SEED")
-        gin_config.parse(files, [*lines, *fixed], self._search_paths)
+        gin_config.parse(files, [*self._bindings, *_own_bindings(system)], self._search_paths)
         if system.bindings or system.gin_files:
             gin_config.check_macros()
-        data_dir = str(own_corpus or absolute(str(gin.query_parameter("%DATA_DIR"))))
+        data_dir = own_corpus or absolute(str(gin_config.bound_value("%DATA_DIR")))
         if own_corpus:
             gin_config.unbind("ringkas.Data", *_READING_OPTIONS)
-        sources = {name: self._source(name) for name in hashing.SOURCES}
-        text = _training_text()
-        gin_config.drop_unset()
-        with gin_jobs.without_gin_trace():  # Making each class checks its settings.
-            for settings in (Optimizer, Decoding):
-                settings(**gin.get_bindings(settings))
-            model = Model(**gin.get_bindings(Model))
-            data = Data(**gin.get_bindings(Data), data_dir=data_dir)
-            training = Training(**gin.get_bindings(Training))
-        code = hashing.imported_code()
+        weights = {name: self._source(name) for name in hashing.SOURCES}
+        code = {name: self._hash_source(x) for name, x in gin_config.imported_modules().items()}
         folders = [".", *self._search_paths, *map(os.path.dirname, files)] if code else []
-        paths = [x for x in dict.fromkeys(map(os.path.abspath, folders)) if os.path.isdir(x)]
-        bound, hardware = hashing.bound_settings(), gin.get_bindings(Hardware)
-        made = data, training, hardware, model, gin_jobs.bound_decoding()
-        return Recipe(text, bound, sources | code, paths, *made)
+
+        gin_config.unbind("ringkas.Experiment")
+        gin_text = gin_config.text_without("DATA_DIR", "MODEL_DIR")
+        job = gin_jobs.bound_job(data_dir=str(data_dir))
+        return Recipe(
+            job=job,
+            settings=_learned_settings(job),
+            sources=weights | code,
+            gin_text=gin_text,
+            search_paths=list(filter(os.path.isdir, dict.fromkeys(map(os.path.abspath, folders)))),
+        )
 
     def _source(self, name: str) -> str | None:
         """Hashes the path that `name` is bound to, and makes it absolute for a scheduler's sake."""
-        bound = gin_config.parsed_bindings().get(("", "ringkas.Model"), {})
-        value = gin_config.resolve_macros(bound.get(name.partition(".")[2]))
+        value = gin_config.bound_value(name)
         if not isinstance(value, str) or value == "bytes" or not absolute(value).exists():
             return None
         gin.bind_parameter(name, str(absolute(value)))
@@ -109,8 +105,24 @@ class Configuration:
 def recorded_settings(file: epath.Path, search_paths: Sequence[str]) -> dict[str, Any]:
     """Reads a run's `config.gin` into the form of `Recipe.settings`."""
     gin_config.parse([str(file)], [], search_paths)
-    gin_config.drop_unset()
-    return hashing.bound_settings()
+    return _learned_settings(gin_jobs.bound_job())
+
+
+def _learned_settings(job: Job) -> dict[str, Any]:
+    plain = ["train", *(each.__name__ for each in gin_jobs.JOB_CLASSES)]
+    return hashing.learned_settings(job, gin_config.written_bindings(plain))
+
+
+def _own_bindings(system: System) -> list[str]:
+    """Returns a row's lines of gin. No file can give it another task, corpus or seed."""
+    own = {**system.bindings, "MIXTURE_OR_TASK_NAME": system.task}
+    if system.zero_shot:
+        own["TRAIN_STEPS"] = 1  # Its job is never run, but is checked like any other.
+    lines = [f"{name} = {value!r}" for name, value in own.items()]
+    lines += ["Data.task = %MIXTURE_OR_TASK_NAME", "Data.data_dir = %DATA_DIR"]
+    if "RANDOM_SEED" in own and "Training.seed" not in own:
+        lines.append("Training.seed = %RANDOM_SEED")
+    return lines
 
 
 def _file(name: str) -> str:
@@ -120,14 +132,3 @@ def _file(name: str) -> str:
         return name
     error = unknown_name("experiment", name, packaged_names())
     raise UserError(f"{error} For one of your own, name its .gin file.")
-
-
-def _training_text() -> str:
-    """Removes from gin whatever a `job.gin` does not need, and returns the rest as text."""
-    gin_config.unbind("ringkas.Experiment")
-    while unused := gin_config.unused_macros():
-        for name in unused:
-            gin_config.unset_macro(name)
-    for name in ("DATA_DIR", "MODEL_DIR"):
-        gin_config.unset_macro(name)
-    return gin.config_str()

@@ -1,7 +1,7 @@
 """What an experiment's gin file defines: its rows, their seeds and grids, and their scoring."""
 
-import dataclasses
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -11,6 +11,7 @@ from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.eval.comparison.results import Paper, Scoring
 from ringkas.extract.embedding import EMBEDDING_MODEL
 from ringkas.extract.methods import METHODS
+from ringkas.settings import check, setting
 
 _TASK_KEYS = (
     "task",
@@ -23,13 +24,7 @@ _TASK_KEYS = (
     "score",
 )
 _METHOD_KEYS = ("method", "top", "use_title")
-_KINDS: dict[str, tuple[type | tuple[type, ...], str]] = {
-    "str": (str, "a string"),
-    "int": (int, "a whole number"),
-    "bool": (bool, "True or False"),
-    "Sequence": ((list, tuple), "a list"),
-    "Mapping": (dict, "a dictionary"),
-}
+_DECODING_BINDING = re.compile(r"(\w+/)?(ringkas\.)?Decoding\.\w+")
 _SEED_NAMES = {"RANDOM_SEED", "Training.seed"}
 
 
@@ -46,8 +41,10 @@ class System:
     zero_shot: bool = False  # Whether the initial weights predict, with no training.
     score: str = ""  # What picks its checkpoint and its grid's winner, in place of the table's.
     method: str = ""
-    top: int | None = None
+    top: int | None = setting(None, least=1)
     use_title: bool = True
+    # A grid's bindings of `Decoding`. They are for predicting only, so its points share a run.
+    decoding_bindings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def learns(self) -> bool:
@@ -63,6 +60,15 @@ class System:
     @property
     def is_trained(self) -> bool:
         return bool(self.task) and not self.zero_shot
+
+    def with_bindings(self, bindings: Mapping[str, Any]) -> "System":
+        return replace(self, bindings={**self.bindings, **bindings})
+
+    def at(self, point: Mapping[str, Any]) -> "System":
+        """Returns the system at one point of a grid."""
+        decoding = {name: x for name, x in point.items() if _DECODING_BINDING.fullmatch(str(name))}
+        training = {name: x for name, x in point.items() if name not in decoding}
+        return replace(self.with_bindings(training), decoding_bindings=decoding)
 
     def by_seed(self, seeds: Sequence[int]) -> "dict[int | None, System]":
         """Returns the system for each seed, or itself under None if no seed would change it."""
@@ -90,11 +96,13 @@ class Row:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     model: str = ""  # Its name in `Experiment.models`, with which `name` then starts.
 
-    def points(self) -> list[tuple[dict[str, Any], System]]:
-        """Returns each combination of the grid's values, with its system. No grid has one."""
+    def points(self) -> list[dict[str, Any]]:
+        """Returns each combination of the grid's values. With no grid there is one, empty."""
         combinations = itertools.product(*self.grid.values())
-        points = [dict(zip(self.grid, values, strict=True)) for values in combinations]
-        return [(x, replace(self.system, bindings={**self.system.bindings, **x})) for x in points]
+        return [dict(zip(self.grid, values, strict=True)) for values in combinations]
+
+    def systems(self) -> list[System]:
+        return [self.system.at(point) for point in self.points()]
 
 
 @dataclass(frozen=True)
@@ -115,32 +123,32 @@ class Experiment:
     focus_coverage: bool = False
     by_language: bool = False
     correlations: Sequence[str] = ()
-    resamples: int = Scoring.resamples
-    seed: int = 0
+    resamples: int = setting(Scoring.resamples, least=100, most=100_000)
+    seed: int = setting(0, least=0)
     paper: Mapping[str, Any] = field(default_factory=dict)
     same_corpus: bool = False  # Whether the corpus is the paper's.
     seeds: Sequence[int] = ()  # Each trained row has a run for each. `seed` is the resampling's.
     models: Any = ()  # Gin files, or lists of them by name. Each model gets every row with a task.
 
     def __post_init__(self) -> None:
-        _check_kinds(self, "Experiment.")
-        Scoring(self.correlations)
+        check(self)
+        Scoring(self.correlations)  # It refuses an unknown score.
         for seed in self.seeds:
             require_number("A seed in Experiment.seeds", seed, int, least=0, most=2**32 - 1)
         if len(set(self.seeds)) < len(self.seeds):
             raise UserError(f"Experiment.seeds holds a seed twice: {self.seeds}.")
 
     def scoring(self, held_out: Sequence[str] = ()) -> Scoring:
-        how = (
-            self.convention,
-            self.stem_rouge,
-            self.by_language,
-            self.resamples,
-            self.seed,
-            held_out,
-        )
         unasked = () if self.focus_coverage else ("/focus", "/coverage")
-        return Scoring([key for key in self.scores if not str(key).endswith(unasked)], *how)
+        return Scoring(
+            scores=[key for key in self.scores if not str(key).endswith(unasked)],
+            convention=self.convention,
+            stem_rouge=self.stem_rouge,
+            by_language=self.by_language,
+            resamples=self.resamples,
+            seed=self.seed,
+            held_out=held_out,
+        )
 
     def paper_figures(self) -> Paper | None:
         if not self.paper:
@@ -253,17 +261,9 @@ def _system(record: Any, *also: str) -> System:
         values["keyphrases_from"] = _system(values["keyphrases_from"])
     elif values.get("retrain"):
         raise UserError(f"{record!r} has nothing to retrain with. Add 'keyphrases_from'.")
-    _check_kinds(system := System(**values), "A row's ")
+    system = System(**values)
+    check(system, owner="A row's ")
     Scoring([system.score] if system.score else [])  # It refuses an unknown score.
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system
-
-
-def _check_kinds(settings: Any, owner: str) -> None:
-    """Checks a dataclass's values against its annotations, which gin does not do."""
-    for each in dataclasses.fields(settings):
-        value = getattr(settings, each.name)
-        kinds, noun = _KINDS.get(getattr(each.type, "__name__", ""), (object, ""))
-        if not isinstance(value, kinds):
-            raise UserError(f"{owner}{each.name} must be {noun}, not {value!r}.")

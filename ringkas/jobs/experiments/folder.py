@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from ringkas.jobs import restart
 from ringkas.jobs.experiments import processes
 from ringkas.jobs.experiments.configuration import Recipe, recorded_settings
 from ringkas.jobs.experiments.hashing import hash_articles, hash_json
+from ringkas.migrations import upgrade_experiment
 from ringkas.train.logs import DevLossLog, logged_dev_scores, read_log
 
 FORMAT_VERSION = 1
@@ -42,14 +43,13 @@ class ExperimentFolder:
             raise UserError(
                 f"{self._marker} is damaged, or is not ours. Delete it, or choose another --output."
             ) from error
-        # They were begun by a release that picked checkpoints whatever the table showed.
-        found = sorted(run.name for run in self.path.glob("runs/*"))
-        self.older_runs: list[str] = self._stored.get("older_runs", found)
+        self._current = {"format_version": FORMAT_VERSION, **self._stored}
+        upgrade_experiment(self._current, [run.name for run in self.path.glob("runs/*")])
+        self.older_runs: list[str] = self._current["older_runs"]
 
     def create(self) -> None:
-        marker = {"format_version": FORMAT_VERSION, "older_runs": self.older_runs}
-        if marker != self._stored:
-            write_text(self._marker, json.dumps(marker) + "\n")
+        if self._current != self._stored:
+            write_text(self._marker, json.dumps(self._current) + "\n")
 
     def run(self, task: str, key: str) -> epath.Path:
         return self.path / "runs" / f"{_file_name(task)}-{key}"
@@ -63,7 +63,7 @@ class ExperimentFolder:
     def store_input(self, articles: Sequence[Article]) -> epath.Path:
         """Stores the articles that a network will read, and returns their file."""
         path = self.path / "inputs" / f"{hash_articles(articles)}.jsonl"
-        _store(articles, path)
+        _store_articles(articles, path)
         return path
 
     def store_corpus(self, splits: Mapping[str, Sequence[Article]]) -> epath.Path:
@@ -71,7 +71,7 @@ class ExperimentFolder:
         keys = {split: hash_articles(articles) for split, articles in splits.items()}
         folder = self.path / "corpora" / hash_json(keys)
         for split, articles in splits.items():
-            _store(articles, folder / f"{split}.jsonl")
+            _store_articles(articles, folder / f"{split}.jsonl")
         return folder
 
     def relative(self, path: epath.Path) -> str:
@@ -94,15 +94,17 @@ def is_stored(path: epath.Path, count: int) -> bool:
     return is_intact
 
 
-def record_checksum(path: epath.Path) -> None:
-    """Lets `is_stored` check a file that has just been written."""
+def store(path: epath.Path, count: int, write: Callable[[], object]) -> bool:
+    """Calls `write`, unless `path` holds its `count` articles already. Returns whether it did."""
+    if is_stored(path, count):
+        return False
+    write()
     write_text(_checksum_file(path), file_digest(path).hex())
+    return True
 
 
-def _store(articles: Sequence[Article], path: epath.Path) -> None:
-    if not is_stored(path, len(articles)):
-        write_articles(articles, path, bodies=True)
-        record_checksum(path)
+def _store_articles(articles: Sequence[Article], path: epath.Path) -> None:
+    store(path, len(articles), lambda: write_articles(articles, path, bodies=True))
 
 
 def _checksum_file(path: epath.Path) -> epath.Path:
@@ -136,7 +138,7 @@ class Run:
             "train",
             f"--gin_file={self.path / 'job.gin'}",
             *([f"--gin_search_paths={','.join(paths)}"] if paths else []),
-            _path_macro("DATA_DIR", str(self.recipe.data.data_dir)),
+            _path_macro("DATA_DIR", str(self.recipe.job.data.data_dir)),
             _path_macro("MODEL_DIR", str(self.path)),
         ]
 
@@ -166,10 +168,11 @@ class Run:
     def is_finished(self) -> bool:
         if not (run := self._open_checked()):
             return False
-        training, record = self.recipe.training, run.record
+        training, record = self.recipe.job.training, run.record
         if training.patience and record.evaluations_without_gain() >= training.patience:
             return True
-        last, is_evaluated = record.schedule["steps"], training.eval_period and self.has_dev
+        last = record.schedule["steps"]
+        is_evaluated = training.eval_period and self.has_dev
         return last in run.steps() and (last in record.scores or not is_evaluated)
 
     def checkpoint(self) -> epath.Path:

@@ -9,7 +9,7 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Article, read_articles
-from ringkas.errors import UserError, no_space_reason, require_number, unknown_name
+from ringkas.errors import UserError, no_space_reason, unknown_name
 from ringkas.eval import Embedder
 from ringkas.eval.comparison.report_files import check_report, write_report
 from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard
@@ -20,7 +20,8 @@ from ringkas.jobs.experiments.folder import ExperimentFolder, NotTrained, Run
 from ringkas.jobs.experiments.predictions import Predictions
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
 from ringkas.report.escaping import one_line
-from ringkas.spec.decoding import OTHER, Decoding, changed_decoding
+from ringkas.spec.decoding import changed_decoding
+from ringkas.spec.model import DEFAULT_DECODING
 from ringkas.tasks.catalogue import LINKED, mixture_members, task_specs
 
 _logger = logging.getLogger(__name__)
@@ -64,37 +65,26 @@ class ExperimentJob:
     def __init__(self, configuration: Configuration, output: epath.PathLike) -> None:
         """Checks every row, so that a mistake shows before hours of training. Writes nothing."""
         self._configuration, self._settings = configuration, configuration.experiment
-        self.rows, self._paper = self._settings.all_rows(), self._settings.paper_figures()
+        self.rows = self._settings.all_rows()
+        self._paper = self._settings.paper_figures()
         scoring = self._settings.scoring(configuration.data.held_out())
+        writers = [row.system for row in self.rows if _may_write_keyphrases(row.system)]
+        if writers and not any(system.reads_title for system in writers):
+            scoring = replace(scoring, use_title=False)
+
         self._folder = ExperimentFolder(output)
         self.report_folder = self._folder.report(configuration.name)
         self._predictions = Predictions(configuration, self._folder)
         for folder in (self._folder.path, self.report_folder):
             check_report(folder, self._predictions.corpus.folder)
+
         split = self._settings.split.lower()
         self._split = SPLIT_NAMES.get(split, split)
-        writers = [row.system for row in self.rows if _may_write_keyphrases(row.system)]
-        if writers and not any(system.reads_title for system in writers):
-            scoring = replace(scoring, use_title=False)
         self._board = Scoreboard(self._predictions.articles(self._split), scoring)
-        scored = {key.partition("/")[0] for key in scoring.scores}
-        self._fields = [field for field in TARGET_FIELDS if field in scored or not scored]
-        if not any(getattr(x, field) for x in self._board.references for field in self._fields):
-            raise UserError(
-                f"No article of the {self._split} split has {' or '.join(self._fields)} to score "
-                "against. Choose another corpus, or another SPLIT."
-            )
+        self._fields = self._scored_fields()
         self.failed: dict[str, str] = {}
         for row in self.rows:
-            if row.system.task and not (row.system.bindings or row.system.gin_files or row.grid):
-                configuration.recipe(row.system)  # A mistake in shared settings stops the job.
-            with self._recording_failure(row):
-                if row.grid and "dev" not in self._predictions.corpus.splits:
-                    raise UserError("A grid's best is chosen on dev, which the corpus lacks.")
-                for _, system in row.points():
-                    self._check(system, self._fields)
-                if row.grid:
-                    self._grid_articles(row)
+            self._check_row(row)
 
     def commands(self) -> Iterator[list[str]]:
         """Yields the command of each unfinished run, once."""
@@ -102,9 +92,7 @@ class ExperimentJob:
         seen = set()
         for row in self._working_rows():
             with self._recording_failure(row):
-                seeded = (system.by_seed(self._settings.seeds) for _, system in row.points())
-                systems = (system for by_seed in seeded for system in by_seed.values())
-                for run in (run for system in systems for run in self._runs(system, row.name)):
+                for run in self._runs_of_row(row):
                     if run.path not in seen and not run.is_finished():
                         seen.add(run.path)
                         yield run.command()
@@ -118,35 +106,36 @@ class ExperimentJob:
             with self._recording_failure(row):
                 system = row.system
                 if row.grid:
-                    grids[row.name] = search = self._search(row, train)
-                    system = row.points()[search.best][1]
+                    grids[row.name] = self._search(row, train)
+                    system = system.at(grids[row.name].chosen)
                 made[row.name] = self._predict(system, self._split, train)
         # Scoring comes last: an embedder in this process would take the devices from its children.
+        results = self._score(made, grids)
+        write_report(results, self.report_folder, self._folder.path)
+        return results
+
+    def _score(self, made: Mapping[str, _BySeed], grids: Mapping[str, GridSearch]) -> Results:
         embed = Embedder(FOCUS_COVERAGE_MODEL).layers if self._settings.focus_coverage else None
         curves: dict[epath.Path, tuple[str, Curves]] = {}  # Rows that share a run share its curve.
-        files = {}
         for row in self._working_rows():
             with self._recording_failure(row):
-                files[row.name] = self._files(made[row.name])
                 if runs := [run for _, run in made[row.name].values() if run]:
                     mean = Curves.mean([run.curves() for run in runs])
                     curves.setdefault(runs[0].path, (row.name, mean))
                 predictions = _read(made[row.name])
                 self._board.add(row.name, predictions, embed, use_title=row.system.reads_title)
-        results = Results(
-            self._settings.title or self._configuration.name,
-            self._board,
-            {row.name: row.baseline for row in self.rows if row.baseline != row.name},
-            [*self._notes(), *_checkpoint_notes(made)],
-            self._paper,
-            self._settings.correlations,
-            dict(curves.values()),
-            {row.name: self.failed[row.name] for row in self.rows if row.name in self.failed},
-            files,
-            grids,
+        return Results(
+            title=self._settings.title or self._configuration.name,
+            board=self._board,
+            baselines={row.name: row.baseline for row in self.rows if row.baseline != row.name},
+            notes=[*self._notes(), *_checkpoint_notes(made)],
+            paper=self._paper,
+            correlated=self._settings.correlations,
+            curves=dict(curves.values()),
+            failed={x.name: self.failed[x.name] for x in self.rows if x.name in self.failed},
+            files={name: self._files(by_seed) for name, by_seed in made.items()},
+            grids=grids,
         )
-        write_report(results, self.report_folder, self._folder.path)
-        return results
 
     def _predict(self, system: System, split: str, train: bool) -> _BySeed:
         return {
@@ -157,23 +146,24 @@ class ExperimentJob:
     def _search(self, row: Row, train: bool) -> GridSearch:
         """Scores each point of a row's grid on dev, by the mean over its seeds."""
         articles = self._grid_articles(row)
-        ids, board = {each.id for each in articles}, Scoreboard(articles, self._board.scoring)
+        ids = {each.id for each in articles}
+        board = Scoreboard(articles, self._board.scoring)
         preferred = self._predictions.selection.scores(row.system)
         scores = []
-        for _, system in row.points():
+        for system in row.systems():
             by_seed = _read(self._predict(system, "dev", train))
             judged = [[each for each in predictions if each.id in ids] for predictions in by_seed]
             board.add(row.name, judged, None, use_title=system.reads_title)
             key, score = board.main_score(row.name, preferred)
             scores.append(score)
-        return GridSearch(key, [point for point, _ in row.points()], scores)
+        return GridSearch(key, row.points(), scores)
 
     def _grid_articles(self, row: Row) -> list[Article]:
         """Returns the dev articles in the languages that every point of the grid is trained on."""
         articles = self._predictions.articles("dev")
-        for _, system in row.points():
-            recipe = self._configuration.recipe(system)
-            languages = self._predictions.selection.grid_languages(system, recipe)
+        for system in row.systems():
+            job = self._configuration.recipe(system).job
+            languages = self._predictions.selection.grid_languages(system, job)
             articles = [article for article in articles if article.language in languages]
         if not articles:
             raise UserError(
@@ -184,23 +174,51 @@ class ExperimentJob:
 
     def _files(self, made: _BySeed) -> dict[str, Any]:
         """Returns where the first seed's run and predictions lie, and under `seeds` each one's."""
-        seeds = [
-            {"predictions": self._folder.relative(path)}
-            | ({"run": self._folder.relative(run.path)} if run else {})
-            for path, run in made.values()
-        ]
-        listed = [{"seed": seed, **files} for seed, files in zip(made, seeds, strict=True)]
-        return seeds[0] | ({} if None in made else {"seeds": listed})
+        by_seed = {}
+        for seed, (path, run) in made.items():
+            by_seed[seed] = {"predictions": self._folder.relative(path)}
+            if run:
+                by_seed[seed]["run"] = self._folder.relative(run.path)
+        if None in by_seed:
+            return by_seed[None]
+        first = next(iter(by_seed.values()))
+        return {**first, "seeds": [{"seed": seed, **files} for seed, files in by_seed.items()]}
+
+    def _scored_fields(self) -> list[str]:
+        """Returns the fields that the table shows. Refuses a split that has none of them."""
+        scored = {key.partition("/")[0] for key in self._board.scoring.scores}
+        fields = [field for field in TARGET_FIELDS if field in scored or not scored]
+        if not any(getattr(x, field) for x in self._board.references for field in fields):
+            raise UserError(
+                f"No article of the {self._split} split has {' or '.join(fields)} to score "
+                "against. Choose another corpus, or another SPLIT."
+            )
+        return fields
+
+    def _check_row(self, row: Row) -> None:
+        if row.system.task and not (row.system.bindings or row.system.gin_files or row.grid):
+            self._configuration.recipe(row.system)  # A mistake in shared settings stops the job.
+        with self._recording_failure(row):
+            if row.grid and "dev" not in self._predictions.corpus.splits:
+                raise UserError("A grid's best is chosen on dev, which the corpus lacks.")
+            for system in row.systems():
+                self._check(system, self._fields)
+            if row.grid:
+                self._grid_articles(row)
 
     def _check(self, system: System, fields: Sequence[str]) -> None:
         if system.task:
+            changed_decoding(DEFAULT_DECODING, self._configuration.decoding(system))
             _check_task(system, self._configuration.recipe(system), fields)
         elif system.method not in METHODS:
             raise unknown_name("method", system.method, METHODS)
-        elif system.top is not None:
-            require_number("A row's top", system.top, int, least=1)
         if system.keyphrases_from:
             self._check(system.keyphrases_from, ["keyphrases"])
+
+    def _runs_of_row(self, row: Row) -> Iterator[Run]:
+        for system in row.systems():
+            for seeded in system.by_seed(self._settings.seeds).values():
+                yield from self._runs(seeded, row.name)
 
     def _runs(self, system: System, name: str) -> Iterator[Run]:
         if system.keyphrases_from:
@@ -262,13 +280,12 @@ def _read(made: _BySeed) -> list[Iterator[Article]]:
 
 def _check_task(system: System, recipe: Recipe, fields: Sequence[str]) -> None:
     """Refuses an unknown task, or one that writes none of the scored `fields`."""
-    changed_decoding({OTHER: Decoding()}, {OTHER: system.decoding})
-    if system.zero_shot and not recipe.model.initial_checkpoint:
+    if system.zero_shot and not recipe.job.model.initial_checkpoint:
         raise UserError("A zero-shot row needs pretrained weights. Set INITIAL_CHECKPOINT_PATH.")
 
     task, specs = system.task, task_specs()
     if not (spec := specs.get(task)):
-        names = [*specs, *mixture_members(), *recipe.data.mixtures]
+        names = [*specs, *mixture_members(), *recipe.job.data.mixtures]
         # A user's own tasks, and ours for other languages, are registered only in training.
         if task not in names and not recipe.search_paths and not task.startswith("maked_"):
             raise unknown_name("task or mixture", task, names)

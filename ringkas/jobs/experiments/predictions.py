@@ -1,26 +1,27 @@
 """Makes a row's predictions, or reuses those that the experiment folder already holds."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from etils import epath
 
-from ringkas.checkpoints.run_folder import checkpoint_steps
+from ringkas.checkpoints.weights import checkpoint_steps
 from ringkas.corpus import Article, Corpus, read_articles, write_articles
 from ringkas.errors import UserError
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.experiments import processes
-from ringkas.jobs.experiments.configuration import Configuration, Recipe
+from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import System
-from ringkas.jobs.experiments.folder import ExperimentFolder, Run, is_stored, record_checksum
+from ringkas.jobs.experiments.folder import ExperimentFolder, Run, is_stored, store
 from ringkas.jobs.experiments.hashing import SOURCES, hash_articles, hash_json, hash_source
 from ringkas.jobs.experiments.selection import Selection
+from ringkas.migrations import older_run_bindings
 from ringkas.release import code_digest
-from ringkas.spec.model import DEFAULT_LENGTHS, DEFAULT_PROMPTS
+from ringkas.spec.model import DEFAULT_PROMPTS
 from ringkas.tasks.catalogue import task_specs
 
 _logger = logging.getLogger(__name__)
@@ -44,10 +45,11 @@ class Predictions:
         if spec := task_specs().get(system.task):  # Other fields must not change the hash.
             fields = [field for field in fields if field in spec.targets]
         inputs = self._folder.store_input(self._inputs(system, split, train))
+        count = len(self.articles(split))
         if system.zero_shot:
-            return self._zero_shot(system, inputs, len(self.articles(split)), fields), None
+            return self._zero_shot(system, inputs, count, fields), None
         run = self.run(system, train=train)
-        return self._generated(run, system, inputs, len(self.articles(split)), fields, train), run
+        return self._generated(run, system, inputs, count, fields, train), run
 
     def _generated(
         self,
@@ -60,7 +62,8 @@ class Predictions:
     ) -> epath.Path:
         # They are kept inside the run, so that deleting the run deletes them.
         folder = run.path / "predictions"
-        key = hash_json(inputs.stem, fields, system.decoding, run.metric, code_digest())
+        decoding = self._configuration.decoding(system)
+        key = hash_json(inputs.stem, fields, decoding, run.metric, code_digest())
         if not checkpoint_steps(run.path):  # They may have been deleted to save space.
             written = list(folder.glob(f"{key}-*.jsonl"))
             if len(written) == 1 and is_stored(written[0], count):
@@ -70,14 +73,21 @@ class Predictions:
         checkpoint = run.checkpoint()
         # Orbax notes the time of writing there, so a step that is trained again differs.
         writer = hash_json(checkpoint.name, hash_source(str(checkpoint / "_CHECKPOINT_METADATA")))
-        if is_stored(path := folder / f"{key}-{writer}.jsonl", count):
-            _logger.info("Reusing %s.", path)
-            return path
-        _logger.info("Predicting with %s.", checkpoint)
-        how = {"fields": fields, "decoding": system.decoding, "hardware": run.recipe.hardware}
-        processes.predict_in_child("predict", inputs, path, run=str(checkpoint), **how)
-        record_checksum(path)
-        return path
+        path = folder / f"{key}-{writer}.jsonl"
+
+        def predict() -> None:
+            _logger.info("Predicting with %s.", checkpoint)
+            processes.predict_in_child(
+                "generate",
+                inputs,
+                path,
+                model={"initial_checkpoint": str(checkpoint)},
+                hardware=vars(run.recipe.job.hardware),
+                fields=fields,
+                decoding=decoding,
+            )
+
+        return _reused_or_made(path, count, predict)
 
     def _finish(self, run: Run, train: bool) -> None:
         """Finishes a run. One that has failed is not tried again for another row."""
@@ -96,33 +106,40 @@ class Predictions:
             splits = ["train", "dev"] if "dev" in self.corpus.splits else ["train"]
             inputs = {split: self._inputs(system, split, train) for split in splits}
             own_corpus = self._folder.store_corpus(inputs)
-        usual = self._planned(self._configuration.recipe(system, own_corpus))
-        if self._folder.older_runs and "targets" not in usual.recipe.data.lengths:
-            # In the hash of an older run, the target length is the default that it had.
-            lengths = {**usual.recipe.data.lengths, "targets": DEFAULT_LENGTHS["targets"]}
-            fixed = replace(system, bindings={**system.bindings, "TASK_FEATURE_LENGTHS": lengths})
-            older = self._planned(self._configuration.recipe(fixed, own_corpus))
+        if system.decoding_bindings:  # A folder may hold a run that was trained with them.
+            own = self._judged_run(system.with_bindings(system.decoding_bindings), own_corpus)
+            if checkpoint_steps(own.path):
+                return own
+        return self._judged_run(system, own_corpus)
+
+    def _judged_run(self, system: System, own_corpus: epath.Path | None) -> Run:
+        """Returns a run whose checkpoint is picked by the table's score."""
+        usual = self._planned(system, own_corpus)
+        if self._folder.older_runs:
+            as_before = system.with_bindings(older_run_bindings(usual.recipe.job.data.lengths))
+            older = self._planned(as_before, own_corpus)
             if older.path.name in self._folder.older_runs:
-                system, usual = fixed, older
-        if not (bindings := self.selection.checkpoint_bindings(system, usual.recipe)):
+                system, usual = as_before, older
+        job = usual.recipe.job
+        if not (bindings := self.selection.checkpoint_bindings(system, job)):
             return usual
-        judged = replace(system, bindings={**system.bindings, **bindings})
-        own = self._planned(self._configuration.recipe(judged, own_corpus))
+        own = self._planned(system.with_bindings(bindings), own_corpus)
         if checkpoint_steps(own.path) or not checkpoint_steps(usual.path):
             return own
         # A run that differs only in what picks its checkpoint may save training another.
         borrowed = replace(usual, metric=bindings.get("Training.best_metric"))
         if usual.path.name in self._folder.older_runs:
             return borrowed
-        learns_alike = len(bindings) == 1 and borrowed.metric and not usual.recipe.training.patience
+        learns_alike = len(bindings) == 1 and borrowed.metric and not job.training.patience
         return borrowed if learns_alike and usual.is_finished() and borrowed.has_its_best() else own
 
-    def _planned(self, recipe: Recipe) -> Run:
-        corpus = recipe.data.corpus()
+    def _planned(self, system: System, own_corpus: epath.Path | None) -> Run:
+        recipe = self._configuration.recipe(system, own_corpus)
+        corpus = recipe.job.data.corpus()
         fingerprint = self._fingerprint(corpus)
         key = hash_json(recipe.settings, recipe.sources, fingerprint)
-        path = self._folder.run(str(recipe.data.task), key)
-        return Run(path, recipe, fingerprint, "dev" in corpus.splits)
+        path = self._folder.run(system.task, key)
+        return Run(path, recipe, fingerprint, has_dev="dev" in corpus.splits)
 
     def _inputs(self, system: System, split: str, train: bool) -> list[Article]:
         """Returns a split's articles, with predicted keyphrases if the system asks for them."""
@@ -141,24 +158,28 @@ class Predictions:
         self, system: System, inputs: epath.Path, count: int, fields: Sequence[str]
     ) -> epath.Path:
         recipe, spec = self._configuration.recipe(system), task_specs().get(system.task)
-        model = {name: value for name, value in vars(recipe.model).items() if name != "config"}
-        how = {
+        job = recipe.job
+        asking = {
             "fields": fields,
             "given": spec.given if spec else (),
-            "marker_in_source": recipe.data.marker_in_source,
-            "lengths": recipe.data.lengths,
-            "decoding": {name: {**x, **system.decoding} for name, x in recipe.decoding.items()},
+            "marker_in_source": job.data.marker_in_source,
+            "lengths": job.data.lengths,
+            "decoding": self._configuration.decoding(system),
         }
-        weights = [recipe.settings.get(name) for name in (*SOURCES, "Hardware.dtype")]
-        asked = DEFAULT_PROMPTS | dict(recipe.model.prompts), recipe.model.trained_markers
-        key = hash_json(inputs.stem, how, weights, recipe.sources, asked, code_digest())
-        if is_stored(path := self._folder.extracted("zero_shot", key), count):
-            _logger.info("Reusing %s.", path)
-            return path
-        given = {"model": model, "hardware": recipe.hardware, **how}
-        processes.predict_in_child("zero_shot", inputs, path, **given)
-        record_checksum(path)
-        return path
+        names = *SOURCES, "Model.trained_markers", "Hardware.dtype"
+        weights = [recipe.settings.get(name) for name in names]
+        prompts = DEFAULT_PROMPTS | dict(job.model.prompts)
+        key = hash_json(inputs.stem, asking, weights, recipe.sources, prompts, code_digest())
+        path = self._folder.extracted("zero_shot", key)
+
+        def predict() -> None:
+            model = vars(replace(job.model, config=None))
+            hardware = vars(job.hardware)
+            processes.predict_in_child(
+                "generate", inputs, path, model=model, hardware=hardware, **asking
+            )
+
+        return _reused_or_made(path, count, predict)
 
     def _extracted(self, system: System, split: str) -> epath.Path:
         method, articles = METHODS[system.method], self.articles(split)
@@ -175,15 +196,21 @@ class Predictions:
         key = hash_json(
             options, hash_articles(articles), corpus, hash_source(encoder), code_digest()
         )
-        if is_stored(path := self._folder.extracted(system.method, key), len(articles)):
-            _logger.info("Reusing %s.", path)
-            return path
-        if encoder:
-            inputs = self._folder.store_input(articles)
-            processes.predict_in_child("embed", inputs, path, encoder=encoder, **options)
-        else:
-            fit = self.corpus.read("train") if fitted else None
-            # The corpus has removed any leaks, unless it was told to keep them.
-            write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
-        record_checksum(path)
-        return path
+        path = self._folder.extracted(system.method, key)
+
+        def predict() -> None:
+            if encoder:
+                inputs = self._folder.store_input(articles)
+                processes.predict_in_child("embed", inputs, path, encoder=encoder, **options)
+            else:
+                fit = self.corpus.read("train") if fitted else None
+                # The corpus has removed any leaks, unless it was told to keep them.
+                write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
+
+        return _reused_or_made(path, len(articles), predict)
+
+
+def _reused_or_made(path: epath.Path, count: int, predict: Callable[[], None]) -> epath.Path:
+    if not store(path, count, predict):
+        _logger.info("Reusing %s.", path)
+    return path

@@ -4,10 +4,10 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ringkas.corpus import TARGET_FIELDS, read_articles, write_articles
+from ringkas.corpus import Article, read_articles, write_articles
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Embedder, Predictor
@@ -15,6 +15,7 @@ from ringkas.extract import extract
 from ringkas.jobs.experiments import STEP_FLAG
 from ringkas.jobs.model import Model
 from ringkas.signals import PARENT_VARIABLE
+from ringkas.spec.decoding import Changes
 from ringkas.train.stopping import StopRequest
 
 _ERROR = "ringkas: error: "
@@ -78,39 +79,33 @@ def predict_in_child(step: str, articles: Any, output: Any, **options: Any) -> N
 
 
 def run_step(step: str, articles: str, output: str, **options: Any) -> None:
-    """Writes the predictions of the `embedding` method, of a run, or of untrained weights."""
+    """Writes the predictions of the `embedding` method, or those that a model generates."""
     inputs = read_articles(articles, require_body=False)
     if step == "embed":
         embed = Embedder(options.pop("encoder")).means
         write_articles(extract(inputs, embed=embed, keep_leaks=True, **options), output)
     else:
-        predictor, fields = (_predictor if step == "predict" else _zero_shot_predictor)(**options)
-        write_articles(predictor.predict(inputs, fields), output)
+        write_articles(_generate(inputs, **options), output)
 
 
-def _predictor(
-    run: str, fields: Sequence[str], decoding: Mapping[str, Any], hardware: Mapping[str, Any]
-) -> tuple[Predictor, list[str]]:
-    changes = dict.fromkeys(TARGET_FIELDS, decoding)
-    predictor = Predictor(run, decoding=changes, hardware=Hardware(**hardware))
-    if not (learned := [field for field in fields if field in predictor.fields]):
-        raise UserError(
-            f"{run} did not learn to write {' or '.join(fields)} for our articles. Mix in a task "
-            "that does, or score the run with `ringkas eval`."
-        )
-    return predictor, learned
-
-
-def _zero_shot_predictor(
+def _generate(
+    articles: Iterable[Article],
     model: Mapping[str, Any],
     hardware: Mapping[str, Any],
-    fields: list[str],
-    given: Sequence[str],
-    marker_in_source: bool,
-    lengths: Mapping[str, int],
-    decoding: Mapping[str, Any],
-) -> tuple[Predictor, list[str]]:
+    fields: Sequence[str],
+    decoding: Changes,
+    given: Sequence[str] = (),
+    marker_in_source: bool = False,
+    lengths: Mapping[str, int] | None = None,
+) -> Iterator[Article]:
+    """Predicts with a run's checkpoint, or with weights that the last three tell how to ask."""
     weights = Model(**model).open_untrained(marker_in_source, given)
-    weights.spec = weights.spec.with_lengths(lengths)
+    weights.spec = weights.spec.with_lengths(lengths or {})
     weights.config.check_lengths(weights.spec.lengths)
-    return Predictor(weights, decoding=decoding, hardware=Hardware(**hardware)), fields
+    predictor = Predictor(weights, decoding=decoding, hardware=Hardware(**hardware))
+    if not (learned := [field for field in fields if field in predictor.fields]):
+        raise UserError(
+            f"{weights.name} did not learn to write {' or '.join(fields)} for our articles. Mix in "
+            "a task that does, or score the run with `ringkas eval`."
+        )
+    return predictor.predict(articles, learned)

@@ -52,6 +52,42 @@ def test_the_runs_in_a_folder_of_format_version_1_keep_their_names(tmp_path):
     assert runs(file, corpus) == [stored]
 
 
+@pytest.mark.parametrize(
+    ("lines", "stored"),
+    [
+        (["DROPOUT_RATE = 0.0", "FREEZE = 'encoder'", "NUM_MICROBATCHES = 2"], "76a0c3ebd75e"),
+        (
+            [
+                "Decoding.beam_size = 2",
+                "title/Decoding.beam_size = 4",
+                "Decoding.length_penalty = 1",
+            ],
+            "568b824a83ae",
+        ),
+        (["include 'models/mbart_large_50.gin'", "include 'runs/lipkey.gin'"], "7822d0d00237"),
+        (
+            [
+                "Hardware.attention = 'plain'",
+                "LABEL_SMOOTHING = 0.1",
+                "LOSS_WEIGHTS = {'title': 2.0}",
+            ],
+            "15886ad8a773",
+        ),
+        (
+            ["import stored_tasks", "Data.extra_tasks = [@add_stored]", "add_stored.rate = 2.0"],
+            "155dfd3c721b",
+        ),
+    ],
+)
+def test_a_run_has_the_name_that_users_folders_have_for_it(tmp_path, lines, stored):
+    code = "import gin\n@gin.configurable\ndef add_stored(corpus, vocabulary, rate=1): ...\n"
+    (tmp_path / "stored_tasks.py").write_bytes(code.encode())
+    file = definition(tmp_path / "mine.gin", SUMMARY, "include 'models/tiny.gin'", *lines)
+    corpus = Path(__file__).parent / "experiment_v1" / "corpus"
+    (command,) = experiment_commands(str(file), corpus, tmp_path, bindings=["TRAIN_STEPS = 4"])
+    assert macro(command, "MODEL_DIR").name == f"lipkey_summary-{stored}"
+
+
 def test_a_run_is_the_same_only_if_what_it_would_learn_is(corpus, tmp_path):
     file = definition(tmp_path / "mine.gin", SUMMARY)
     usual = runs(file, corpus)
@@ -131,6 +167,8 @@ def test_retraining_is_on_rake_s_keyphrases_of_a_corpus_with_its_own_columns(tmp
         ([{"name": "a"}], "", "either a 'task' or a 'method'"),
         ([{"task": "lipkey_title", "binding": {}}], "", "Did you mean 'bindings'?"),
         ([{"task": "lipkey_title", "bindings": ["a"]}], "", "bindings must be a dictionary"),
+        ([{"method": "lead", "top": 0}], "", "A row's top must be a whole number of at least 1"),
+        (SUMMARY, "--gin.DTYPE=float16", "overflow its range"),
         ([{"method": "lead", "baseline": "led"}], "", "Did you mean 'lead'?"),
         (SUMMARY, "--gin.TRAIN_STEP=1", "Did you mean 'TRAIN_STEPS'?"),
         (SUMMARY, "--gin.TRAIN_STEPS=0", "TRAIN_STEPS must be"),

@@ -60,8 +60,8 @@ def test_a_run_is_told_the_tables_score_only_where_it_would_use_another(
     file = table(corpus, {"task": task}, f"Experiment.scores = {scores}", line)
     configuration = Configuration(file, corpus, [], [], [])
     (row,) = configuration.experiment.all_rows()
-    selection, recipe = Selection(configuration.experiment), configuration.recipe(row.system)
-    assert selection.checkpoint_bindings(row.system, recipe) == expected
+    selection, job = Selection(configuration.experiment), configuration.recipe(row.system).job
+    assert selection.checkpoint_bindings(row.system, job) == expected
 
 
 def test_tables_5_and_6_share_the_generator_that_table_5s_score_picks(corpus, tmp_path):
@@ -90,19 +90,21 @@ def used(monkeypatch):
         run.command()
         shutil.copy(run.path / "job.gin", run.path / "config.gin")
         shutil.copy(STORED_RUN / "run.json", run.path)
-        own, task = best[run.recipe.training.best_metric or "title/rouge1"], run.recipe.data.task
+        job = run.recipe.job
+        own, task = best[job.training.best_metric or "title/rouge1"], job.data.task
         for step in {own, 3}:
             write_lines(Path(run.path, f"checkpoint_{step}", "commit_success.txt"), [])
         log = [{"step": x} | {key: int(x == top) for key, top in best.items()} for x in (1, 2, 3)]
         write_lines(Path(run.path, "inference_eval", f"{task}-metrics.jsonl"), log)
         stored = RunFolder(run.path)
-        changes = {"task": task, "origin": {"corpus": None}, "schedule": {"steps": 3}}
+        changes = {"origin": {"corpus": None}, "schedule": {"steps": 3}}
         scores = {step: int(step == own) for step in (1, 2, 3)}
-        stored.write(dataclasses.replace(stored.record, scores=scores, **changes))
+        record = dataclasses.replace(stored.record, scores=scores, **changes)
+        stored.write(record, dataclasses.replace(stored.spec, task=task))
 
-    def predict(step, inputs, output, run, **options):
-        checkpoints.append(Path(run))
-        known = "en" if "RATE = 1\n" in Path(run).with_name("job.gin").read_text() else "id"
+    def predict(step, inputs, output, model, **options):
+        checkpoints.append(checkpoint := Path(model["initial_checkpoint"]))
+        known = "en" if "RATE = 1\n" in checkpoint.with_name("job.gin").read_text() else "id"
         articles = read_articles(inputs)
         wrong = {"title": "Wrong"}
         written = (x if x.language == known else dataclasses.replace(x, **wrong) for x in articles)
@@ -155,6 +157,32 @@ def test_other_code_extracts_again(corpus, used, monkeypatch):
     monkeypatch.setattr(predictions, "code_digest", lambda: "another release")
     (after,) = experiment(file, corpus, corpus.parent / "out")["rows"]
     assert after["predictions"] != before["predictions"]
+
+
+def test_a_grids_points_that_differ_only_in_decoding_share_a_run(corpus, used):
+    grid = {"LEARNING_RATE": [1, 2], "title/Decoding.beam_size": [1, 2, 3]}
+    file = table(corpus, {"task": "lipkey_title", "grid": grid})
+    assert len(experiment_commands(file, corpus, corpus.parent / "out")) == 2
+    (row,) = experiment(file, corpus, corpus.parent / "out")["rows"][:1]
+    assert len(row["grid"]["dev"]) == len(used) == 6  # Dev and test hold the same articles.
+    assert len({checkpoint.parent for checkpoint in used}) == 2
+
+
+def test_a_run_that_was_trained_with_a_points_decoding_serves_that_point(corpus, used):
+    output = corpus.parent / "out"
+    for beams in (1, 2):
+        row = {"task": "lipkey_title", "bindings": {"Decoding.beam_size": beams}}
+        experiment(table(corpus, row), corpus, output)
+    file = table(corpus, {"task": "lipkey_title", "grid": {"Decoding.beam_size": [1, 2]}})
+    assert experiment_commands(file, corpus, output) == []
+    assert experiment(file, corpus, output, train=False)["failed"] == []
+
+
+def test_a_wrong_decoding_in_a_grid_fails_its_row_before_training(corpus, used):
+    file = table(corpus, {"task": "lipkey_title", "grid": {"Decoding.beam_size": [1, 0]}})
+    (failed,) = experiment(file, corpus, corpus.parent / "out")["failed"]
+    assert "Decoding.beam_size must be" in failed["error"]
+    assert not (corpus.parent / "out" / "runs").exists()
 
 
 _BOTH = "MIXTURES = {'m': {'maked_en_title': 1, 'maked_id_title': 1}}"

@@ -50,8 +50,11 @@ def test_its_run_is_found_and_predicts_anew_what_it_did(output, monkeypatch):
     assert ringkas(*command(output, "--print-commands")) == ""
     ringkas(*command(output, "--collect"))
     now, before = results(output), results(STORED / "output")
-    new, old = (each["rows"][1]["predictions"] for each in (now, before))
-    assert new != old and read_lines(output / new) == read_lines(STORED / "output" / old)
+    assert len(before["rows"]) == 3
+    for new, old in zip(now["rows"], before["rows"], strict=True):
+        assert new["predictions"] != old["predictions"]  # Other code wrote those.
+        written = read_lines(output / new["predictions"])
+        assert written == read_lines(STORED / "output" / old["predictions"]), old["name"]
     # The signature names the versions of libraries.
     assert_holds(now, before, ignored=["predictions", "signature"])
     assert "Training loss" in (output / "report.html").read_text(encoding="utf-8")

@@ -21,26 +21,23 @@ def _one_process(monkeypatch):
     monkeypatch.setattr(processes, "run_command", in_this_process)
 
 
-def test_a_grids_best_is_chosen_on_dev_and_reported_over_its_seeds(learned, tmp_path):
-    # The initial weights know dev by heart, and training on other titles makes them forget it.
+def test_a_grid_over_decoding_trains_once_for_each_seed_and_is_decided_on_dev(learned, tmp_path):
+    # The initial weights know dev by heart, and one title of the other splits.
     others = [x | {"title": y["title"]} for x, y in zip(SHORT, SHORT[::-1], strict=True)]
     corpus = short_corpus(tmp_path / "corpus", [*others[:3], SHORT[3]])
     short_corpus(corpus, SHORT, ["dev"])
-    rows = [{"name": "swept", "task": "lipkey_title", "grid": {"LEARNING_RATE": [0.1, 0]}}]
+    rows = [{"name": "swept", "task": "lipkey_title", "grid": {"Decoding.min_length": [20, 0]}}]
     lines = "Experiment.seeds = [3, 4]", "Experiment.scores = ['title/rouge1']"
     file, output = definition(tmp_path / "mine.gin", rows, *lines), tmp_path / "out"
-    flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.EVAL_PERIOD=4"
-    arguments = experiment(file, corpus, output, *flags)
-    assert len(set(ringkas(*arguments, "--print-commands").splitlines())) == 4
-    printed = ringkas(*arguments)
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
+    printed = ringkas(*experiment(file, corpus, output, *flags, "--gin.EVAL_PERIOD=4"))
 
     (row,) = results(output)["rows"]
-    assert row["grid"]["chosen"] == {"LEARNING_RATE": 0} and row["grid"]["dev"][1] == 100
-    runs = [RunFolder(output / each["run"]).record for each in row["seeds"]]
-    assert [(x.schedule["seed"], x.settings_at(1)["LEARNING_RATE"]) for x in runs] == [
-        (3, 0),
-        (4, 0),
-    ]
+    assert row["grid"]["chosen"] == {"Decoding.min_length": 0}
+    assert row["grid"]["dev"][0] < row["grid"]["dev"][1] == 100
+    runs = [output / each["run"] for each in row["seeds"]]
+    assert [RunFolder(run).record.schedule["seed"] for run in runs] == [3, 4]
+    assert set(output.glob("runs/*")) == set(runs)
     files = (read_articles(output / x["predictions"], require_body=False) for x in row["seeds"])
     gold = list(read_articles(corpus / "test.jsonl"))
     scores = [score_articles(each, gold)["title/rouge1"] for each in files]
