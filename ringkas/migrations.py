@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 Record = dict[str, Any]
 
 _OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
@@ -60,6 +62,23 @@ def upgrade_experiment(marker: Record, runs: list[str]) -> None:
 def older_run_bindings(lengths: Mapping[str, int]) -> Record:
     """Returns the gin bindings with which a row has the name and the settings of an older run."""
     return {"TASK_FEATURE_LENGTHS": {"targets": _OLD_TARGET_LENGTH, **lengths}}
+
+
+def upgrade_tagger(texts: Record, arrays: Record) -> None:
+    """Migrates the JSON and the arrays of `tagger.npz`. A hash that was not stored becomes 0.
+
+    What they lack decides, and not the version: an update saved format 1's content as format 2.
+    """
+    texts.setdefault("calibration", None)
+    texts.setdefault("lemmas", False)
+    texts.setdefault("use_title", True)
+    for code in texts["tags"]:
+        articles = len(arrays[f"{code}.vectors.indptr"]) - 1
+        # Format 1 has no fingerprints, and after an update only those of the last articles.
+        known = arrays.get(f"{code}.fingerprints", np.zeros(0, np.uint64))
+        arrays[f"{code}.fingerprints"] = np.pad(known, (articles - len(known), 0))
+        for name in ("ids", "urls", "sketches"):
+            arrays.setdefault(f"{code}.{name}", 0)
 
 
 def _first_settings(run: Record) -> Record:

@@ -17,7 +17,7 @@ from ringkas.corpus.writing import input_files
 from ringkas.errors import UserError
 from ringkas.extract import extract
 from ringkas.extract.embedding import EMBEDDING_MODEL, Embed
-from ringkas.extract.methods import METHODS
+from ringkas.extract.methods import METHODS, methods_taking
 from ringkas.files import absolute, refuse_inputs
 
 
@@ -31,7 +31,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         metavar="N",
         help="at most N phrases (default: 10), or N sentences (lead: 1, oracle: no limit)",
     )
-    add("--no-title", action="store_true", help="read the body alone, also when fitting")
+    add("--no-title", dest="use_title", action="store_false", help="read, and fit on, bodies alone")
     add("--keep-leaks", action="store_true", help="also read a body's closing list of its own tags")
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
     add(
@@ -66,25 +66,14 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
             raise UserError(f"--save writes {flags.output}. Give --output another name.")
 
     reading = {"language": flags.language, **reading_options(flags)}
-    embeds = flags.method in METHODS and METHODS[flags.method].embeds
+    options = {name: value for name, value in vars(flags).items() if methods_taking(name)}
+    options |= tag_lists(flags)
+    options["fit"] = _training_articles(flags.fit, reading)
+    options["update"] = _training_articles(flags.update, reading)
     articles = () if flags.articles is None else checked_articles(flags.articles, **reading)
-    predict = functools.partial(
-        extract,
-        method=flags.method,
-        top=flags.top,
-        use_title=not flags.no_title,
-        fit=_training_articles(flags.fit, reading),
-        save=flags.save,
-        model=None if embeds else flags.model,
-        embed=_encoder(flags.model or EMBEDDING_MODEL) if embeds else None,
-        diversity=flags.diversity,
-        scores=flags.scores,
-        threshold=flags.threshold,
-        update=_training_articles(flags.update, reading),
-        time_order=flags.time_order,
-        keep_leaks=flags.keep_leaks,
-        **tag_lists(flags),
-    )
+    if flags.method in methods_taking("embed"):
+        options["embed"] = _encoder(options.pop("model") or EMBEDDING_MODEL)
+    predict = functools.partial(extract, method=flags.method, **options)
     write_predictions(predict, articles, flags.output)
 
 

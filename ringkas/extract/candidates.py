@@ -95,9 +95,9 @@ def all_spans(document: Document, longest: int, cuts: Mask | None = None) -> Spa
     return spans[document.chunk[spans.starts] == document.chunk[spans.ends - 1]]
 
 
-def ngrams(document: Document, longest: int = 3) -> Spans:
-    """Returns the spans without a number that pass `is_phrase`."""
-    spans = all_spans(document, longest, ~document.attached)
+def ngrams(document: Document) -> Spans:
+    """Returns the spans of up to three words, without a number, that pass `is_phrase`."""
+    spans = all_spans(document, 3, ~document.attached)
     return spans[is_phrase(document, spans) & (spans.sums(document.number) == 0)]
 
 

@@ -13,7 +13,7 @@ from ringkas.extract.names import following, name_words, previous
 from ringkas.extract.parts_of_speech import WordClass, word_classes
 from ringkas.extract.symbols import plain_gaps, spans_with_affixes, without_addresses
 from ringkas.text import normal_form, sentence_spans, stem, stop_words
-from ringkas.text.morphology import lemma
+from ringkas.text.morphology import INFLECTED, lemma
 from ringkas.text.word_lists import always_capitalised, generic_words, name_links
 
 _CACHED_WORDS = 1 << 17
@@ -50,7 +50,7 @@ class Document:
     number: Mask  # Holds no letter.
     capital: Mask
     acronym: Mask
-    lemmas: bool = False  # Whether `stems` are those of `root`.
+    lemmas: bool  # Whether names are put into their dictionary form, as in `root`.
 
     def __len__(self) -> int:
         return len(self.words)
@@ -135,7 +135,7 @@ def analyze(article: Article, lemmas: bool = False) -> Document:
         number=number,
         capital=traits["capital"],
         acronym=traits["acronym"],
-        lemmas=lemmas,
+        lemmas=lemmas and language in INFLECTED,
     )
 
 

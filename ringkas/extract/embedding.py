@@ -1,12 +1,16 @@
 """KeyBERT's method (Grootendorst, 2020): the phrases whose vectors lie nearest the text's."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ringkas.corpus import Article
+from ringkas.errors import UserError, require_number
 from ringkas.extract.candidates import group, noun_phrases, ranking, surface_form
 from ringkas.extract.document import analyze
+from ringkas.extract.pipeline import Extractor, Method
 
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -17,7 +21,23 @@ _MOST_PHRASES = 500  # The commonest. Each costs a pass through the encoder.
 _CHARACTERS_READ = 20_000  # More than any encoder's positions hold.
 
 
-def embedding(embed: Embed, diversity: float, article: Article, top: int) -> list[str]:
+@dataclass(frozen=True, kw_only=True)
+class Embedding(Method):
+    embed: Embed | None = None
+    diversity: float = 0.0  # The penalty on a phrase that is similar to one already chosen.
+
+    workers = 1  # The encoder uses every core, or an accelerator that only one process can hold.
+
+    def extractor(self) -> Extractor:
+        require_number("--diversity", self.diversity, float, least=0, most=1)
+        if self.embed is None:
+            raise UserError(
+                "embedding needs an encoder. Give embed=ringkas.eval.Embedder(name).means."
+            )
+        return partial(_nearest, self.embed, self.diversity)
+
+
+def _nearest(embed: Embed, diversity: float, article: Article, top: int) -> list[str]:
     document = analyze(article)
     candidates = group(noun_phrases(document), document.stems)
     commonest = ranking(candidates, candidates.counts)[:_MOST_PHRASES]

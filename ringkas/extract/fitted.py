@@ -1,23 +1,35 @@
 """What the fitted methods share: a model for each language, and document frequencies."""
 
-from collections.abc import Collection, Mapping
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
+from ringkas.corpus import Article
 from ringkas.extract.hashing import Floats, Ints, Keys, find_sorted, gather
 
 T = TypeVar("T")
 _MOST_STRAYS, _STRAY_SHARE = 10, 0.05  # In articles, and of the largest language.
+_MOST_PHRASES = 4_000_000
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Fitted(Generic[T]):
-    """A method that learnt a model for each language, largest first."""
+    """A model for each language, largest first. `strays` are too small to trust their codes."""
 
     by_language: Mapping[str, T]
-    strays: Collection[str] = field(default=(), kw_only=True)  # See `stray_languages`.
+    strays: Collection[str] = field(default=(), kw_only=True)
+
+    @classmethod
+    def of(cls, models: Mapping[str, T], articles: Counter[str]) -> Self:
+        """Orders the models by how many `articles` each language has, and finds the strays."""
+        few = min(_MOST_STRAYS, _STRAY_SHARE * max(articles.values(), default=0))
+        strays = [code for code, count in articles.items() if count <= few]
+        return cls({code: models[code] for code, _ in articles.most_common()}, strays=strays)
 
     @property
     def stand_ins(self) -> list[str]:
@@ -25,21 +37,30 @@ class Fitted(Generic[T]):
         return list(self.by_language)[:1]
 
     @property
-    def fallback(self) -> str:
-        return self.stand_ins[0]
+    def largest(self) -> T:
+        return self.by_language[self.stand_ins[0]]
+
+    def has_learnt(self, language: str) -> bool:
+        return language in self.by_language and language not in self.strays
 
     def for_language(self, language: str) -> T:
-        is_learnt = language in self.by_language and language not in self.strays
-        return self.by_language[language if is_learnt else self.fallback]
+        return self.by_language[language] if self.has_learnt(language) else self.largest
 
-
-def stray_languages(articles: Mapping[str, int]) -> list[str]:
-    """Returns the languages with so few of the articles that their codes may be mistakes."""
-    most = min(_MOST_STRAYS, _STRAY_SHARE * max(articles.values(), default=0))
-    return [language for language, count in articles.items() if count <= most]
-
-
-_MOST_PHRASES = 4_000_000
+    def with_notices(self, predictions: Iterable[Article]) -> Iterator[Article]:
+        """Yields the predictions, and names once each language for which another stands in."""
+        named = set()
+        for prediction in predictions:
+            language = prediction.language
+            if not self.has_learnt(language) and language not in named:
+                named.add(language)
+                is_stray = language in self.strays
+                _logger.warning(
+                    "%s in %r, so what was learnt for %s serves instead.",
+                    "Too few training articles are" if is_stray else "No training article is",
+                    language,
+                    " or ".join(map(repr, self.stand_ins)),
+                )
+            yield prediction
 
 
 @dataclass(frozen=True)

@@ -3,32 +3,43 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from ringkas.corpus import Article
 from ringkas.errors import UserError
-from ringkas.extract.fitted import Fitted, stray_languages
+from ringkas.extract.fitted import Fitted
+from ringkas.extract.pipeline import Extractor, Method
 from ringkas.text import normal_form
 
+_logger = logging.getLogger(__name__)
 
-class Frequent(Fitted[list[str]]):
+
+@dataclass(frozen=True, kw_only=True)
+class Frequent(Method):
+    fit: Iterable[Article] | None = None
+
+    learns = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fit is None:
+            raise UserError("frequent learns from articles with keyphrases. Give --fit with some.")
+
+    def extractor(self) -> Extractor:
+        tagged: Counter[str] = Counter()
+
+        def counted() -> Iterator[Article]:
+            for article in self.without_leaks(self.training_articles(self.fit, "--fit")):
+                tagged[article.language] += bool(tags_of(article))
+                yield article
+
+        tags = count_tags(counted())
+        return _Commonest.of(tags, +tagged)
+
+
+class _Commonest(Fitted[list[str]]):
     def __call__(self, article: Article, top: int) -> list[str]:
         return self.for_language(article.language)[:top]
-
-
-def fit_frequent(articles: Iterable[Article]) -> Frequent:
-    sizes: Counter[str] = Counter()
-
-    def counted() -> Iterator[Article]:
-        for article in articles:
-            sizes[article.language] += bool(tags_of(article))
-            yield article
-
-    tags = count_tags(counted())
-    largest_first = {code: tags[code] for code, size in sizes.most_common() if size}
-    return Frequent(largest_first, strays=stray_languages(+sizes))
-
-
-logger = logging.getLogger(__name__)
 
 
 def tags_of(article: Article) -> dict[str, str]:
@@ -52,7 +63,7 @@ def count_tags(articles: Iterable[Article]) -> dict[str, list[str]]:
             "or choose a method that needs none, such as tfidf."
         )
     if untagged:
-        logger.warning("Training articles left out for having no keyphrases: %d.", untagged)
+        _logger.warning("Training articles left out for having no keyphrases: %d.", untagged)
     return {
         language: [
             spellings.most_common(1)[0][0]

@@ -1,57 +1,57 @@
-"""The table of extraction methods. To add one, write its file and add a line here."""
+"""The table of extraction methods, and `extract`. A new method is a file and a line here."""
 
-import sys
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from etils import epath
-
 from ringkas.corpus import Article
-from ringkas.extract.embedding import Embed, embedding
-from ringkas.extract.frequent import fit_frequent
+from ringkas.errors import UserError, unknown_name
+from ringkas.extract.embedding import Embedding
+from ringkas.extract.frequent import Frequent
 from ringkas.extract.graph_ranking import multipartite, textrank
+from ringkas.extract.pipeline import Method, plain
 from ringkas.extract.rake import rake
-from ringkas.extract.summaries import lead, oracle
-from ringkas.extract.tagger import fit_tagger, load_tagger, save_tagger
-from ringkas.extract.tfidf import fit_tfidf
+from ringkas.extract.summaries import Lead, Oracle
+from ringkas.extract.tagger.method import Tagging
+from ringkas.extract.tfidf import TfIdf
 from ringkas.extract.yake import yake
 
-# From an article, and how many to pick, to a summary or ranked phrases. It keeps no state.
-Extractor = Callable[[Article, int], str | list[str]]
-
-
-@dataclass(frozen=True)
-class Method:
-    """How a method gets its `Extractor`: one of `ready`, `fit` and `embeds` is set."""
-
-    ready: Extractor | None = None
-    fit: Callable[[Iterable[Article]], Extractor] | None = None
-    load: Callable[[epath.PathLike], Extractor] | None = None
-    save: Callable[[Any, epath.PathLike], None] | None = None
-    embeds: Callable[[Embed, float, Article, int], list[str]] | None = None
-    top: int = 10  # The default of --top.
-    fits_on_input: bool = False  # Without --fit, it is fitted on the articles to extract from.
-    reads_summary: bool = False
-
-    @property
-    def learns(self) -> bool:
-        """Whether it needs training articles with keyphrases."""
-        return bool(self.fit) and not self.fits_on_input
-
-    def takes(self, option: str) -> bool:
-        return bool({"fit": self.fit, "embed": self.embeds}[option])
-
-
-METHODS = {
-    "lead": Method(lead, top=1),
-    "oracle": Method(oracle, top=sys.maxsize, reads_summary=True),
-    "rake": Method(rake),
-    "tfidf": Method(fit=fit_tfidf, fits_on_input=True),
-    "yake": Method(yake),
-    "textrank": Method(textrank),
-    "multipartite": Method(multipartite),
-    "embedding": Method(embeds=embedding),
-    "frequent": Method(fit=fit_frequent),
-    "tagger": Method(fit=fit_tagger, load=load_tagger, save=save_tagger),
+METHODS: dict[str, type[Method]] = {
+    "lead": Lead,
+    "oracle": Oracle,
+    "rake": plain(rake),
+    "tfidf": TfIdf,
+    "yake": plain(yake),
+    "textrank": plain(textrank),
+    "multipartite": plain(multipartite),
+    "embedding": Embedding,
+    "frequent": Frequent,
+    "tagger": Tagging,
 }
+
+
+def extract(articles: Iterable[Article], method: str, **options: Any) -> Iterator[Article]:
+    """Streams one prediction for each article, in order. Fitting and saving happen at the call.
+
+    `options` are the fields of the method's class in `METHODS`, and None stands for the default.
+    Another method's option is refused, unless it is left at its default.
+    """
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    own = {}
+    for option, value in options.items():
+        takers = methods_taking(option)
+        if not takers:
+            raise UserError(f"No extraction method has the option {option!r}.")
+        if value is None:
+            continue
+        if method in takers:
+            own[option] = value
+        elif value != getattr(METHODS[takers[0]], option):
+            flag, able = option.replace("_", "-"), ", ".join(takers)
+            raise UserError(f"{method} cannot use --{flag}. Leave it out, or choose from: {able}.")
+    chosen = METHODS[method](**own)
+    return chosen.predictions(chosen.inputs(articles))
+
+
+def methods_taking(option: str) -> list[str]:
+    return [name for name, method in METHODS.items() if method.takes(option)]

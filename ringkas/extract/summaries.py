@@ -1,19 +1,63 @@
 """Extractive summaries: Lead-N, and the greedy oracle that reads the reference summary."""
 
+import logging
+import sys
 from bisect import bisect, insort
 from collections import Counter
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from ringkas.corpus import Article
+from ringkas.errors import UserError
 from ringkas.extract.hashing import Floats, Ints
+from ringkas.extract.pipeline import Extractor, Method
 from ringkas.metrics import rouge_tokens
 from ringkas.text import sentence_spans
 
 T = TypeVar("T")
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lead(Method):
+    top: int = 1
+
+    def extractor(self) -> Extractor:
+        return lead
+
+
+@dataclass(frozen=True, kw_only=True)
+class Oracle(Method):
+    top: int = sys.maxsize
+
+    def extractor(self) -> Extractor:
+        return oracle
+
+    def predictions(self, articles: Iterator[Article]) -> Iterator[Article]:
+        return super().predictions(_with_summaries(articles))
+
+
+def _with_summaries(articles: Iterator[Article]) -> Iterator[Article]:
+    """Yields the articles once one has a summary, so that a wrong file prints no predictions."""
+    held, missing = [], 0
+    for article in articles:
+        held.append(article)
+        if article.summary:
+            break
+    if held and not held[-1].summary:
+        raise UserError(
+            "oracle needs reference summaries, and no article has one. Give articles with a "
+            "`summary` field, or use --method lead."
+        )
+    for article in chain(held, articles):
+        missing += not article.summary
+        yield article
+    if missing:
+        _logger.warning("Articles given an empty summary, as they have no reference: %d.", missing)
 
 
 def lead(article: Article, top: int) -> str:

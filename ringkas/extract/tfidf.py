@@ -1,11 +1,13 @@
 """TF-IDF over phrases (Salton and Buckley, 1988)."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ringkas.corpus import Article
+from ringkas.corpus.spool import spooled
 from ringkas.extract.candidates import (
     LONGEST_RUN,
     Candidates,
@@ -20,23 +22,36 @@ from ringkas.extract.candidates import (
     top_phrases,
 )
 from ringkas.extract.document import Document, analyze
-from ringkas.extract.fitted import Fitted, Frequencies, FrequencyCounter, stray_languages
+from ringkas.extract.fitted import Fitted, Frequencies, FrequencyCounter
 from ringkas.extract.hashing import Keys, find_sorted, gather
 from ringkas.extract.parallel import map_articles
+from ringkas.extract.pipeline import Extractor, Method
 
 _MULTIWORD_BOOST = 1.5  # A lone word would otherwise outrank every phrase that holds it.
 
 
-class TfIdf(Fitted[Frequencies]):
+@dataclass(frozen=True, kw_only=True)
+class TfIdf(Method):
+    fit: Iterable[Article] | None = None  # Where phrases are counted. By default, in the input.
+
+    def extractor(self) -> Extractor:
+        return _count_phrases(self.without_leaks(self.training_articles(self.fit, "--fit")))
+
+    def predictions(self, articles: Iterator[Article]) -> Iterator[Article]:
+        return self._fit_on_input(articles) if self.fit is None else super().predictions(articles)
+
+    def _fit_on_input(self, articles: Iterator[Article]) -> Iterator[Article]:
+        with spooled(articles) as spool:
+            yield from self.run(_count_phrases(spool), spool)
+
+
+class _ByFrequencies(Fitted[Frequencies]):
     def __call__(self, article: Article, top: int) -> list[str]:
         document = analyze(article)
-        candidates, counted = (
-            group(noun_phrases(document), document.stems),
-            _nominal_ngrams(document),
-        )
-        counts = np.maximum(
-            gather(counted.counts, find_sorted(counted.keys, candidates.keys)), candidates.counts
-        )
+        candidates = group(noun_phrases(document), document.stems)
+        counted = _nominal_ngrams(document)
+        with_nested = gather(counted.counts, find_sorted(counted.keys, candidates.keys))
+        counts = np.maximum(with_nested, candidates.counts)
         frequencies = self.for_language(article.language)
         scores = counts * frequencies.idf(frequencies.of(candidates.keys))
         scores *= number_discount(document, candidates)
@@ -45,14 +60,13 @@ class TfIdf(Fitted[Frequencies]):
         return top_phrases(document, candidates, scores, top)
 
 
-def fit_tfidf(articles: Iterable[Article]) -> TfIdf:
+def _count_phrases(articles: Iterable[Article]) -> Extractor:
     counters: dict[str, FrequencyCounter] = defaultdict(FrequencyCounter)
     for language, keys in map_articles(_phrases, articles, "Counting phrases"):
         counters[language].add(keys)
     totals = {language: counter.total() for language, counter in counters.items()}
-    sizes = {language: total.articles for language, total in totals.items()}
-    largest_first = dict(sorted(totals.items(), key=lambda item: -item[1].articles))
-    return TfIdf(largest_first, strays=stray_languages(sizes))
+    sizes = Counter({language: total.articles for language, total in totals.items()})
+    return _ByFrequencies.of(totals, sizes)
 
 
 def _nominal_ngrams(document: Document) -> Candidates:

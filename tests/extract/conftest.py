@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 
 from ringkas.corpus import read_articles
@@ -10,13 +8,18 @@ from tests.made import count_letters, sample_articles
 @pytest.fixture(scope="session")
 def extractors():
     """Every method as a function of an article and a count, fitted on the sample if need be."""
-    training = sample_articles("train")
+    given = {"fit": sample_articles("train"), "embed": count_letters, "diversity": 0.3}
     return {
-        name: partial(method.embeds, count_letters, 0.3)
-        if method.embeds
-        else method.ready or method.fit(training)
+        name: method(
+            **{key: value for key, value in given.items() if method.takes(key)}
+        ).extractor()
         for name, method in METHODS.items()
     }
+
+
+@pytest.fixture(scope="session")
+def tagger(extractors):
+    return extractors["tagger"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,10 @@ from ringkas.metrics import score_articles
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize(("method", "claim"), [("tagger", "the tagger"), ("yake", "YAKE")])
+@pytest.mark.parametrize(
+    ("method", "claim"),
+    [pytest.param("tagger", "the tagger", marks=pytest.mark.large), ("yake", "YAKE")],
+)
 def test_the_documented_recall_on_indonesian_news_is_what_is_measured(shared, method, claim):
     corpus = open_corpus(shared / "corpora/id_news")
     articles = list(corpus.read("test"))

@@ -1,5 +1,5 @@
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import pytest
@@ -9,6 +9,7 @@ from ringkas.corpus.records import MAX_CHARACTERS
 from ringkas.errors import UserError
 from ringkas.extract import extract, parallel
 from ringkas.extract.methods import METHODS
+from ringkas.extract.pipeline import Method
 from tests.made import count_letters, sample_articles
 
 
@@ -34,8 +35,9 @@ def test_workers_keep_the_order_and_read_only_a_little_ahead(use_workers):
     assert next(numbers) < 220
 
 
-def test_a_tagger_gives_the_same_tags_in_workers_as_alone(use_workers, extractors):
-    articles, tagger = sample_articles("test") * 2, extractors["tagger"]
+def test_a_tagger_gives_the_same_tags_in_workers_as_alone(use_workers, tagger):
+    # One language, as each worker takes seconds to load a language's tools.
+    articles = [article for article in sample_articles("test") if article.language == "id"] * 2
     alone = [tagger(article, 10) for article in articles]
     use_workers()
     assert list(parallel.map_articles(lambda one: tagger(one, 10), articles, "")) == alone
@@ -60,8 +62,8 @@ def test_a_text_past_the_limit_is_refused_before_any_fitting(method, field):
         extract(
             [article],
             method,
-            fit=training if METHODS[method].fit else None,
-            embed=count_letters if METHODS[method].embeds else None,
+            fit=training if METHODS[method].takes("fit") else None,
+            embed=count_letters if METHODS[method].takes("embed") else None,
         )
     assert len(list(training)) == len(sample_articles("train"))
 
@@ -93,3 +95,37 @@ def test_an_articles_own_summary_and_tags_are_never_read(extractors, method):
 def test_top_must_be_a_count(top):
     with pytest.raises(UserError, match="top"):
         extract([], "yake", top=top)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongWords(Method):
+    least_letters: int = 4
+
+    def extractor(self):
+        return lambda article, top: [
+            word for word in article.article.split() if len(word) >= self.least_letters
+        ][:top]
+
+
+def test_a_line_in_the_table_adds_a_method_and_its_option(monkeypatch):
+    monkeypatch.setitem(METHODS, "long", LongWords)
+    articles = [Article("1", "en", "The rain flooded seven streets")]
+    assert next(extract(articles, "long", top=2)).keyphrases == ("rain", "flooded")
+    assert next(extract(articles, "long", least_letters=6)).keyphrases == ("flooded", "streets")
+    with pytest.raises(UserError, match=r"yake cannot use --least-letters.*choose from: long\."):
+        extract(articles, "yake", least_letters=6)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("fit", []), ("tags", []), ("threshold", 0), ("time_order", True), ("time_order", False)],
+)
+def test_another_methods_option_is_refused_even_if_empty_or_false(option, value):
+    with pytest.raises(UserError, match=f"rake cannot use --{option.replace('_', '-')}.*tagger"):
+        extract([], "rake", **{option: value})
+
+
+def test_options_at_their_defaults_suit_any_method_and_an_unknown_one_none():
+    assert list(extract([], "rake", top=None, fit=None, scores=False)) == []
+    with pytest.raises(UserError, match="the option 'treshold'"):
+        extract([], "tagger", treshold=0.5)

@@ -11,7 +11,9 @@ import pytest
 from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.extract import extract
-from ringkas.extract.tagger import fit_tagger, load_tagger, save_tagger, update_tagger
+from ringkas.extract.tagger.fitting import fit_tagger
+from ringkas.extract.tagger.storage import load_tagger, save_tagger
+from ringkas.extract.tagger.updating import update_tagger
 from tests.made import read_lines, sample_articles
 
 STORED = Path(__file__).parent / "tagger_v1"

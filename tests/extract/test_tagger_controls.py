@@ -13,25 +13,16 @@ import pytest
 from ringkas.corpus import Article, read_merges, to_record
 from ringkas.errors import UserError
 from ringkas.extract import extract
-from ringkas.extract.tagger import (
-    TagRules,
-    fit_tagger,
-    fitting,
-    load_tagger,
-    save_tagger,
-    update_tagger,
-)
+from ringkas.extract.tagger import TagRules, fitting
 from ringkas.extract.tagger.calibration import HeldOut, fit_calibration
+from ringkas.extract.tagger.fitting import fit_tagger
+from ringkas.extract.tagger.storage import load_tagger, save_tagger
+from ringkas.extract.tagger.updating import update_tagger
 from tests.commands import refusal, ringkas
 from tests.made import SAMPLE, read_lines, sample_articles, write_lines
 
 HERE = Path(__file__).parent
 BUSES = sample_articles("test")[0]
-
-
-@pytest.fixture(scope="module")
-def tagger(extractors):
-    return extractors["tagger"]
 
 
 def tags(tagger, article=BUSES, **lists):
@@ -132,7 +123,7 @@ def test_a_line_of_spellings_that_can_be_read_in_two_ways_is_named(tmp_path, lin
 
 def test_a_spelling_may_hold_a_comma_and_a_line_that_merges_nothing_is_named(tmp_path, caplog):
     text = 'Washington, D.C. = DC\nLee = "Lee, Ann"\nAT&amp;T = 1,000 phones\nrain: showers\n'
-    (tmp_path / "a.txt").write_text(text, encoding="utf-16")
+    (tmp_path / "a.txt").write_text(text)
     assert read_merges(tmp_path / "a.txt") == {
         "DC": "Washington, D.C.",
         "Lee, Ann": "Lee",
@@ -192,7 +183,7 @@ def test_an_update_counts_as_a_whole_fit_does_and_adds_nothing_twice(tagger):
         assert (own.vectors[:9].sign() > whole.vectors[:9].sign()).nnz == 0
 
 
-def test_the_command_updates_a_tagger_of_the_first_release_which_has_no_scores(tmp_path):
+def test_the_command_updates_a_tagger_of_format_version_1_which_has_no_scores(tmp_path):
     folder = shutil.copytree(HERE / "tagger_v1", tmp_path / "tagger")
     command = "extract", "--method=tagger", f"--model={folder}", "--top=100"
     week = write_lines(tmp_path / "week.jsonl", [to_record(replace(BUSES, keyphrases=("Zorbia",)))])

@@ -1,6 +1,8 @@
 """Corrected tags, and updates that overlap."""
 
-import contextlib
+import errno
+import fcntl
+import io
 import os
 import shutil
 import threading
@@ -8,21 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from ringkas import files
 from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.extract import extract
-from ringkas.extract.tagger import load_tagger, locking, save_tagger, storage, update_tagger
+from ringkas.extract.tagger import storage
+from ringkas.extract.tagger.storage import load_tagger, save_tagger
+from ringkas.extract.tagger.updating import update_tagger
 from tests.made import sample_articles
 
 HERE = Path(__file__).parent
 FIRST = sample_articles("train")[0]
-
-
-@pytest.fixture(scope="module")
-def tagger(extractors):
-    return extractors["tagger"]
 
 
 @pytest.fixture
@@ -80,16 +81,38 @@ def test_another_text_under_a_known_id_is_another_article(tagger):
     assert tags_by_row(updated) == [*tags_by_row(tagger), {"comets"}]
 
 
-def test_an_article_that_was_learnt_with_its_tag_list_is_known(tagger, caplog):
+def test_an_article_that_was_learnt_with_its_tag_list_is_known(folder, caplog):
     leaky = replace(about("comets"), article="Look up.\nTags: comets")
-    learnt = update_tagger(tagger, [leaky], prepare=iter)
-    assert tags_by_row(update_tagger(learnt, [replace(leaky, id="2")])) == tags_by_row(learnt)
-    assert "tag list, which is left out: 1." in caplog.text
+    extract([], "tagger", model=folder, update=[leaky], keep_leaks=True)
+    learnt = tags_by_row(load_tagger(folder))
+    update(folder, [replace(leaky, id="2")])
+    assert tags_by_row(load_tagger(folder)) == learnt
+    assert "tag list, which is left out: 1 in the training" in caplog.text
+
+
+def test_fingerprints_of_only_the_last_articles_stay_with_those(tmp_path):
+    """A tagger of format 1 that was updated as format 2 holds no others."""
+    added = update_tagger(load_tagger(HERE / "tagger_v1"), [about("comets")])
+    arrays = dict(np.load(HERE / "tagger_v1/tagger.npz"))
+    last = added.by_language[FIRST.language].identities["fingerprints"][-1:]
+    np.savez(buffer := io.BytesIO(), **arrays, **{f"{FIRST.language}.fingerprints": last})
+    storage._write(buffer.getvalue(), tmp_path)
+    *older, newest = load_tagger(tmp_path).by_language[FIRST.language].identities["fingerprints"]
+    assert older and not any(older) and newest == last[0] != 0
+
+
+def test_a_tagger_opens_while_only_its_manifest_is_replaced(folder, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr(files, "_move_files", lambda *_: None)
+        update(folder, [about("comets")])
+    [committed] = folder.glob(".*.whole")
+    (committed / "tagger.json").replace(folder / "tagger.json")
+    assert tags_by_row(load_tagger(folder))[-1] == {"comets"}
 
 
 def test_an_update_waits_for_another_and_both_are_kept(folder, monkeypatch):
     is_waiting, later = threading.Event(), []
-    monkeypatch.setattr(locking._logger, "info", lambda *_: is_waiting.set())
+    monkeypatch.setattr(storage._logger, "info", lambda *_: is_waiting.set())
 
     def overlapped():
         later.append(pool.submit(update, folder, [about("ovens")]))
@@ -100,11 +123,14 @@ def test_an_update_waits_for_another_and_both_are_kept(folder, monkeypatch):
         update(folder, overlapped())
         later[0].result()
     assert tags_by_row(load_tagger(folder))[-2:] == [{"comets"}, {"ovens"}]
-    assert sorted(os.listdir(folder)) == sorted(os.listdir(HERE / "tagger_v2"))
+    assert set(os.listdir(folder)) == {".lock", *os.listdir(HERE / "tagger_v2")}
 
 
 def test_without_locks_the_overtaken_update_is_refused(folder, monkeypatch):
-    monkeypatch.setattr(storage, "locked", contextlib.nullcontext)
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
 
     def overlapped():
         update(folder, [about("ovens")])

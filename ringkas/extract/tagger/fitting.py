@@ -71,9 +71,8 @@ def fit_tagger(articles: Iterable[Article], by_time: bool | None = None) -> Tagg
             )
         # `map_articles` passes only an article, so its id names its group.
         shown = (replace(spool[stamps[i].number], id=str(groups[i])) for i in drawn)
-        return _with_ranker(
-            by_language, map_articles(partial(_rows, views), shown, "Learning to rank"), len(drawn)
-        )
+        rows = map_articles(partial(_rows, views), shown, "Learning to rank")
+        return _with_ranker(by_language, rows, count=len(drawn))
 
 
 def stamps_of(spool: Spool[Article]) -> list[Stamp]:
@@ -137,7 +136,7 @@ def _periods(count: int) -> np.ndarray:
 def index_articles(
     articles: Iterable[Article],
     known_tags: dict[str, TagIndex],
-    periods: np.ndarray | None,
+    periods: np.ndarray | None = None,
     earlier: Mapping[str, TrainingIndex] | None = None,
 ) -> tuple[dict[str, TrainingIndex], dict[_View, Frequencies]]:
     """Returns each language's index, and the frequencies as they were before each period."""

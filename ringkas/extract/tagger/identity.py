@@ -58,7 +58,7 @@ class KnownArticles:
                 self._places[kind, key].append(place)
 
     def find(self, identity: np.ndarray, verbatim: int) -> list[Place]:
-        """`verbatim` is the fingerprint with any tag list, which older taggers have learnt."""
+        """`verbatim` is the fingerprint with any tag list, with which it may have been learnt."""
         same_text = self._with("fingerprints", int(identity["fingerprints"]))
         same_text = same_text or self._with("fingerprints", verbatim)
         if len(same_text) == 1:

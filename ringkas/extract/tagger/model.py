@@ -42,7 +42,7 @@ class Suggestion(NamedTuple):
 @dataclass(frozen=True)
 class Tagger(Fitted[TrainingIndex]):
     ranker: Ranker
-    calibration: Calibration | None = None  # Format version 1 has none.
+    calibration: Calibration | None  # None if it was saved without one.
     use_title: bool = True  # False if it was fitted on bodies alone.
 
     @cached_property
@@ -111,7 +111,8 @@ class Tagger(Fitted[TrainingIndex]):
         if training.in_time_order and top >= _USUAL_TOP and not any(x.is_new for x in chosen):
             # Known tags always outrank a name that is new to the news, so it gets the last place.
             likely = itertools.takewhile(lambda each: each.score >= _NEW_PHRASE_CHANCE, found)
-            chosen[-1:] = list(itertools.islice((x for x in likely if x.is_new), 1)) or chosen[-1:]
+            if newcomer := next((each for each in likely if each.is_new), None):
+                chosen[-1] = newcomer
         trust = _familiarity(proposals.document, training)
         return [each._replace(score=round(each.score * trust, 4)) for each in chosen]
 
@@ -143,7 +144,8 @@ def _distinct(
     """Yields each tag that the rules allow once, as they spell it."""
     seen = set()
     for each in ranked:
-        if (wanted := rules.spelling(each.tag)) and (form := normal_form(wanted)) not in seen:
+        wanted = rules.spelling(each.tag)
+        if wanted and (form := normal_form(wanted)) not in seen:
             seen.add(form)
             yield Suggestion(wanted, each.score, each.is_new and form not in training.tags.numbers)
 
@@ -163,9 +165,8 @@ def _ranked(
         # Two known tags may share their stems, but a new phrase may not repeat any.
         is_new = proposal >= len(proposals.tags)
         if not is_new or proposals.stem_keys[proposal] not in stems:
-            yield Suggestion(
-                proposals.spelling(proposal, training), float(chances[proposal]), is_new
-            )
+            spelling = proposals.spelling(proposal, training)
+            yield Suggestion(spelling, float(chances[proposal]), is_new)
             stems.add(proposals.stem_keys[proposal])
 
 

@@ -27,7 +27,7 @@ from ringkas.extract.tagger.training_index import (
     vector_of,
 )
 from ringkas.text import normal_form, word_spans
-from ringkas.text.morphology import INFLECTED, base_form
+from ringkas.text.morphology import base_form
 
 _NEW_PHRASES = 120
 _LONGEST_UNSPACED = 10  # In characters.
@@ -52,7 +52,7 @@ class Proposals:
             return training.tags.spellings[self.tags[proposal]]
         document, phrase = self.document, self.new[proposal - len(self.tags)]
         written = surface_form(document, self.by_form, phrase)
-        if not self._has_base_forms:
+        if not document.lemmas:
             return written
         spans = word_spans(written, document.language)
         words = base_form([written[start:end] for start, end in spans], document.language)
@@ -63,17 +63,13 @@ class Proposals:
     def new_among(self, numbers: Sequence[int], training: TrainingIndex) -> Mask:
         """Marks the new phrases that would be written as one of these tags."""
         count, index = len(self.tags), training.tags
-        if not self._has_base_forms:
+        if not self.document.lemmas:
             return np.isin(self.form_keys[count:], index.form_keys[numbers])
         found = np.isin(self.stem_keys[count:], index.stem_keys[numbers])
         for phrase in np.flatnonzero(found).tolist():
             form = normal_form(self.spelling(count + phrase, training))
             found[phrase] = index.numbers.get(form) in numbers
         return found
-
-    @property
-    def _has_base_forms(self) -> bool:
-        return self.document.lemmas and self.document.language in INFLECTED
 
 
 def propose(article: Article, training: TrainingIndex) -> Proposals:
@@ -96,13 +92,12 @@ def propose(article: Article, training: TrainingIndex) -> Proposals:
     likeness = np.bincount(by_form.phrase, _tag_likeness(document, spans, training), len(by_form))
     priority = likeness / by_form.counts * prominence
     priority[np.isin(by_form.keys, index.form_keys[tags])] = 0
-    if index.lemmas and document.language in INFLECTED:
+    if document.lemmas:
         # One form stands for a phrase's inflections, and none for those of a known tag.
         totals = np.bincount(by_stem.phrase[by_form.earliest], priority, len(by_stem))
+        is_known = np.isin(by_stem.keys, index.stem_keys[tags])
         priority = np.zeros(len(by_form))
-        priority[by_form.phrase[by_stem.earliest]] = totals * ~np.isin(
-            by_stem.keys, index.stem_keys[tags]
-        )
+        priority[by_form.phrase[by_stem.earliest]] = totals * ~is_known
     unknown = np.sort(top_indices(priority, 5 * _NEW_PHRASES))  # A look-up of rarity is slow.
     rarity = training.frequencies.idf(training.document_frequency(stem_keys[unknown]))
     new = unknown[top_indices(priority[unknown] * rarity, _NEW_PHRASES)]
@@ -141,11 +136,11 @@ def _tag_likeness(document: Document, spans: Spans, training: TrainingIndex) -> 
 
 def _tag_scores(document: Document, training: TrainingIndex, mentioned: Mask) -> dict[str, Floats]:
     index, stems = training.tags, document.stems.words
-    vector = vector_of(terms_of(document), training.frequencies, training.in_training)
+    terms, weights = vector_of(terms_of(document), training.frequencies, training.in_training)
     pieces, places = fragments_of(document.words, document.language)
     return {
         **training.tag_statistics,
-        **neighbour_scores(training, *vector, mentioned),
+        **neighbour_scores(training, terms, weights, mentioned),
         **_piece_features("words", index.by_word, stems, np.arange(len(stems)), document),
         **_piece_features("fragments", index.by_fragment, pieces, places, document),
         **_piece_features("last_word", index.by_last, stems, np.arange(len(stems)), document),
@@ -183,11 +178,12 @@ def _likely_tags(scores: dict[str, Floats], mentioned: Mask) -> Ints:
         (scores["soft_vote"], 30),
         (scores["company"], 15),
         (scores["uses"], 15),
-        *([(scores["recent_vote"], 30)] if "recent_vote" in scores else []),
         (scores["hit_rate"] * mentioned, 120),
         (scores["centroid"] * scattered * (1 + scores["words_in_title"]), 30),
         (scores["centroid"] * scores["abbreviated"], 5),
     ]
+    if "recent_vote" in scores:
+        sources.append((scores["recent_vote"], 30))
     return np.unique(np.concatenate([top_indices(score, count) for score, count in sources]))
 
 
@@ -209,6 +205,7 @@ def position_features(document: Document, phrases: Candidates) -> dict[str, Floa
     from_right = np.concatenate([[False], nominal[1:] & joined, [False]])
     after_break = np.concatenate([[True], ~joined, [True]])
     opens, closes = ~from_left[spans.starts], ~from_right[spans.ends]
+    capital = document.capital[spans.starts] & document.capital[spans.ends - 1]
     return {
         "count": counts.astype(np.float64),
         "in_title": total(body < 0),
@@ -220,8 +217,7 @@ def position_features(document: Document, phrases: Candidates) -> dict[str, Floa
         "alone": total(opens & closes),
         "set_apart": total(after_break[spans.starts] & after_break[spans.ends]),
         "nested": nesting(phrases, counts.astype(np.float64))[0] / counts,
-        "capital": total(document.capital[spans.starts] & document.capital[spans.ends - 1])
-        / counts,
+        "capital": total(capital) / counts,
     }
 
 

@@ -50,12 +50,11 @@ class Ranker:
 
     def scores(self, features: Features) -> Floats:
         """Returns each proposal's log-odds."""
+        prior = np.log(_prior_odds(features))
         if not self.trees:
-            return np.log(_prior_odds(features))
+            return prior
         rows = _rows(features, self.features)
-        return np.log(_prior_odds(features)) + self._booster.predict(
-            rows, raw_score=True, num_threads=1
-        )
+        return prior + self._booster.predict(rows, raw_score=True, num_threads=1)
 
     @cached_property
     def _booster(self) -> "lightgbm.Booster":

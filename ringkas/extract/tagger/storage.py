@@ -1,12 +1,15 @@
 """Saves and loads a tagger: `tagger.npz` is the data, `tagger.json` its version and checksum."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
 import json
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import filelock
 import numpy as np
 from etils import epath
 from scipy import sparse
@@ -15,23 +18,24 @@ from ringkas.errors import UserError
 from ringkas.extract.fitted import Frequencies
 from ringkas.extract.tagger.calibration import Calibration
 from ringkas.extract.tagger.identity import IDENTITY
-from ringkas.extract.tagger.locking import locked
 from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.ranker import Ranker
 from ringkas.extract.tagger.regression import Regression
 from ringkas.extract.tagger.tag_index import index_tags
-from ringkas.extract.tagger.training_index import TrainingIndex, index_of
-from ringkas.files import absolute, atomic_folder, check_format_version
+from ringkas.extract.tagger.training_index import TAG_MATRICES, TrainingIndex, index_of
+from ringkas.files import absolute, atomic_folder, check_format_version, finish_write, is_remote
+from ringkas.migrations import upgrade_tagger
 
-_VERSION = 2  # Version 1 has no calibration, fingerprints, lemmas or order of time.
+_VERSION = 2
 _MANIFEST, _DATA = "tagger.json", "tagger.npz"
-_MATRICES = ("vectors", "tagged", "mentioned", "titled")
+_MATRICES = ("vectors", *TAG_MATRICES)
 _PARTS = ("data", "indices", "indptr")
 _IDENTITY_FIELDS = IDENTITY.names or ()
+_logger = logging.getLogger(__name__)
 
 
 def save_tagger(tagger: Tagger, folder: epath.PathLike) -> None:
-    with locked(folder):
+    with _locked(folder):
         _write(_packed(tagger), folder)
 
 
@@ -39,7 +43,7 @@ def change_tagger(
     folder: epath.PathLike, change: Callable[[Tagger], Tagger], destination: epath.PathLike
 ) -> Tagger:
     """Loads, changes and saves a tagger, while other writers of `destination` wait."""
-    with locked(destination):
+    with _locked(destination):
         before = _manifest_in(destination)
         tagger = change(load_tagger(folder))
         data = _packed(tagger)
@@ -52,13 +56,29 @@ def change_tagger(
     return tagger
 
 
+@contextlib.contextmanager
+def _locked(folder: epath.PathLike) -> Iterator[None]:
+    """Waits for the folder's lock, and holds it. A bucket or a missing folder has none."""
+    with contextlib.ExitStack() as stack:
+        if not is_remote(folder) and absolute(folder).is_dir():
+            # The file stays, and the next writer may be another user.
+            lock = filelock.FileLock(str(absolute(folder) / ".lock"), mode=0o666)
+            with contextlib.suppress(OSError):  # Not every file system has locks.
+                try:
+                    stack.enter_context(lock.acquire(blocking=False))
+                except filelock.Timeout:
+                    _logger.info("Waiting for another process that writes %s.", folder)
+                    stack.enter_context(lock)
+        yield
+
+
 def _packed(tagger: Tagger) -> bytes:
     texts = {
         "features": tagger.ranker.features,
         "trees": tagger.ranker.trees,
         "tags": {code: training.tags.spellings for code, training in tagger.by_language.items()},
         "calibration": tagger.calibration and dataclasses.asdict(tagger.calibration),
-        "lemmas": tagger.for_language("").tags.lemmas,
+        "lemmas": tagger.largest.tags.lemmas,
         "use_title": tagger.use_title,
     }
     arrays: dict[str, Any] = {"texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
@@ -86,6 +106,7 @@ def _write(data: bytes, folder: epath.PathLike) -> None:
 
 
 def is_tagger(folder: epath.PathLike) -> bool:
+    finish_write(folder)
     return (epath.Path(folder) / _MANIFEST).exists()
 
 
@@ -99,13 +120,15 @@ def load_tagger(folder: epath.PathLike) -> Tagger:
     if not is_tagger(path):
         raise UserError(f"{path} holds no {_MANIFEST}. Give --model a folder written by --save.")
     try:
-        data = _checked_data(path)
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            texts = json.loads(arrays["texts"].tobytes())
-            by_language = {code: _read_index(arrays, code, texts) for code in texts["tags"]}
-        calibration = texts.get("calibration") and Calibration(**texts["calibration"])
-        ranker = Ranker(texts["features"], texts["trees"])
-        return Tagger(by_language, ranker, calibration, texts.get("use_title", True))
+        arrays = dict(np.load(io.BytesIO(_checked_data(path)), allow_pickle=False))
+        texts = json.loads(arrays["texts"].tobytes())
+        upgrade_tagger(texts, arrays)
+        return Tagger(
+            by_language={code: _read_index(arrays, code, texts) for code in texts["tags"]},
+            ranker=Ranker(texts["features"], texts["trees"]),
+            calibration=texts["calibration"] and Calibration(**texts["calibration"]),
+            use_title=texts["use_title"],
+        )
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"The tagger in {path} is damaged ({error}). Copy it again, or fit and save it again."
@@ -118,20 +141,12 @@ def _checked_data(path: epath.Path) -> bytes:
         written = (path / _MANIFEST).read_bytes()
         manifest = json.loads(written)
         check_format_version(f"The tagger in {path}", manifest["format_version"], _VERSION)
+        finish_write(path)  # An update may have moved only the manifest so far.
         data = (path / _DATA).read_bytes()
         if hashlib.sha256(data).hexdigest() == manifest["sha256"]:
             return data
         if (path / _MANIFEST).read_bytes() == written:
             raise ValueError(f"{_DATA} does not match its checksum")
-
-
-def _read_identities(arrays: Mapping[str, np.ndarray], code: str, count: int) -> np.ndarray:
-    """Older taggers lack some fields, and one of version 1 knows only what updates have added."""
-    identities = np.zeros(count, IDENTITY)
-    for name in _IDENTITY_FIELDS:
-        if (values := arrays.get(f"{code}.{name}")) is not None:
-            identities[name][count - len(values) :] = values
-    return identities
 
 
 def _read_index(
@@ -143,16 +158,20 @@ def _read_index(
         shape = (len(indptr) - 1, len(keys if name == "vectors" else tags))
         matrices[name] = sparse.csr_array((data, indices, indptr), shape)
         matrices[name].check_format()  # SciPy would follow a stray index out of bounds.
+    articles = matrices["vectors"].shape[0]
+    identities = np.zeros(articles, IDENTITY)
+    for name in _IDENTITY_FIELDS:
+        identities[name] = arrays[f"{code}.{name}"]
+    frequencies = Frequencies(articles, keys, arrays[f"{code}.counts"])
     training = index_of(
-        index_tags(tags, code, texts.get("lemmas", False)),
-        Frequencies(matrices["vectors"].shape[0], keys, arrays[f"{code}.counts"]),
-        _read_identities(arrays, code, matrices["vectors"].shape[0]),
-        **matrices,
+        index_tags(tags, code, texts["lemmas"]), frequencies, identities, **matrices
     )
     if f"{code}.regression.tags" not in arrays:
         return training
-    numbers, means, weights = (
-        arrays[f"{code}.regression.{x}"] for x in ("tags", "means", "weights")
+    regression = Regression(
+        tags=arrays[f"{code}.regression.tags"],
+        means=arrays[f"{code}.regression.means"],
+        weights=arrays[f"{code}.regression.weights"].astype(np.float32),
+        stop=articles,
     )
-    regression = Regression(numbers, means, weights.astype(np.float32), len(training.visible))
     return dataclasses.replace(training, regression=regression)

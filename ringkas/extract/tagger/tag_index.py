@@ -57,7 +57,7 @@ class TagIndex:
     by_last: Lookup
     by_fragment: Lookup
     by_initials: Lookup
-    lemmas: bool  # As for `root`. Format version 1 has plain stems.
+    lemmas: bool  # As for `root`. False if the tagger was saved with plain stems.
 
     def __len__(self) -> int:
         return len(self.spellings)

@@ -22,7 +22,7 @@ _TERMS_KEPT = 160  # In each article's vector.
 _NEIGHBOURS = 100
 _HALF_LIVES = (100, 500)  # In articles.
 _RIDGE = 0.7  # The weight of the L2 penalty.
-_TAG_MATRICES = ("tagged", "mentioned", "titled")
+TAG_MATRICES = ("tagged", "mentioned", "titled")
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,8 @@ class TrainingIndex:
             found[f"use_rate_{half_life}"] = uses / total
             found[f"hit_rate_{half_life}"] = (hits + hit_rate) / (mentions + 1)
             found[f"unstated_rate_{half_life}"] = (uses - hits) / (total - mentions + 1)
-            found[f"trend_{half_life}"] = (uses + 0.1) / (
-                self.uses * total / max(self.visible.sum(), 1) + 0.1
-            )
+            expected = self.uses * total / max(self.visible.sum(), 1)
+            found[f"trend_{half_life}"] = (uses + 0.1) / (expected + 0.1)
         return found
 
     def _count(self, matrix: sparse.csr_array) -> Floats:
@@ -185,22 +184,17 @@ def build_index(
     earlier: TrainingIndex | None = None,
 ) -> TrainingIndex:
     """Indexes the records, after any `earlier` articles. `tags` must start with theirs."""
-    columns, weights, tagged, mentioned, titled = [], [], [], [], []
-    packed = bytearray()
+    columns, weights, packed = [], [], bytearray()
+    tag_rows: dict[str, list[Ints]] = {name: [] for name in TAG_MATRICES}
     for record in records:
         packed += record.identity.tobytes()
         terms, values = vector_of(record.terms, frequencies, counted=True)
         columns.append(terms.astype(np.int32))
         weights.append(values.astype(np.float32))
-        tagged.append(record.tagged.astype(np.int32))
-        mentioned.append(record.mentioned.astype(np.int32))
-        titled.append(record.titled.astype(np.int32))
-    matrices = {
-        "vectors": _matrix(columns, len(frequencies.keys), weights),
-        "tagged": _matrix(tagged, len(tags)),
-        "mentioned": _matrix(mentioned, len(tags)),
-        "titled": _matrix(titled, len(tags)),
-    }
+        for name, rows in tag_rows.items():
+            rows.append(getattr(record, name).astype(np.int32))
+    matrices = {name: _matrix(rows, len(tags)) for name, rows in tag_rows.items()}
+    matrices["vectors"] = _matrix(columns, len(frequencies.keys), weights)
     identities = np.frombuffer(packed, IDENTITY)
     if earlier:
         identities = np.append(earlier.identities, identities)
@@ -219,7 +213,7 @@ def retagged(
     training: TrainingIndex, rows: Sequence[int], records: Iterable[ArticleRecord]
 ) -> TrainingIndex:
     """Gives each of `rows` its record's tags. The articles' vectors stay."""
-    columns: dict[str, list[Ints]] = {name: [] for name in _TAG_MATRICES}
+    columns: dict[str, list[Ints]] = {name: [] for name in TAG_MATRICES}
     for record in records:
         for name, numbers in columns.items():
             numbers.append(getattr(record, name).astype(np.int32))
@@ -238,7 +232,7 @@ def without_unused_tags(training: TrainingIndex, language: str) -> TrainingIndex
     if len(used) == len(training.tags):
         return training
     spellings = [training.tags.spellings[number] for number in used.tolist()]
-    matrices = {name: getattr(training, name)[:, used] for name in _TAG_MATRICES}
+    matrices = {name: getattr(training, name)[:, used] for name in TAG_MATRICES}
     return replace(training, tags=index_tags(spellings, language, training.tags.lemmas), **matrices)
 
 

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from ringkas.corpus import Article
-from ringkas.corpus.leaks import without_tag_lists
 from ringkas.corpus.spool import Spool, spooled
 from ringkas.extract.frequent import count_tags, tags_of
 from ringkas.extract.parallel import map_articles
@@ -32,15 +31,13 @@ _logger = logging.getLogger(__name__)
 Prepare = Callable[[Iterable[Article]], Iterable[Article]]  # Yields one article for each.
 
 
-def update_tagger(
-    tagger: Tagger, articles: Iterable[Article], prepare: Prepare = without_tag_lists
-) -> Tagger:
+def update_tagger(tagger: Tagger, articles: Iterable[Article], prepare: Prepare = iter) -> Tagger:
     """Returns the tagger with these articles in its index. Its ranker and calibration stay.
 
     An article that it already has keeps its place, and gets the new tags in place of the old.
     """
     old = tagger.by_language
-    main = old[tagger.fallback]
+    main = tagger.largest
     with spooled(map(tagger.as_read, articles)) as given, spooled(prepare(given)) as spool:
         stamps, _ = oldest_first(stamps_of(spool))
         numbers = _places(old, [stamp.number for stamp in stamps], given, spool)
@@ -48,8 +45,9 @@ def update_tagger(
         def article_at(place: Place) -> Article:
             return replace(spool[numbers[place]], language=place.language)
 
-        known = [place for place in numbers if place.row < _size(old, place.language)]
-        fresh = [place for place in numbers if place.row >= _size(old, place.language)]
+        sizes = Counter({code: len(training) for code, training in old.items()})
+        known = [place for place in numbers if place.row < sizes[place.language]]
+        fresh = [place for place in numbers if place.row >= sizes[place.language]]
         corrected = [x for x in known if _forms_at(old, x) != tags_of(article_at(x)).keys()]
         known_tags = {}
         untagged = (each for each in spool if not tags_of(each))  # For its notice of them.
@@ -57,7 +55,7 @@ def update_tagger(
             rows = [place.row for place in known if place.language == code]
             spellings = _spellings(old[code], rows, tags) if code in old else tags
             known_tags[code] = index_tags(spellings, code, main.tags.lemmas)
-        changed, _ = index_articles(map(article_at, fresh), known_tags, None, old)
+        changed, _ = index_articles(map(article_at, fresh), known_tags, earlier=old)
         for code, training in changed.items():
             places = [place for place in corrected if place.language == code]
             read = partial(record_of, known_tags)
@@ -94,10 +92,6 @@ def _places(
             known.add(identity, places[0])
         numbers.update(dict.fromkeys(places, number))
     return numbers
-
-
-def _size(by_language: Mapping[str, TrainingIndex], language: str) -> int:
-    return len(by_language[language]) if language in by_language else 0
 
 
 def _forms_at(by_language: Mapping[str, TrainingIndex], place: Place) -> set[str]:
