@@ -36,6 +36,7 @@ SMALL = [
     "rouge-score",
     "scipy",
     "sentencepiece>=0.2,<1",
+    "starlette>=1.6",  # The first with a limit on request bodies.
     "stopwordsiso",
     "textblob",
     "threadpoolctl",

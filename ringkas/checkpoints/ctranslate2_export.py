@@ -7,7 +7,7 @@ import numpy as np
 from ctranslate2 import specs
 from etils import epath
 
-from ringkas.checkpoints.ctranslate2_folder import check_exportable, write_manifest
+from ringkas.checkpoints.ctranslate2_folder import write_manifest
 from ringkas.checkpoints.weights import Weights
 from ringkas.errors import UserError
 from ringkas.models import BartConfig, T5Config
@@ -33,7 +33,10 @@ def write(weights: Weights, folder: epath.Path) -> None:
             "Predict and serve from the run itself, or export it for transformers."
         )
     for field in weights.spec.fields:
-        check_exportable(field, weights.spec.decoding[field], {})
+        if weights.spec.decoding[field].samples:
+            raise UserError(
+                f"The run samples its {field}, which CTranslate2 cannot. Use the run itself."
+            )
     _, params = weights.read()
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
         local = epath.Path(name)

@@ -2,9 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from etils import epath
 
@@ -12,7 +11,6 @@ from ringkas.checkpoints.weights import EXPORT_FILE, Hints, Weights
 from ringkas.errors import UserError
 from ringkas.files import absolute, check_format_version
 from ringkas.migrations import upgrade_export
-from ringkas.spec.decoding import Decoding
 from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.pretrained import VOCABULARIES
 
@@ -69,20 +67,3 @@ def write_manifest(folder: epath.Path, weights: Weights) -> None:
         "crc32": {file.name: zlib.crc32(file.read_bytes()) for file in sorted(folder.iterdir())},
     }
     (folder / EXPORT_FILE).write_text(json.dumps(manifest, indent=2) + "\n")
-
-
-def check_exportable(field: str, how: Decoding, asked: Mapping[str, Any]) -> None:
-    """Refuses by name a setting that CTranslate2 cannot honour. `asked` is what a caller changed.
-
-    Its sampler cannot be seeded for one request, its search takes no limits of ours, and it always
-    stops early.
-    """
-    for name in ("temperature", "top_k", "top_p", "max_chars", "max_words"):
-        if value := getattr(how, name):
-            raise cannot_honour(f"{name}={value} for the {field}")
-    if not asked.get("early_stopping", True):
-        raise cannot_honour(f"early_stopping=False for the {field}")
-
-
-def cannot_honour(setting: str) -> UserError:
-    return UserError(f"A CTranslate2 export cannot honour {setting}. Use the run itself for that.")

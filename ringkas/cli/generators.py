@@ -1,13 +1,12 @@
 """Opens a run or a CTranslate2 export for `predict` and `serve`. Only a run loads JAX."""
 
 import argparse
-import contextlib
 import functools
 from typing import Any
 
-from ringkas.checkpoints.ctranslate2_folder import cannot_honour
-from ringkas.checkpoints.weights import is_export
-from ringkas.cli.process import tune_process
+from ringkas.checkpoints.weights import open_weights
+from ringkas.cli.process import quiet_libraries, tune_process
+from ringkas.decoding.generator import engine_for
 from ringkas.errors import require_number
 from ringkas.eval.predictor import Predictor
 
@@ -29,21 +28,9 @@ def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
 def open_generator(path: str, flags: argparse.Namespace, **options: Any) -> Predictor:
     """Returns the predictor. `options` are `Predictor`'s."""
     require_number("--batch-size", flags.batch_size, int, least=1)
-    if is_export(path):
-        if flags.dtype != "auto":
-            raise cannot_honour(f"--dtype {flags.dtype}")
-        return Predictor(path, batch_size=flags.batch_size, **options)
-    _tune_once()
-    from ringkas.devices.hardware import Hardware
-
-    hardware = Hardware(dtype=flags.dtype, decode_batch_size=flags.batch_size)
-    return Predictor(path, hardware=hardware, **options)
-
-
-def memory_advice(path: str) -> contextlib.AbstractContextManager[Any]:
-    """Explains a run's lack of memory in the terms of these flags."""
-    if is_export(path):
-        return contextlib.nullcontext()
-    from ringkas.devices.memory import memory_explained
-
-    return memory_explained("Lower --batch-size, or give the command more memory.")
+    quiet_libraries()
+    weights = open_weights(path, ours=True)
+    if engine_for(weights).uses_jax:
+        _tune_once()
+    hardware = {"dtype": flags.dtype, "decode_batch_size": flags.batch_size}
+    return Predictor(weights, hardware=hardware, **options)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 
 from ringkas.cli.decoding_flags import add_decoding_flags, decoding_changes
-from ringkas.cli.generators import add_hardware_flags, memory_advice, open_generator
+from ringkas.cli.generators import add_hardware_flags, open_generator
 from ringkas.cli.model_files import protect_models
 from ringkas.cli.predictions import checked_articles, write_predictions
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
@@ -45,9 +45,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     tags = None if flags.tags is None else read_tags(flags.tags)
     fields = flags.fields and flags.fields.lower().replace(",", " ").split()
 
-    options = {"decoding": decoding, "keyphrases_from": flags.keyphrases_from, "tags": tags}
-    predictor = open_generator(flags.run, flags, **options)
+    predictor = open_generator(
+        flags.run, flags, decoding=decoding, keyphrases_from=flags.keyphrases_from, tags=tags
+    )
     details = {name: getattr(flags, name) for name in ("scores", "check", "grounded")}
     predict = functools.partial(predictor.predict, fields=fields, **details)
-    with memory_advice(flags.run):
-        write_predictions(predict, articles, flags.output)
+    write_predictions(predict, articles, flags.output)

@@ -39,7 +39,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 
     with _bound(flags.host, flags.port, token) as listener:
         opener = functools.partial(open_generator, flags=flags)
-        service = Service(lambda: Models(flags.models, opener, tag_lists(flags)), flags.batch_size)
+        service = Service(lambda: Models(flags.models, opener, tag_lists(flags)))
         options = {"log_level": "warning", "limit_concurrency": _MOST_CONNECTIONS, "ws": "none"}
         server = uvicorn.Server(uvicorn.Config(create_app(service, token), **options))  # type: ignore[arg-type]
         listener.listen()

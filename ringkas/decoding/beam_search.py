@@ -32,21 +32,28 @@ def beam_search(
     cache: Any,
     allowed: Allowed,
     until: Array,
+    most_steps: Array,
     search: Search,
 ) -> tuple[Beams, Any]:
-    """Adds a token to every unfinished row at each step, until `until` rows are done."""
+    """Adds a token to every unfinished row, until `until` rows are done or for `most_steps`."""
 
-    def step(state: tuple[Beams, Any]) -> tuple[Beams, Any]:
-        beams, cache = state
-        newest = jnp.arange(beams.tokens.shape[-1]) == beams.position[:, None, None]
-        own = jnp.arange(search.live_beams)[:, None]
-        beams = beams._replace(ancestors=jnp.where(newest, own, beams.ancestors))
+    def goes_on(state: tuple[Beams, Any, Array]) -> Array:
+        beams, _, steps = state
+        return (beams.done.sum() < until) & (steps < most_steps)
+
+    def step(state: tuple[Beams, Any, Array]) -> tuple[Beams, Any, Array]:
+        beams, cache, steps = state
+        is_newest = jnp.arange(search.total_length) == beams.position[:, None, None]
+        itself = jnp.arange(search.live_beams)[:, None]
+        beams = beams._replace(ancestors=jnp.where(is_newest, itself, beams.ancestors))
         tokens = jax.vmap(lambda row, place: row[:, place])(beams.tokens, beams.position)
         logits, cache = tokens_to_logits(tokens, beams.position, beams.ancestors, cache)
         candidates = _candidates(beams, logits, allowed, search)
-        return jax.vmap(functools.partial(_advance, search, allowed))(beams, candidates), cache
+        advance = jax.vmap(functools.partial(_advance, search, allowed))
+        return advance(beams, candidates), cache, steps + 1
 
-    return lax.while_loop(lambda state: state[0].done.sum() < until, step, (beams, cache))
+    beams, cache, _ = lax.while_loop(goes_on, step, (beams, cache, jnp.int32(0)))
+    return beams, cache
 
 
 def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -> Candidates:
@@ -56,35 +63,49 @@ def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -
     """
     batch, width, vocab = logits.shape
     logits = logits.reshape(-1, vocab).T  # [vocab, batch * beams], which XLA need not copy.
-    position, columns = beams.position.repeat(width), jnp.arange(batch * width)
+    columns = jnp.arange(batch * width)
     if allowed.phrases is None:
-        too_short = position + 2 - search.prefix_length <= search.decoding.min_length
-        banned = allowed.banned[:, None] | (jnp.arange(vocab) == search.end_id)[:, None] & too_short
-        is_unknown = (jnp.arange(vocab) == allowed.unknown_id)[:, None]
-        banned &= ~(is_unknown & beams.controls.allows_unknown.repeat(width))
-        nodes, sizes = jnp.full(logits.shape, ROOT), beams.controls.no_repeat_ngram.repeat(width)
-        find = functools.partial(_repeated_ngram_tokens, vocab)
-        repeats = jax.vmap(find)(sizes, position, beams.tokens.reshape(len(columns), -1)).T
-        masked = jnp.where(banned, -jnp.inf, logits).at[repeats, columns].set(-jnp.inf, mode="drop")
+        nodes = jnp.full(logits.shape, ROOT)
+        masked = _without_banned(logits, beams, allowed, search)
     else:
         follow = functools.partial(next_nodes, allowed.phrases, vocab, search.end_id)
-        nodes, legal = jax.vmap(follow, out_axes=1)(position, beams.nodes.reshape(len(columns), -1))
+        paths = beams.nodes.reshape(len(columns), -1)
+        nodes, legal = jax.vmap(follow, out_axes=1)(beams.position.repeat(width), paths)
         masked = jnp.where(legal & ~allowed.banned[:, None], logits, -jnp.inf)
+
     # Up to `width` candidates may be the end token, so twice that leaves enough live beams.
     best, tokens = _top_k(masked, 1 if search.samples else min(2 * width, vocab))
     more = []
     if search.samples:
         rows = masked.T.reshape(batch, width, vocab)
-        more += [jax.vmap(sample_tokens)(rows, beams.controls, beams.position).ravel()]
+        more.append(jax.vmap(sample_tokens)(rows, beams.controls, beams.position).ravel())
     if allowed.table is not None:
         stops = allowed.table.full_stops
-        more += [stops[masked[stops].argmax(0)], jnp.full_like(columns, search.end_id)]
+        more.append(stops[masked[stops].argmax(0)])
+        more.append(jnp.full_like(columns, search.end_id))
     if more:
         tokens = jnp.column_stack([tokens, *more])
         best = jnp.column_stack([best, *(masked[each, columns] for each in more)])
+
     log_probs = best - jax.nn.logsumexp(logits, 0)[:, None]
     found = Candidates(tokens, log_probs, nodes[tokens, columns[:, None]])
     return jax.tree.map(lambda x: x.reshape(batch, width, -1), found)
+
+
+def _without_banned(logits: Array, beams: Beams, allowed: Allowed, search: Search) -> Array:
+    """Masks banned tokens, an early end and repeats, in logits of [vocab, batch * beams]."""
+    vocab, columns = logits.shape
+    width, token = search.live_beams, jnp.arange(vocab)[:, None]
+    too_short = beams.length(search).repeat(width) <= search.decoding.min_length
+    banned = allowed.banned[:, None] | ((token == search.end_id) & too_short)
+    banned &= ~((token == allowed.unknown_id) & beams.controls.allows_unknown.repeat(width))
+    repeats = jax.vmap(functools.partial(_repeated_ngram_tokens, vocab))(
+        size=beams.controls.no_repeat_ngram.repeat(width),
+        position=beams.position.repeat(width),
+        tokens=beams.tokens.reshape(columns, -1),
+    )
+    masked = jnp.where(banned, -jnp.inf, logits)
+    return masked.at[repeats.T, jnp.arange(columns)].set(-jnp.inf, mode="drop")
 
 
 def _top_k(logits: Array, count: int) -> tuple[Array, Array]:
@@ -93,7 +114,8 @@ def _top_k(logits: Array, count: int) -> tuple[Array, Array]:
     if vocab <= count * _TOP_K_BLOCK:
         return lax.top_k(logits.T, count)
     padded = jnp.pad(logits, ((0, -vocab % _TOP_K_BLOCK), (0, 0)), constant_values=-jnp.inf)
-    blocks = lax.top_k(padded.reshape(-1, _TOP_K_BLOCK, columns).max(1).T, count)[1]
+    maxima = padded.reshape(-1, _TOP_K_BLOCK, columns).max(1)
+    _, blocks = lax.top_k(maxima.T, count)
     tokens = (blocks[..., None] * _TOP_K_BLOCK + jnp.arange(_TOP_K_BLOCK)).reshape(columns, -1)
     best, places = lax.top_k(jnp.take_along_axis(padded, tokens.T, 0).T, count)
     return best, jnp.take_along_axis(tokens, places, -1)
@@ -129,7 +151,8 @@ def _advance(search: Search, allowed: Allowed, beams: Beams, candidates: Candida
 def _extend(search: Search, beams: Beams, candidates: Candidates) -> Beams:
     """Extends one row's beams with the best of their candidates, and scores those that end."""
     width, per_beam = candidates.tokens.shape
-    scores, chosen = lax.top_k((candidates.log_probs + beams.scores[:, None]).ravel(), 2 * width)
+    totals = candidates.log_probs + beams.scores[:, None]
+    scores, chosen = lax.top_k(totals.ravel(), 2 * width)
     parents, ranks = jnp.divmod(chosen, per_beam)
     ended = candidates.tokens[parents, ranks] == search.end_id
     ended |= beams.length(search) == search.max_length
@@ -137,9 +160,8 @@ def _extend(search: Search, beams: Beams, candidates: Candidates) -> Beams:
     # Of the top `width` candidates, those that end compete with the beams that ended before.
     top = beams.grown(candidates, parents[:width], ranks[:width])
     finishes = (ended & exists(scores))[:width]
-    beams = beams.with_finished(
-        top.tokens, jnp.where(finishes, top.scores / beams.penalty(search), NEG_INF)
-    )
+    final_scores = jnp.where(finishes, top.scores / beams.penalty(search), NEG_INF)
+    beams = beams.with_finished(top.tokens, final_scores)
 
     # The best of the others stay alive.
     live_scores, live = lax.top_k(jnp.where(ended, NEG_INF, scores), width)

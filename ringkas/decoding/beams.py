@@ -35,6 +35,10 @@ class Search(NamedTuple):
         return cls(fixed, prefix_length, max_length, end_id, how.samples, how.is_limited)
 
     @property
+    def total_length(self) -> int:
+        return self.prefix_length + self.max_length
+
+    @property
     def live_beams(self) -> int:
         """Under a limit, one more beam tries to end the sentence."""
         return self.decoding.beam_size + (self.is_limited and not self.samples)
@@ -148,7 +152,7 @@ def exists(scores: Any) -> Any:
 
 def init_beams(prefix: Array, controls: Controls, search: Search) -> Beams:
     """Returns searches that start with the forced tokens, [batch, prefix_length]."""
-    shape = (len(prefix), search.live_beams, search.prefix_length + search.max_length)
+    shape = (len(prefix), search.live_beams, search.total_length)
     tokens = jnp.full(shape, search.end_id, jnp.int32)
     tokens = tokens.at[:, :, : search.prefix_length].set(prefix[:, None])
     none, width = jnp.full(shape[:2], NEG_INF, jnp.float32), search.decoding.beam_size

@@ -1,212 +1,238 @@
-"""The decoding engine: `add` requests, `step` until they are done, and `poll` for their targets."""
+"""The JAX engine: a `Generator` with continuous batching, on any devices and hosts."""
 
 import collections
+import contextlib
 import functools
 import itertools
+import logging
+import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent import futures
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ringkas.checkpoints.weights import Weights
 from ringkas.decoding.beams import Allowed, Controls, Search, TokenTable
-from ringkas.decoding.constraints import PhraseTrie
-from ringkas.decoding.limits import is_within, token_table
-from ringkas.decoding.settings import NOTHING, Hypothesis, Request, Targets
+from ringkas.decoding.constraints import build_trie
+from ringkas.decoding.generator import Hypothesis, Phrases, Request, Result, Target
+from ringkas.decoding.limits import token_table
 from ringkas.decoding.slots import EncoderOutput, SlotBatch, encode, prepare_weights
 from ringkas.devices import partitioning
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import memory_explained
 from ringkas.models.network import NetworkConfig, Params
-from ringkas.progress import progress
-from ringkas.spec.decoding import OTHER, Decoding
+from ringkas.spec.decoding import OTHER
 from ringkas.spec.model import ModelSpec
-from ringkas.vocabulary.base import Vocabulary
+from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
-LESS_MEMORY = "Lower Hardware.decode_batch_size or Decoding.beam_size."
+_logger = logging.getLogger(__name__)
+_LESS_MEMORY = "Lower decode_batch_size (--batch-size in predict and serve) or beam_size."
 _SOURCE_MULTIPLE = 64  # Each padded length costs a compilation.
-_ENCODER_BATCHES = 8  # The encoder takes an eighth as many articles as there are slots.
 _WARM_SOURCE_MULTIPLE = 128
+_ENCODER_BATCHES = 8  # The encoder takes an eighth as many articles as there are slots.
+_WARM_TURN = 4  # Tokens that a warm search adds before the engine looks for new requests.
+# Requests after which an unused search's arrays go. A clock would differ from host to host.
+_LONG_UNUSED = 64
 
 # Two engines' programs must reach all devices in one order, or their collectives deadlock.
 _COLLECTIVES = threading.Lock()
 
-_Kind = tuple[str, Search]  # A target's field and its compiled search, which share a slot batch.
-_Finished = dict[tuple[int, int, Decoding], list[Hypothesis]]  # By ticket, index and settings.
+
+class _Kind(NamedTuple):
+    """What the targets in one slot batch share."""
+
+    field: str
+    search: Search
 
 
-class _Queued(NamedTuple):
+@dataclass(eq=False)
+class _Pending:
     ticket: int
-    kinds: tuple[_Kind, ...]
-    request: Request  # With its `decodings`.
+    request: Request
+    kinds: tuple[_Kind, ...]  # Of its targets.
+    found: dict[int, list[Hypothesis]] = field(default_factory=dict)  # By the target's index.
 
 
 class Engine:
-    """Holds the weights and the slots for as long as it lives. Every host makes the same calls."""
+    """Shares requests among streams, and steps those. Every host must make the same calls."""
+
+    name = "The JAX engine"
+    uses_jax = True
 
     def __init__(
         self,
-        run: ModelSpec,
+        spec: ModelSpec,
         config: NetworkConfig,
         vocabulary: Vocabulary,
         params: Params,
         hardware: Hardware,
-        tags: PhraseTrie | None = None,
+        tags: Phrases = (),
     ) -> None:
-        """With `tags`, keyphrases are written from those alone."""
-        self.run = run
-        self._model, self._hardware = (
-            _Model(run, config, vocabulary, params, hardware, tags),
-            hardware,
-        )
-        workers = hardware.backend().decode_streams(hardware.decode_batch_size)
+        self.spec = spec
+        self._model = _Model(spec, config, vocabulary, params, hardware, tags)
+        self._most_slots = hardware.decode_batch_size
+        self._count_streams = hardware.backend().decode_streams
+        self._devices = hardware.mesh().shape["data"]
+        self._lock = _COLLECTIVES if hardware.mesh().size > 1 else contextlib.nullcontext()
+        workers = self._count_streams(self._most_slots)
         self._threads = futures.ThreadPoolExecutor(workers) if workers > 1 else None
-        self._tickets, self._lock = itertools.count(), threading.Lock()
-        if hardware.mesh().size > 1:
-            self._lock = _COLLECTIVES
-        self._streams: dict[tuple[int, int], _Stream] = {}  # By number of slots, and index.
-        self._running: dict[futures.Future[_Finished], _Stream] = {}
-        self._targets: dict[
-            int, list[list[Hypothesis] | None]
-        ] = {}  # By ticket; None until written.
+        self._next_ticket = 0
+        self._streams: dict[tuple[bool, int, int], _Stream] = {}  # By warmth, size and index.
+        self._running: dict[futures.Future[list[_Pending]], _Stream] = {}
 
-    def add(self, requests: Sequence[Request]) -> list[int]:
-        """Queues requests, and returns a ticket for each."""
-        tickets, queued = [next(self._tickets) for _ in requests], []
-        for ticket, request in zip(tickets, requests, strict=True):
-            self._targets[ticket] = [None for _ in request.prefixes]
-            queued.append(self._model.queued(ticket, request))
-        queued.sort(key=lambda each: (str(each.kinds), -len(each.request.source)))
+    @staticmethod
+    def honours(setting: str, value: Any) -> bool:
+        return True
+
+    @classmethod
+    @memory_explained(_LESS_MEMORY)
+    def open(cls, weights: Weights, hardware: Mapping[str, Any], tags: Phrases) -> "Engine":
+        settings = Hardware(**hardware)
+        config, params = weights.load(settings.mesh())
+        return cls(weights.spec, config, weights.vocabulary, params, settings, tags)
+
+    def submit(self, requests: Sequence[Request]) -> list[int]:
+        arrived = [
+            _Pending(ticket, request, kinds=tuple(map(self._model.kind, request.targets)))
+            for ticket, request in enumerate(requests, self._next_ticket)
+        ]
+        self._next_ticket += len(arrived)
+        earlier = sum(len(stream.pending) for stream in self._streams.values())
+        streams = self._streams_for(earlier + len(arrived))
         # Fixed shares, so that timing never decides an article's padding, and so its rounding.
-        for each, stream in zip(queued, itertools.cycle(self._streams_for(len(self._targets)))):
-            stream.queue.append(each)
-        return tickets
+        for pending in sorted(arrived, key=lambda x: (str(x.kinds), -len(x.request.source))):
+            min(streams, key=lambda stream: len(stream.pending)).add(pending)
+        return [pending.ticket for pending in arrived]
 
-    def step(self) -> None:
-        """Starts some queued requests, or else searches until a target ends."""
-        ready = [s for s in self._streams.values() if s not in self._running.values() and s.busy]
-        if self._threads:
-            self._running |= {self._threads.submit(stream.step): stream for stream in ready}
-            done, _ = futures.wait(self._running, return_when=futures.FIRST_COMPLETED)
-            self._running = {f: stream for f, stream in self._running.items() if f not in done}
-            results = [future.result() for future in done]
-        else:
-            results = [stream.step() for stream in ready]
-        for finished in results:
-            for (ticket, index, how), found in finished.items():
-                if how.is_limited:
-                    decode = self._model.vocabulary.decode
-                    found = [each for each in found if is_within(decode(each.tokens), how)]
-                self._targets[ticket][index] = found[: how.alternatives] or [NOTHING]
+    def cancel(self, tickets: Collection[int]) -> None:
+        for stream, ticket in itertools.product(self._streams.values(), tickets):
+            stream.pending.pop(ticket, None)
 
-    def poll(self) -> dict[int, Targets]:
-        """Returns the targets of the requests that have finished since the last poll, by ticket."""
-        finished = [ticket for ticket, targets in self._targets.items() if None not in targets]
-        return {ticket: [each or [] for each in self._targets.pop(ticket)] for ticket in finished}
+    @memory_explained(_LESS_MEMORY)
+    def results(self) -> dict[int, Result]:
+        resting = [each for each in self._streams.values() if each not in self._running.values()]
+        for stream in resting:
+            stream.free_unused(since=self._next_ticket - _LONG_UNUSED)
+        try:
+            finished = self._step([stream for stream in resting if stream.pending])
+        except BaseException:  # The slots' arrays may have been donated, so all starts afresh.
+            futures.wait(self._running)
+            self._streams, self._running = {}, {}
+            raise
+        results = {}
+        for stream, pending in finished:
+            if stream.pending.pop(pending.ticket, None):  # Unless it was cancelled meanwhile.
+                results[pending.ticket] = [found for _, found in sorted(pending.found.items())]
+        return results
 
-    @memory_explained(LESS_MEMORY)
-    def generate(self, requests: Sequence[Request]) -> list[Targets]:
-        """Adds, steps and polls. Returns each request's targets, in order. It is thread-safe."""
-        is_background = threading.current_thread() is not threading.main_thread()
-        bar = progress(
-            total=len(requests), unit=" articles", delay=2, leave=False, disable=is_background
-        )
-        with self._lock, bar:
-            try:
-                tickets, written = self.add(requests), self.poll()
-                while len(written) < len(tickets):
-                    self.step()
-                    written |= self.poll()
-                    bar.update(len(written) - bar.n)
-            except BaseException:  # After Ctrl-C or a failure, the next call starts afresh.
-                futures.wait(self._running)
-                self._streams, self._running, self._targets = {}, {}, {}
-                raise
-        return [written[ticket] for ticket in tickets]
-
-    def warm_up(self, requests: Sequence[Request]) -> None:
-        """Compiles all that requests of these kinds need, whatever their number and length.
+    def warm_up(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
+        """Yields batches that compile all that these kinds need, whatever their number and length.
 
         From now on there are few shapes: the slots take the longest source, and there is either
         one for each device or the full number.
         """
-        with self._lock:
-            if not self._model.is_warm:
-                self._model.is_warm, self._streams = True, {}
-        hardware, longest = self._hardware, self._model.max_source_length
-        devices = hardware.mesh().shape["data"]
-        every_stream = (1 + hardware.backend().decode_streams(hardware.decode_batch_size)) * devices
-        lengths = range(
-            _WARM_SOURCE_MULTIPLE, longest + _WARM_SOURCE_MULTIPLE, _WARM_SOURCE_MULTIPLE
-        )
-        for request, length, count in itertools.product(requests, lengths, (1, every_stream)):
+        if not self._model.is_warm:
+            _logger.info(
+                "Compiling the search, which can take minutes on a CPU. An export with --format "
+                "ctranslate2 starts in seconds."
+            )
+        self._model.is_warm = True
+        longest = self.spec.lengths["inputs"]
+        lengths = [*range(_WARM_SOURCE_MULTIPLE, longest, _WARM_SOURCE_MULTIPLE), longest]
+        for_every_stream = (1 + self._count_streams(self._most_slots)) * self._devices
+        for request, length in itertools.product(requests, lengths):
             *text, end = request.source
-            source = [*[*text, *text[-1:] * length][: min(length, longest) - 1], end]
-            self.generate([request._replace(source=source)] * count)
+            filled = text + text[-1:] * length
+            resized = request._replace(source=[*filled[: length - 1], end])
+            yield [resized]
+            yield [resized] * for_every_stream
+
+    def _step(self, ready: Sequence["_Stream"]) -> list[tuple["_Stream", _Pending]]:
+        """Steps the streams, and returns what they finished. On threads, one step is waited for."""
+        if not self._threads:
+            with self._lock:
+                return [(stream, pending) for stream in ready for pending in stream.step()]
+        self._running |= {self._threads.submit(stream.step): stream for stream in ready}
+        done, _ = futures.wait(self._running, return_when=futures.FIRST_COMPLETED)
+        stepped = {self._running.pop(future): future.result() for future in done}
+        return [(stream, pending) for stream, finished in stepped.items() for pending in finished]
 
     def _streams_for(self, requests: int) -> list["_Stream"]:
         """Returns streams with slots for this many requests. Each size costs a compilation."""
-        hardware, devices = self._hardware, self._hardware.mesh().shape["data"]
-        power_of_two = 1 << (-(-requests // devices) - 1).bit_length()
-        slots = min(hardware.decode_batch_size, power_of_two)
+        on_each_device = math.ceil(requests / self._devices)
+        power_of_two = 1 << (on_each_device - 1).bit_length()
+        slots = min(self._most_slots, power_of_two)
         if self._model.is_warm and slots > 1:
-            slots = hardware.decode_batch_size
-        count = hardware.backend().decode_streams(slots)
-        size, group = slots // count * devices, -(-(slots // count) // _ENCODER_BATCHES) * devices
-        new = (_Stream(self._model, size, group) for _ in range(count))
-        return [self._streams.setdefault((size, index), each) for index, each in enumerate(new)]
+            slots = self._most_slots
+        count = self._count_streams(slots)
+        size = slots // count * self._devices
+        group = math.ceil(slots // count / _ENCODER_BATCHES) * self._devices
+        keys = [(self._model.is_warm, size, index) for index in range(count)]
+        return [self._streams.setdefault(key, _Stream(self._model, size, group)) for key in keys]
 
 
 class _Model:
-    """The network, its weights and the run's settings, which all streams share."""
+    """The network, its weights and its vocabulary, which all streams share."""
 
     def __init__(
         self,
-        run: ModelSpec,
+        spec: ModelSpec,
         config: NetworkConfig,
         vocabulary: Vocabulary,
         params: Params,
         hardware: Hardware,
-        tags: PhraseTrie | None,
+        tags: Phrases,
     ) -> None:
-        self._run, self.vocabulary, self._tags = run, vocabulary, tags
+        self.vocabulary = vocabulary
+        self.is_warm = False
+        self._spec = spec
+        self._tags = build_trie(tags, vocabulary.marker_id(SEPARATOR)) if tags else None
         self._mesh = hardware.mesh()
         self._network = config.build(hardware.backend().on_mesh(self._mesh))
         self._weights = prepare_weights(self._network, self._mesh, params)
-        self.max_source_length, self.is_warm = run.lengths["inputs"], False
 
-    def queued(self, ticket: int, request: Request) -> _Queued:
-        fields = [self.vocabulary.field_of(each) or request.field for each in request.prefixes]
-        longest, end = self._run.lengths["targets"], self.vocabulary.end_id
-        decodings = request.decodings or [self._run.decoding[field] for field in fields]
-        kinds = tuple(
-            (field, Search.of(how, 1 + len(prefix), longest - len(prefix), end))
-            for field, how, prefix in zip(fields, decodings, request.prefixes, strict=True)
+    def kind(self, target: Target) -> _Kind:
+        search = Search.of(
+            target.decoding,
+            prefix_length=1 + len(target.prefix),
+            max_length=self._spec.lengths["targets"] - len(target.prefix),
+            end_id=self.vocabulary.end_id,
         )
-        return _Queued(ticket, kinds, request._replace(decodings=decodings))
+        return _Kind(target.field, search)
 
     def encode(self, sources: Sequence[Sequence[int]]) -> EncoderOutput:
         lengths = np.array([len(source) for source in sources])
         multiple = _WARM_SOURCE_MULTIPLE if self.is_warm else _SOURCE_MULTIPLE
-        padded = -(-lengths.max() // multiple) * multiple
-        mask = np.arange(min(padded, self.max_source_length)) < lengths[:, None]
+        padded = math.ceil(lengths.max() / multiple) * multiple
+        mask = np.arange(min(padded, self._spec.lengths["inputs"])) < lengths[:, None]
         tokens = np.full(mask.shape, self.vocabulary.pad_id, np.int32)
         tokens[mask] = np.concatenate(sources)
-        arrays = partitioning.device_put((tokens, mask), partitioning.batch_sharding(self._mesh))
-        return encode(self._network, self._weights, *arrays)
+        sharding = partitioning.batch_sharding(self._mesh)
+        tokens, mask = partitioning.device_put((tokens, mask), sharding)
+        return encode(self._network, self._weights, tokens, mask)
 
     def slot_batch(self, kind: _Kind, size: int) -> SlotBatch:
-        (field, search), vocabulary = kind, self.vocabulary
         # A model that needs prompts has not learned `<sep>`.
-        banned = vocabulary.banned(
-            OTHER if self._run.prompts else field, self._network.config.vocab_size
+        field = OTHER if self._spec.prompts else kind.field
+        allowed = Allowed(
+            banned=self.vocabulary.banned(field, self._network.config.vocab_size),
+            phrases=self._tags if kind.field == "keyphrases" else None,
+            table=self._table if kind.search.is_limited else None,
+            unknown_id=np.int32(self.vocabulary.unknown_id),
         )
-        phrases = self._tags if field == "keyphrases" else None
-        table = self._table if search.is_limited else None
-        allowed = Allowed(banned, phrases, table, np.int32(vocabulary.unknown_id))
-        length = self.max_source_length if self.is_warm else 0
-        return SlotBatch(self._network, self._weights, self._mesh, size, search, allowed, length)
+        return SlotBatch(
+            network=self._network,
+            weights=self._weights,
+            mesh=self._mesh,
+            size=size,
+            search=kind.search,
+            allowed=allowed,
+            source_length=self._spec.lengths["inputs"] if self.is_warm else None,
+            turn=_WARM_TURN if self.is_warm else None,
+        )
 
     @functools.cached_property
     def _table(self) -> TokenTable:
@@ -214,38 +240,88 @@ class _Model:
 
 
 class _Stream:
-    """A queue of requests, and a slot batch for each kind of target. One thread steps it."""
+    """A queue for each kind of request, and a slot batch for each kind of target.
+
+    One thread steps it, while the engine's may add requests and take them out of `pending`.
+    """
 
     def __init__(self, model: _Model, size: int, group: int) -> None:
-        self.queue: collections.deque[_Queued] = collections.deque()
+        """Each slot batch has `size` slots, and the encoder takes `group` articles at once."""
+        self.pending: dict[int, _Pending] = {}  # By ticket: those that are queued or in slots.
         self._model, self._size, self._group = model, size, group
+        self._queues: dict[tuple[_Kind, ...], collections.deque[_Pending]] = {}
         self._batches: dict[_Kind, SlotBatch] = {}
+        self._last_tickets: dict[_Kind, int] = {}
 
-    @property
-    def busy(self) -> bool:
-        return bool(self.queue) or not all(batch.idle for batch in self._batches.values())
+    def add(self, pending: _Pending) -> None:
+        self.pending[pending.ticket] = pending
+        self._queues.setdefault(pending.kinds, collections.deque()).append(pending)
+        self._last_tickets |= dict.fromkeys(pending.kinds, pending.ticket)
 
-    def step(self) -> _Finished:
-        """Encodes the next group of requests, and searches until there are slots for them."""
-        if not self.queue:
-            batch = next(batch for batch in self._batches.values() if not batch.idle)
-            return batch.generate(batch.free + 1)
-        group = [self.queue.popleft()]
-        while len(group) < self._group and self.queue and self.queue[0].kinds == group[0].kinds:
-            group.append(self.queue.popleft())
-        padded = [each.request for each in group + group[-1:] * (self._group - len(group))]
-        source = self._model.encode([each.source for each in padded])
-        start = self._model.vocabulary.start_id
-        finished: _Finished = {}
-        for index, kind in enumerate(group[0].kinds):
-            if kind not in self._batches:
-                self._batches[kind] = self._model.slot_batch(kind, self._size)
-            finished |= self._batches[kind].generate(len(group))
-            prefixes = np.array([[start, *each.prefixes[index]] for each in padded], np.int32)
-            controls = [
-                Controls.of(x.decodings[index], [*x.source, *x.prefixes[index]], x.allows_unknown)
-                for x in padded
-            ]
-            keys = [(each.ticket, index, each.request.decodings[index]) for each in group]
-            self._batches[kind].insert(source, prefixes, controls, keys)
+    def free_unused(self, since: int) -> None:
+        """Drops each slot batch that no request has asked for since this ticket."""
+        old = [kind for kind in self._batches if self._last_tickets[kind] < since]
+        for kind in old:
+            if not any(kind in each.kinds for each in self.pending.values()):
+                del self._batches[kind]
+
+    def step(self) -> list[_Pending]:
+        """Gives each kind of request a turn, and returns the requests that have finished."""
+        under_way = set()
+        for batch in self._batches.values():
+            for pending, index in batch.keys:
+                if pending.ticket in self.pending:
+                    under_way.add(pending.kinds)
+                else:
+                    batch.release((pending, index))
+        finished = []
+        for kinds, queue in list(self._queues.items()):
+            while queue and queue[0].ticket not in self.pending:
+                queue.popleft()
+            if queue:
+                finished += self._start_group(kinds, queue)
+            elif kinds in under_way:
+                for batch in map(self._batch, kinds):
+                    finished += _search(batch, free=batch.free + 1)
         return finished
+
+    def _start_group(
+        self, kinds: Sequence[_Kind], queue: collections.deque[_Pending]
+    ) -> list[_Pending]:
+        """Searches for room, and starts the next requests if there is. Returns any finished."""
+        count = min(len(queue), self._group)
+        batches = list(map(self._batch, kinds))
+        finished = [pending for batch in batches for pending in _search(batch, free=count)]
+        if any(batch.free < count for batch in batches):
+            return finished
+        group = [queue.popleft() for _ in range(count)]
+        requests = [pending.request for pending in group]
+        requests += requests[-1:] * (self._group - count)  # The encoder has one batch size.
+        source = self._model.encode([request.source for request in requests])
+        start = self._model.vocabulary.start_id
+        for index, batch in enumerate(batches):
+            batch.insert(
+                source,
+                prefixes=np.array([[start, *x.targets[index].prefix] for x in requests], np.int32),
+                controls=[_controls(request, request.targets[index]) for request in requests],
+                keys=[(pending, index) for pending in group],
+            )
+        return finished
+
+    def _batch(self, kind: _Kind) -> SlotBatch:
+        if kind not in self._batches:
+            self._batches[kind] = self._model.slot_batch(kind, self._size)
+        return self._batches[kind]
+
+
+def _search(batch: SlotBatch, free: int) -> Iterator[_Pending]:
+    """Gives the batch a turn, and yields each request whose last target it has finished."""
+    for (pending, index), found in batch.generate(free).items():
+        pending.found[index] = found
+        if len(pending.found) == len(pending.kinds):
+            yield pending
+
+
+def _controls(request: Request, target: Target) -> Controls:
+    tokens = [*request.source, *target.prefix]
+    return Controls.of(target.decoding, tokens, request.allows_unknown)

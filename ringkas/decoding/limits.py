@@ -1,4 +1,4 @@
-"""Limits in characters and words, met by choosing where a text ends and never by cutting it.
+"""Steers a search by limits in characters and words, so that its text need not be cut.
 
 No beam grows past the limit. After each whole word, a beam may end at the cost of the model's own
 probability of ending there, and one more beam tries a full stop first. The best such text wins.
@@ -12,7 +12,7 @@ import regex
 from jax import Array, lax
 
 from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, TokenTable, exists
-from ringkas.spec.decoding import LIST_SEPARATOR, UNSPACED, Decoding
+from ringkas.spec.decoding import LIST_SEPARATOR, UNSPACED
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")
@@ -36,11 +36,6 @@ def token_table(vocabulary: Vocabulary, rows: int) -> TokenTable:
         in_word=in_word,
         full_stops=np.array(stops or [vocabulary.pad_id], np.int32),
     )
-
-
-def is_within(text: str, how: Decoding) -> bool:
-    """Whether a decoded text keeps the limits. The search knows its length only token by token."""
-    return how.allows(text.split(f" {SEPARATOR} "))
 
 
 def fits(table: TokenTable, beams: Beams, tokens: Array, search: Search) -> Array:

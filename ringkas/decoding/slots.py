@@ -4,7 +4,8 @@ A slot whose search ends is given the next article, so none waits for the longes
 """
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +18,7 @@ from jax.sharding import Mesh
 
 from ringkas.decoding.beam_search import beam_search
 from ringkas.decoding.beams import Allowed, Beams, Controls, Search, exists, init_beams
-from ringkas.decoding.settings import Hypothesis
+from ringkas.decoding.generator import Hypothesis
 from ringkas.devices import partitioning
 from ringkas.devices.attention import AttentionMask, KVCache, Packing
 from ringkas.devices.memory import bytes_per_device, require_memory
@@ -51,8 +52,9 @@ class EncoderOutput(NamedTuple):
         """Returns it with padding added or removed along the source."""
 
         def pad(x: Array, axis: int) -> Array:
-            more = [(0, (length - size) * (i == axis), 0) for i, size in enumerate(x.shape)]
-            return lax.pad(x, jnp.zeros((), x.dtype), more)
+            padding = [(0, 0, 0)] * x.ndim
+            padding[axis] = (0, length - x.shape[axis], 0)
+            return lax.pad(x, jnp.zeros((), x.dtype), padding)
 
         kv = tuple(KVCache(pad(keys, 3), pad(values, 2)) for keys, values in self.kv)
         return EncoderOutput(kv, pad(self.mask, 1))
@@ -71,6 +73,11 @@ class SlotState(NamedTuple):
     clock: Array
 
 
+class _Occupant(NamedTuple):
+    slot: int
+    source_length: int  # With its padding.
+
+
 class SlotBatch:
     """Tracks which target is in which slot. Every host must make the same calls."""
 
@@ -82,68 +89,102 @@ class SlotBatch:
         size: int,
         search: Search,
         allowed: Allowed,
-        source_length: int = 0,
+        source_length: int | None = None,
+        turn: int | None = None,
     ) -> None:
-        """With `source_length`, every source is padded to that, so the slots keep one shape."""
+        """With `source_length`, every source is padded to that, so the slots keep one shape.
+
+        With `turn`, a call of `generate` adds at most that many tokens.
+        """
         self._network, self._weights, self._mesh = network, weights, mesh
         self._size, self._search, self._source_length = size, search, source_length
+        self._turn = turn or search.total_length
         self._allowed = partitioning.device_put(allowed, partitioning.replicated(mesh))
         self._state: SlotState | None = None
-        self._busy: dict[int, tuple[Any, int]] = {}  # By slot: a key, and the source's length.
+        self._occupants: dict[Hashable, _Occupant] = {}  # By key.
 
     @property
     def free(self) -> int:
-        return self._size - len(self._busy)
+        return self._size - len(self._occupants)
 
     @property
-    def idle(self) -> bool:
-        return not self._busy
+    def keys(self) -> list[Any]:
+        return list(self._occupants)
 
     def insert(
         self,
         source: EncoderOutput,
         prefixes: np.ndarray,
         controls: Sequence[Controls],
-        keys: Sequence[Any],
+        keys: Sequence[Hashable],
     ) -> None:
         """Starts a search in a free slot for each key. Rows beyond the keys are padding."""
-        was_idle, mesh = self.idle, self._mesh
-        slots = [slot for slot in range(self._size) if slot not in self._busy][: len(keys)]
-        own = self._source_length or -(-source.mask.shape[1] // _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
-        self._busy |= {slot: (key, own) for slot, key in zip(slots, keys, strict=True)}
-        length = max(length for _, length in self._busy.values())
+        was_idle = not self._occupants
+        slots = np.full(len(prefixes), self._size, np.int32)
+        slots[: len(keys)] = np.flatnonzero(self._is_free())[: len(keys)]
+        padded = math.ceil(source.mask.shape[1] / _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
+        for key, slot in zip(keys, slots, strict=False):
+            self._occupants[key] = _Occupant(slot, self._source_length or padded)
+
+        length = max(each.source_length for each in self._occupants.values())
         state = self._state or self._allocate(source, length)
         if state.source.mask.shape[1] != length:
-            state = state._replace(source=_resize(state.source, length, mesh))
-        where = np.array(slots + [self._size] * (len(prefixes) - len(slots)), np.int32)
-        rows = source, prefixes, jax.tree.map(lambda *each: np.stack(each), *controls)
-        self._state = _insert(state, where, *rows, was_idle, self._search, mesh)
+            state = state._replace(source=_resize(state.source, length, self._mesh))
+        self._state = _insert(
+            state,
+            slots=slots,
+            source=source,
+            prefixes=prefixes,
+            controls=jax.tree.map(lambda *rows: np.stack(rows), *controls),
+            was_idle=was_idle,
+            search=self._search,
+            mesh=self._mesh,
+        )
+
+    def release(self, key: Hashable) -> None:
+        """Frees a slot, whose search then stops."""
+        del self._occupants[key]
 
     def generate(self, free: int) -> dict[Any, list[Hypothesis]]:
-        """Searches until this many slots are free. Returns the finished targets by their keys."""
-        if self.free >= free:
+        """Searches for a turn, or until so many slots are free. Returns what finished, by key."""
+        if self.free >= min(free, self._size):
             return {}
-        arrays = self._weights, self._state, self._allowed, np.int32(free)
-        self._state = state = _generate(self._network, *arrays, self._search, self._mesh)
-        beams = state.beams
-        results = beams.done, beams.finished, beams.finished_scores
-        done, tokens, scores = multihost_utils.process_allgather(results, tiled=True)
+        self._state = state = _generate(
+            network=self._network,
+            weights=self._weights,
+            state=self._state,
+            is_free=self._is_free(),
+            allowed=self._allowed,
+            until=np.int32(free),
+            most_steps=np.int32(self._turn),
+            search=self._search,
+            mesh=self._mesh,
+        )
+        outcome = state.beams.done, state.beams.finished, state.beams.finished_scores
+        done, tokens, scores = multihost_utils.process_allgather(outcome, tiled=True)
+        finished = {}
+        for key, (slot, _) in list(self._occupants.items()):
+            if done[slot]:
+                written = tokens[slot, :, self._search.prefix_length :]
+                finished[key] = _ranked(written, scores[slot])
+                self.release(key)
+        return finished
 
-        def hypotheses(slot: int) -> list[Hypothesis]:
-            rows = tokens[slot, :, self._search.prefix_length :].tolist()
-            ranked = sorted(zip(rows, scores[slot].tolist(), strict=True), key=lambda x: -x[1])
-            return [Hypothesis(row, score) for row, score in ranked if exists(score)]
-
-        finished = [slot for slot in self._busy if done[slot]]
-        return {self._busy.pop(slot)[0]: hypotheses(slot) for slot in finished}
+    def _is_free(self) -> np.ndarray:
+        taken = [each.slot for each in self._occupants.values()]
+        return np.isin(np.arange(self._size), taken, invert=True)
 
     def _allocate(self, like: EncoderOutput, length: int) -> SlotState:
         per_token = bytes_per_device(like) / like.mask.size
-        search = self._search
-        cached = length + search.live_beams * (search.prefix_length + search.max_length)
-        needed = bytes_per_device(self._weights) + int(per_token * self._size * cached)
-        require_memory("the search", needed)
-        return _empty_slots(like, self._size, length, search, self._mesh)
+        tokens = self._size * (length + self._search.live_beams * self._search.total_length)
+        require_memory("the search", bytes_per_device(self._weights) + int(per_token * tokens))
+        return _empty_slots(like, self._size, length, self._search, self._mesh)
+
+
+def _ranked(tokens: np.ndarray, scores: np.ndarray) -> list[Hypothesis]:
+    """Returns one slot's finished beams, best first."""
+    order = np.argsort(-scores, kind="stable")
+    return [Hypothesis(tokens[i].tolist(), float(scores[i])) for i in order if exists(scores[i])]
 
 
 @functools.partial(jax.jit, static_argnames=("network", "mesh"))
@@ -181,8 +222,8 @@ def _empty_slots(
 
     controls = jax.tree.map(lambda x: jnp.stack([x] * size), Controls.of(search.decoding))
     beams = init_beams(jnp.zeros((size, search.prefix_length), jnp.int32), controls, search)
-    cache = zeros(beams.tokens[0].size).kv
-    state = SlotState(beams._replace(done=~beams.done), zeros(length), cache, jnp.int32(0))
+    cache = zeros(search.live_beams * search.total_length).kv
+    state = SlotState(beams, source=zeros(length), cache=cache, clock=jnp.int32(0))
     return partitioning.constrain_batch(state, mesh)
 
 
@@ -203,10 +244,12 @@ def _insert(
     mesh: Mesh,
 ) -> SlotState:
     """Writes each row to its slot, and drops a row whose slot is past the last."""
-    new = init_beams(prefixes, controls, search), source.padded_to(state.source.mask.shape[1])
-    beams, source = jax.tree.map(
-        lambda old, part: old.at[slots].set(part, mode="drop"), (state.beams, state.source), new
-    )
+
+    def write(old: Array, rows: Array) -> Array:
+        return old.at[slots].set(rows, mode="drop")
+
+    beams = jax.tree.map(write, state.beams, init_beams(prefixes, controls, search))
+    source = jax.tree.map(write, state.source, source.padded_to(state.source.mask.shape[1]))
     # The column changes the order of sums. A restart makes a call independent of earlier ones.
     clock = jnp.where(was_idle, 0, state.clock)
     return partitioning.constrain_batch(SlotState(beams, source, state.cache, clock), mesh)
@@ -217,12 +260,14 @@ def _generate(
     network: Network,
     weights: Weights,
     state: SlotState,
+    is_free: Array,
     allowed: Allowed,
     until: Array,
+    most_steps: Array,
     search: Search,
     mesh: Mesh,
 ) -> SlotState:
-    """Runs the beam search until at least `until` slots are done."""
+    """Runs the beam search until `until` slots are free or done, or for `most_steps` tokens."""
     _, beam_size, length = state.beams.tokens.shape
     key_columns, key_beams = jnp.divmod(jnp.arange(length * beam_size), beam_size)
 
@@ -236,13 +281,25 @@ def _generate(
         # A beam attends to the entries that its own ancestors wrote.
         writers = jnp.take_along_axis(ancestors, jnp.maximum(key_positions, 0)[:, None], -1)
         visible = (writers == key_beams) & (key_positions[:, None] >= 0)
-        masks = AttentionMask(visible=visible), AttentionMask(visible=state.source.mask[:, None])
-        mask = DecoderMask(position[:, None], distances[None, None], *masks, clock * beam_size)
+        mask = DecoderMask(
+            positions=position[:, None],
+            distances=distances[None, None],
+            self_attention=AttentionMask(visible=visible),
+            cross_attention=AttentionMask(visible=state.source.mask[:, None]),
+            cache_index=clock * beam_size,
+        )
         decoder = network.bind({"params": weights.params})
         decoded, cache = decoder.decode(tokens, mask, state.source.kv, cache)
         logits = network.bind({"params": weights.params | weights.tied_head}).logits(decoded)
         return logits, (cache, (clock + 1) % length)
 
-    carry = state.cache, state.clock
-    beams, carry = beam_search(tokens_to_logits, state.beams, carry, allowed, until, search)
-    return partitioning.constrain_batch(SlotState(beams, state.source, *carry), mesh)
+    beams, (cache, clock) = beam_search(
+        tokens_to_logits,
+        beams=state.beams._replace(done=state.beams.done | is_free),
+        cache=(state.cache, state.clock),
+        allowed=allowed,
+        until=until,
+        most_steps=most_steps,
+        search=search,
+    )
+    return partitioning.constrain_batch(SlotState(beams, state.source, cache, clock), mesh)

@@ -1,34 +1,35 @@
-"""Turns a search's hypotheses into texts: spelt as in the article, ended well, and with no loop."""
+"""Turns a search's hypotheses into texts: spelt as in the article, within limits, with no loop."""
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ringkas.corpus import Article
 from ringkas.decoding.endings import whole_sentences, whole_words
 from ringkas.decoding.loops import Loops
 from ringkas.decoding.respelling import Spelling
-from ringkas.decoding.settings import Hypothesis
 from ringkas.metrics.grounding import Support
 from ringkas.spec.decoding import Decoding
 from ringkas.tasks.structured import distinct
-from ringkas.text import stem, words
+from ringkas.text import sentence_spans, stem, words
 
 Text = str | tuple[str, ...]
 _RIVAL_SCORE = 2  # Times the best beam's log-probability.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Draft:
     text: Text
     score: float | None
+    unedited: Text  # As the model wrote it.
     ran_out: bool = False  # Of tokens, so it was ended early.
+    too_long: bool = False  # The model wrote past the limit, so it was shortened.
     loops: bool = False
     echoes: bool = False  # It repeats a few words, which a model may well mean.
     repeats: int = 0  # Keyphrases that were left out, as the list already had them.
 
     @property
     def is_usable(self) -> bool:
-        return not self.loops and bool(self.text or not self.ran_out)
+        return not self.loops and bool(self.text or not (self.ran_out or self.too_long))
 
 
 def rivals(drafts: Sequence[Draft]) -> list[Draft]:
@@ -50,33 +51,50 @@ class Editor:
         self._language = language
         self._spelling = Spelling(read, language, readings)
         self._loops = Loops(read, language)
-        self._support = Support(dataclasses.replace(article, article=read))
+        self._support = Support(replace(article, article=read))
 
-    def draft(
-        self, found: Hypothesis, text: Text, field: str, how: Decoding, ran_out: bool
-    ) -> Draft:
+    def edited(self, draft: Draft, field: str, how: Decoding) -> Draft:
         """Edits a decoded hypothesis. Loops count only if `no_repeat_ngram` is not set."""
         stops_loops = how.no_repeat_ngram is None
-        if not isinstance(text, str):
-            phrases = distinct(map(self._spelling.restored, text))
-            kept = [x for x in phrases if not stops_loops or self._loops.start(x) is None]
-            repeats = len(text) - len(phrases) if stops_loops else 0
-            loops = bool(phrases) and not kept
-            return Draft(tuple(kept), found.score, ran_out, loops, repeats=repeats)
-        text = " ".join(self._spelling.restored(text).split())
-        if ran_out:
+        if not isinstance(draft.text, str):
+            phrases = distinct(map(self._spelling.restored, draft.text))
+            kept = tuple(x for x in phrases if not stops_loops or self._loops.start(x) is None)
+            repeats = len(draft.text) - len(phrases) if stops_loops else 0
+            draft = replace(draft, text=kept, loops=bool(phrases) and not kept, repeats=repeats)
+            return self.within_limits(draft, field, how)
+
+        text = " ".join(self._spelling.restored(draft.text).split())
+        if draft.ran_out:
             text = self._ending(field)(text, self._language)
+        if stops_loops:
+            text = self._loops.without_repeated_sentences(text)
+        draft = self.within_limits(replace(draft, text=text), field, how)
         if not stops_loops:
-            return Draft(text, found.score, ran_out)
-        text = self._loops.without_repeated_sentences(text)
-        loops = self._loops.start(text, field == "summary") is not None
-        return Draft(
-            text, found.score, ran_out, loops, self._loops.echoes(text, field == "summary")
-        )
+            return draft
+        text, is_prose = str(draft.text), field == "summary"
+        loops = self._loops.start(text, is_prose) is not None
+        return replace(draft, loops=loops, echoes=self._loops.echoes(text, is_prose))
+
+    def within_limits(self, draft: Draft, field: str, how: Decoding) -> Draft:
+        """Shortens a draft to the whole sentences, or else words or keyphrases, that fit."""
+        text = draft.text
+        if how.allows(text):
+            return draft
+        # Or else only the article's spelling has made it longer, which costs it a word.
+        too_long = not how.allows(draft.unedited)
+        if too_long and field == "summary":
+            openings = (text[:end] for _, end in sentence_spans(str(text), self._language))
+            text = max(filter(how.allows, openings), key=len, default=text)
+        while not how.allows(text):
+            text = whole_words(text, self._language) if isinstance(text, str) else text[:-1]
+        return replace(draft, text=text, too_long=too_long)
 
     def best_first(self, drafts: Sequence[Draft], how: Decoding) -> list[Draft]:
-        """Returns a search's distinct drafts. A rival replaces a best one that echoes."""
-        chosen = next((each for each in rivals(drafts) if not each.echoes), drafts[0])
+        """Returns a search's distinct drafts. A rival replaces one that echoes or was too long."""
+        if any(each.text and not each.too_long for each in rivals(drafts)):
+            drafts = sorted(drafts, key=lambda each: each.too_long)
+        candidates = [each for each in rivals(drafts) if each.too_long == drafts[0].too_long]
+        chosen = next((each for each in candidates if not each.echoes), drafts[0])
         best = self._with_repeats_replaced(drafts, how) if chosen.repeats else chosen
         by_text = {best.text: best}
         for each in drafts:
@@ -87,12 +105,6 @@ class Editor:
     def loops(self, text: Text) -> bool:
         parts = [text] if isinstance(text, str) else text
         return any(self._loops.start(part) is not None for part in parts)
-
-    def shortened(self, draft: Draft) -> Draft:
-        """Returns the draft without its last word or keyphrase."""
-        text = draft.text
-        shorter = whole_words(text, self._language) if isinstance(text, str) else text[:-1]
-        return dataclasses.replace(draft, text=shorter)
 
     def without_misspellings(self, drafts: Sequence[Draft], free: Sequence[Text]) -> list[Draft]:
         """Drops each draft with a name or figure that neither the article nor a `free` text has.
@@ -109,20 +121,18 @@ class Editor:
         start = self._loops.start(draft.text, field == "summary") or 0
         # The loop's first character stands for the stump that an ending drops.
         text = self._ending(field)(draft.text[: start + 1], self._language)
-        return dataclasses.replace(draft, text=text)
+        return replace(draft, text=text)
 
     def _with_repeats_replaced(self, drafts: Sequence[Draft], how: Decoding) -> Draft:
         """Returns the best list of keyphrases, with rivals' in the places of its repeats."""
         best = drafts[0]
         phrases, seen = list(best.text), set(map(self._stems, best.text))
         for phrase in (phrase for each in rivals(drafts) for phrase in each.text):
-            has_room = len(phrases) < len(best.text) + best.repeats and how.allows(
-                [*phrases, phrase]
-            )
-            if has_room and self._stems(phrase) not in seen:
+            has_place = len(phrases) < len(best.text) + best.repeats
+            if has_place and how.allows([*phrases, phrase]) and self._stems(phrase) not in seen:
                 phrases.append(phrase)
                 seen.add(self._stems(phrase))
-        return dataclasses.replace(best, text=tuple(phrases))
+        return replace(best, text=tuple(phrases))
 
     def _stems(self, phrase: str) -> tuple[str, ...]:
         return tuple(stem(word, self._language) for word in words(phrase, self._language))

@@ -65,6 +65,8 @@ def ending(field: str, draft: Draft, how: Decoding) -> str | None:
     subject = "The list of keyphrases" if field == "keyphrases" else f"The {field}"
     if draft.loops:
         reason = "the model began to repeat itself"
+    elif draft.too_long:
+        reason = "it reached its limit" if draft.text else "nothing fits its limit"
     elif draft.ran_out and not draft.repeats:  # A list that went round in circles lost nothing.
         reason = "it reached the greatest length that the model writes"
     elif draft.text:
@@ -73,6 +75,6 @@ def ending(field: str, draft: Draft, how: Decoding) -> str | None:
         reason = "nothing fits its limit" if how.is_limited else "the model wrote nothing"
     if draft.text:
         return f"{subject} was ended early, as {reason}."
-    if draft.ran_out and not draft.loops:
+    if draft.ran_out and not (draft.loops or draft.too_long):
         reason = "the model reached its greatest length before any part was whole"
     return f"{subject} is empty, as {reason}."

@@ -1,19 +1,22 @@
-"""Predicts articles' summaries, titles and keyphrases, from a run or from a CTranslate2 export."""
+"""Predicts articles' summaries, titles and keyphrases, with whichever engine the weights name."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from etils import epath
 
-from ringkas.checkpoints.ctranslate2_folder import Export, cannot_honour, check_exportable
 from ringkas.checkpoints.weights import Weights, is_ours, open_weights
 from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.corpus.tag_file import checked_tags
+from ringkas.decoding.generator import engine_for
+from ringkas.decoding.scheduler import Scheduler
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
 from ringkas.eval.tags import Keyphrases, TagList, from_tagger
@@ -23,10 +26,7 @@ from ringkas.tasks import structured
 from ringkas.tasks.formats import choose_format
 from ringkas.tasks.tally import Tally
 
-# An export runs without JAX, and a run without CTranslate2, so each is imported when it is needed.
-if TYPE_CHECKING:
-    from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
-    from ringkas.decoding.engine import Engine
+if TYPE_CHECKING:  # An export runs without JAX.
     from ringkas.devices.hardware import Hardware
 
 _logger = logging.getLogger(__name__)
@@ -36,49 +36,67 @@ _Fields = tuple[str, ...]
 
 
 class Predictor:
+    """Writes fields for articles. Threads may share one, and their articles share its batches."""
+
     def __init__(
         self,
         checkpoint: epath.PathLike | Weights,
         *,
         decoding: Changes | None = None,
-        hardware: "Hardware | None" = None,
+        hardware: "Hardware | Mapping[str, Any] | None" = None,
         keyphrases_from: epath.PathLike | None = None,
         tags: Iterable[str] | None = None,
-        batch_size: int | None = None,
     ) -> None:
         """`checkpoint` is a run folder, one `checkpoint_<step>` in it, or a CTranslate2 export.
 
         `decoding` changes the run's settings by field, as in `{"title": {"beam_size": 1}}`.
+        `hardware` may also be a mapping of some of its settings, which needs no JAX.
         `keyphrases_from` is another run or a saved tagger, whose keyphrases this run then reads.
         With `tags`, every keyphrase is one of them.
         """
-        is_open = isinstance(checkpoint, Weights)
-        self._run = run = checkpoint if is_open else open_weights(checkpoint, ours=True)
-        if isinstance(run, Export):
-            self._batch_size = batch_size or _batch_size_for_export(hardware)
-        self._spec, self._hardware = run.spec, hardware
-        self._format = choose_format(run.spec.marker_in_source, run.spec.prompts)
-        self._format.check_room(run.vocabulary, run.spec.lengths["inputs"])
+        if not isinstance(checkpoint, Weights):
+            checkpoint = open_weights(checkpoint, ours=True)
+        self._weights = checkpoint
+        self._spec = spec = checkpoint.spec
+        self._engine = engine_for(checkpoint)
+        self._format = choose_format(spec.marker_in_source, spec.prompts)
+        self._format.check_room(checkpoint.vocabulary, spec.lengths["inputs"])
+
+        if hardware and not isinstance(hardware, Mapping):
+            hardware = _not_default(hardware)
+        self._hardware = hardware or {}
+        for setting, value in self._hardware.items():
+            self._require_honoured(setting, value, f"{setting}={value}")
+        self._choices = self._changed(Choices(spec.decoding), decoding or {})
+
         self._keyphrases: Keyphrases | None = None
         self._tags: TagList | None = None
-        self._choices = Choices(run.spec.decoding)
-        self._choices = self._changed(decoding or {})
         listed = None if tags is None else checked_tags(tags)
         if keyphrases_from is not None:
             self._keyphrases = self._keyphrase_source(keyphrases_from, listed, decoding)
         elif listed:
             self._require("keyphrases", "Give --tags a run that does, or add --keyphrases-from.")
-            if isinstance(run, Export):
-                raise cannot_honour("--tags")
-            self._tags = TagList(listed, self._run.vocabulary, self._spec.lengths["targets"])
-        self._writer = Writer(run.spec, run.vocabulary, self._format, self._tags)
+            self._require_honoured("tags", listed, "--tags")
+            self._tags = TagList(listed, checkpoint.vocabulary, spec.lengths["targets"])
+        self._writer = Writer(spec, checkpoint.vocabulary, self._format, self._tags)
 
-    def _changed(self, changes: Changes) -> Choices:
-        decoding = changed_decoding(self._choices.decoding, changes)
-        for field in self._spec.fields if isinstance(self._run, Export) else ():
-            check_exportable(field, decoding[field], changes.get(field, {}))
-        asked = {*self._choices.listed, *(f for f in changes if "alternatives" in changes[f])}
-        return Choices(decoding, asked | {f for f, how in decoding.items() if how.alternatives > 1})
+    def _changed(self, choices: Choices, changes: Changes) -> Choices:
+        """Returns the choices with these changes, if the engine can honour the result."""
+        decoding = changed_decoding(choices.decoding, changes)
+        listed = set(choices.listed)
+        for field in self._spec.fields:
+            asked = _not_default(decoding[field]) | dict(changes.get(field, {}))
+            for setting, value in asked.items():
+                self._require_honoured(setting, value, f"{setting}={value} for the {field}")
+            if "alternatives" in asked:
+                listed.add(field)
+        return Choices(decoding, listed)
+
+    def _require_honoured(self, setting: str, value: Any, shown: str) -> None:
+        if value is not None and not self._engine.honours(setting, value):
+            raise UserError(
+                f"{self._engine.name} cannot honour {shown}. Use the run itself for that."
+            )
 
     def _keyphrase_source(
         self, path: epath.PathLike, tags: list[str] | None, decoding: Changes | None
@@ -125,24 +143,26 @@ class Predictor:
         scores: bool = False,
         check: bool = False,
         grounded: bool = False,
+        cancelled: threading.Event | None = None,
     ) -> Iterator[Article]:
         """Yields a prediction for each article, in order, with its id, language and `fields`.
 
         `decoding` changes the settings for this call. `scores` adds each field's score, and
         `check` the names and numbers that the article lacks. `grounded` prefers the best
         alternative that has none. A `Prediction`'s `notes` say what could not be read or written.
+        Once `cancelled` is set, the search is dropped and `CancelledError` is raised.
         """
         fields = self._checked_fields(fields)
-        choices = replace(
-            self._changed(decoding or {}), scores=scores, check=check, grounded=grounded
-        )
+        choices = self._changed(self._choices, decoding or {})
+        choices = replace(choices, scores=scores, check=check, grounded=grounded)
         if (check or grounded) and self.translates:
             raise UserError("--check and --grounded cannot compare texts in two languages.")
-        if self._keyphrases:
-            return self._with_keyphrases(self._keyphrases, articles, fields, choices)
         if self._tags and "keyphrases" not in fields:
             raise UserError("--tags applies to keyphrases. Add them to --fields.")
-        return self._stream(iter(articles), fields, choices)
+        stream = functools.partial(self._stream, choices=choices, cancelled=cancelled)
+        if self._keyphrases:
+            return _after_keyphrases(self._keyphrases, stream, articles, fields)
+        return stream(iter(articles), fields)
 
     def warm_up(self, decoding: Changes | None = None) -> None:
         """Loads the weights, and compiles all that its settings need with any such changes.
@@ -150,24 +170,12 @@ class Predictor:
         After that, no number or length of articles compiles anything.
         """
         fields = [field for field in self._checked_fields(None) if field in self._spec.fields]
-        languages = self._run.vocabulary.options.get("languages") or ["en"]
-        article, choices = Article("", next(iter(languages)), "a"), self._changed(decoding or {})
-        groups = [tuple(fields)] if self._format.shares_source else zip(fields)
-        orders = [self._order(article, (), each, choices) for each in groups]
-        self._engine.warm_up(list(map(self._writer.request, orders)))
-
-    def _with_keyphrases(
-        self, source: Keyphrases, articles: Iterable[Article], fields: _Fields, choices: Choices
-    ) -> Iterator[Article]:
-        """Predicts keyphrases with `source` first, and gives them to the run as input."""
-        own, theirs = itertools.tee(articles)
-        pairs = zip(own, source(theirs), strict=True)
-        read, kept = itertools.tee(replace(a, keyphrases=found.keyphrases) for a, found in pairs)
-        others = tuple(field for field in fields if field != "keyphrases")
-        written = self._stream(read, others, choices)
-        for prediction, article in zip(written, kept, strict=True):
-            shown = article.keyphrases if "keyphrases" in fields else None
-            yield replace(prediction, keyphrases=shown)
+        choices = self._changed(self._choices, decoding or {})
+        languages = self._weights.vocabulary.options.get("languages") or ["en"]
+        article = Article("", next(iter(languages)), "a")
+        orders = [self._order(article, (), each, choices) for each in self._by_source(fields)]
+        for batch in self._scheduler.generator.warm_up([order.request for order in orders]):
+            self._scheduler.generate(batch)
 
     def _checked_fields(self, fields: Sequence[str] | None) -> _Fields:
         task = self._spec.task
@@ -182,46 +190,30 @@ class Predictor:
         return tuple(dict.fromkeys(fields or self.fields))
 
     @functools.cached_property
-    def _engine(self) -> "Engine | CTranslate2Engine":
-        run = self._run
-        if isinstance(run, Export):
-            from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
-
-            length = run.spec.lengths["targets"]
-            return CTranslate2Engine(run.file, run.vocabulary, length, self._batch_size)
-        from ringkas.decoding.engine import LESS_MEMORY, Engine
-        from ringkas.devices.hardware import Hardware
-        from ringkas.devices.memory import memory_explained
-
-        hardware, trie = self._hardware or Hardware(), self._tags.trie if self._tags else None
-        with memory_explained(LESS_MEMORY):
-            config, params = run.load(hardware.mesh())
-            return Engine(run.spec, config, run.vocabulary, params, hardware, trie)
+    def _scheduler(self) -> Scheduler:
+        tags = self._tags.phrases if self._tags else ()
+        return Scheduler(self._engine.open(self._weights, self._hardware, tags))
 
     def _stream(
-        self, articles: Iterator[Article], fields: _Fields, choices: Choices
+        self,
+        articles: Iterator[Article],
+        fields: _Fields,
+        choices: Choices,
+        cancelled: threading.Event | None,
     ) -> Iterator[Article]:
-        tally = Tally(self._run.vocabulary.unknown_id)
+        tally = Tally(self._weights.vocabulary.unknown_id)
         lacking: collections.Counter[str] = collections.Counter()
         while chunk := list(itertools.islice(articles, CHUNK)):
-            # Fields that read the same source share its encoder pass.
-            groups: dict[tuple[_Fields, _Fields], list[int]] = collections.defaultdict(list)
-            for index, article in enumerate(chunk):
-                contexts = {field: self._input_fields(article, field) for field in fields}
-                for given in set(contexts.values()):
-                    same = tuple(field for field in fields if contexts[field] == given)
-                    for targets in [same] if self._format.shares_source else zip(same):
-                        groups[given, targets].append(index)
-                read = {"article"}.union(*contexts.values())
-                lacking.update(name for name in read if not structured.has_field(article, name))
             written = [Written({}, []) for _ in chunk]
-            for (given, targets), members in groups.items():
-                orders = [self._order(chunk[i], given, targets, choices) for i in members]
-                parts = self._writer.write(self._engine.generate, orders, tally)
-                for index, part in zip(members, parts, strict=True):
+            for (given, targets), members in self._groups(chunk, fields).items():
+                orders = [self._order(chunk[i], given, targets, choices, tally) for i in members]
+                generate = functools.partial(self._scheduler.generate, cancelled=cancelled)
+                for index, part in zip(members, self._writer.write(generate, orders), strict=True):
                     written[index].texts.update(part.texts)
                     written[index].notes.extend(part.notes)
             for article, (texts, notes) in zip(chunk, written, strict=True):
+                read = {"article"}.union(*(self._input_fields(article, x) for x in fields))
+                lacking.update(name for name in read if not structured.has_field(article, name))
                 yield choices.prediction(article, self._language(article), texts, notes)
         tally.report("predict")
         for name, count in sorted(lacking.items()):
@@ -229,6 +221,24 @@ class Predictor:
             _logger.warning(
                 "%d articles have no %r, which the run reads; they %s.", count, name, result
             )
+
+    def _groups(
+        self, articles: Sequence[Article], fields: _Fields
+    ) -> dict[tuple[_Fields, _Fields], list[int]]:
+        """Returns the articles' indices, by the fields to give and those to write from them."""
+        groups = collections.defaultdict(list)
+        for index, article in enumerate(articles):
+            by_given = collections.defaultdict(list)
+            for field in fields:
+                by_given[self._input_fields(article, field)].append(field)
+            for given, same in by_given.items():
+                for targets in self._by_source(same):
+                    groups[given, targets].append(index)
+        return groups
+
+    def _by_source(self, fields: Sequence[str]) -> list[_Fields]:
+        """Groups the fields that are written from one source, and so share its encoder pass."""
+        return [tuple(fields)] if self._format.shares_source else [(field,) for field in fields]
 
     def _input_fields(self, article: Article, field: str) -> _Fields:
         """Returns the fields to give with the body: the largest trained set that it has."""
@@ -241,15 +251,36 @@ class Predictor:
     def _language(self, article: Article) -> str:
         return self._spec.translates.get(article.language, article.language)
 
-    def _order(self, article: Article, given: _Fields, fields: _Fields, choices: Choices) -> Order:
+    def _order(
+        self,
+        article: Article,
+        given: _Fields,
+        fields: _Fields,
+        choices: Choices,
+        tally: Tally | None = None,
+    ) -> Order:
         decoding = {field: choices.search(field) for field in fields}
-        return Order(article, given, self._language(article), decoding)
+        return self._writer.order(article, given, self._language(article), decoding, tally)
 
 
-def _batch_size_for_export(hardware: "Hardware | None") -> int:
-    if hardware is None:
-        return 16
-    for name, value in vars(hardware).items():
-        if name != "decode_batch_size" and value != getattr(type(hardware), name):
-            raise cannot_honour(f"Hardware.{name}={value}")
-    return hardware.decode_batch_size
+def _after_keyphrases(
+    source: Keyphrases,
+    stream: Callable[[Iterator[Article], _Fields], Iterator[Article]],
+    articles: Iterable[Article],
+    fields: _Fields,
+) -> Iterator[Article]:
+    """Predicts keyphrases with `source` first, and gives them to `stream` with each article."""
+    own, theirs = itertools.tee(articles)
+    pairs = zip(own, source(theirs), strict=True)
+    tagged = (replace(article, keyphrases=found.keyphrases) for article, found in pairs)
+    read, kept = itertools.tee(tagged)
+    others = tuple(field for field in fields if field != "keyphrases")
+    for prediction, article in zip(stream(read, others), kept, strict=True):
+        shown = article.keyphrases if "keyphrases" in fields else None
+        yield replace(prediction, keyphrases=shown)
+
+
+def _not_default(settings: Any) -> dict[str, Any]:
+    """Returns those of a dataclass's values that differ from its defaults."""
+    values = {field: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return {field.name: value for field, value in values.items() if value != field.default}

@@ -16,14 +16,16 @@ from etils import epath
 
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.engine import Engine
+from ringkas.decoding.generator import Hypothesis, Request, Target
+from ringkas.decoding.scheduler import Scheduler
 from ringkas.decoding.second_search import generate_without_loops
-from ringkas.decoding.settings import Request
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, naming_file
 from ringkas.eval.predictor import CHUNK
-from ringkas.eval.writer import Order, Writer, Written
+from ringkas.eval.writer import Order, Writer
 from ringkas.files import atomic_file, atomic_folder
 from ringkas.spec.decoding import OTHER
+from ringkas.spec.model import ModelSpec
 from ringkas.tasks import structured
 from ringkas.tasks.seqio_task import ArticleTask, has_reference, to_article
 from ringkas.tasks.tally import Tally, tallied
@@ -58,7 +60,10 @@ class _Logger(seqio.TensorBoardLogger):
 
 
 class TaskEvaluation:
-    """Scores a model on each task's split through `seqio.Evaluator`."""
+    """Scores a model on each task's split through `seqio.Evaluator`.
+
+    It tokenises each split once, so every engine that it is called with must have the same spec.
+    """
 
     def __init__(
         self,
@@ -70,6 +75,7 @@ class TaskEvaluation:
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._groups, self._vocabulary, self._length = groups, vocabulary, lengths["targets"]
+        self._orders: dict[ArticleTask, list[Order]] = {}
         self._evaluators = {
             task: seqio.Evaluator(
                 task.name,
@@ -85,9 +91,8 @@ class TaskEvaluation:
         for task, split in splits.items():
             dataset = self._evaluators[task].cached_task_datasets[task.name]
             tally = Tally(vocabulary.unknown_id)
-            if not sum(
-                1 for _ in tallied(dataset.as_numpy_iterator(), lengths, tally, targets=False)
-            ):
+            examples = tallied(dataset.as_numpy_iterator(), lengths, tally, targets=False)
+            if not sum(1 for _ in examples):
                 raise UserError(f"The {split} split of {task.name} is empty. Check its source.")
             tally.report(f"{task.name}, {split}")
 
@@ -96,7 +101,7 @@ class TaskEvaluation:
         scores: Scores = {}
         for task, evaluator in self._evaluators.items():
             if isinstance(task, ArticleTask):
-                scores[task.name] = _evaluate_articles(task, evaluator, engine, step)
+                scores[task.name] = self._evaluate_articles(task, engine, step)
                 continue
             future, _ = evaluator.evaluate(
                 compute_metrics=True,
@@ -115,6 +120,26 @@ class TaskEvaluation:
                 logger(name, step, metrics, dataset=None, inferences=None, targets=None)
         return scores
 
+    def _evaluate_articles(self, task: ArticleTask, engine: Engine, step: int) -> dict[str, float]:
+        """Scores and logs as the evaluator would, which takes only ids and so no edited text."""
+        evaluator = self._evaluators[task]
+        dataset = evaluator.cached_task_datasets[task.name]
+        examples = list(dataset.as_numpy_iterator())
+        writer = Writer(engine.spec, task.vocabulary, task.format)
+        if task not in self._orders:
+            self._orders[task] = [_order(writer, task, engine.spec, each) for each in examples]
+        written = writer.write(Scheduler(engine).generate, self._orders[task])
+        predictions = [each.texts[task.spec.targets[0]][0].text for each in written]
+        targets = [task.postprocess_fn("", example=each, is_target=True) for each in examples]
+        (metric,) = task.predict_metric_fns
+        scores = metric(targets, predictions)
+        metrics = {key: seqio.metrics.Scalar(value) for key, value in scores.items()}
+        shown = list(map(structured.show_field, predictions))
+        inferences = {"output": shown, "prediction": predictions}
+        for logger in evaluator.loggers:
+            logger(task.name, step, metrics, dataset, inferences, targets)
+        return scores
+
     def _predict(
         self,
         engine: Engine,
@@ -124,18 +149,18 @@ class TaskEvaluation:
     ) -> Any:
         """SeqIO's `predict_fn`, or with `score` its `predict_with_aux_fn`."""
         indices, examples = zip(*dataset.as_numpy_iterator(), strict=True)
-        requests = [_request(example, engine, self._vocabulary) for example in examples]
-        results = generate_without_loops(engine.generate, requests, self._vocabulary)
+        results = _generate(engine, examples, self._vocabulary)
         # SeqIO stacks the rows into one array.
         end, length = self._vocabulary.end_id, self._length
         rows = [(found[0].tokens + [end] * length)[:length] for found in results]
         predictions = list(zip(indices, rows, strict=True))
         if not score:
             return predictions
-        pairs = [
-            (np.array(x.source), np.array([*x.prefixes[0], *row[: [*row, end].index(end) + 1]]))
-            for x, row in zip(requests, rows, strict=True)
-        ]
+        pairs = []
+        for example, row in zip(examples, rows, strict=True):
+            prefix = self._vocabulary.forced_prefix(example["targets"].tolist())
+            written = row[: row.index(end) + 1] if end in row else row
+            pairs.append((example["inputs"], np.array(prefix + written)))
         return predictions, {"scores": score(pairs).tolist()}
 
 
@@ -149,10 +174,14 @@ class TaskLosses:
         lengths: Mapping[str, int],
         vocabulary: Vocabulary,
     ) -> None:
-        self._groups, self._vocabulary = groups, vocabulary
+        self._groups = groups
         self._pairs = {
             task.name: [_pair(x) for x in _examples(task, split, lengths) if has_reference(task, x)]
             for task, split in splits.items()
+        }
+        self._tokens = {  # Those that carry a loss.
+            name: sum(len(ids) - len(vocabulary.forced_prefix(ids.tolist())) for _, ids in pairs)
+            for name, pairs in self._pairs.items()
         }
 
     def __call__(self, score: ScoreTargets) -> dict[str, float]:
@@ -162,8 +191,7 @@ class TaskLosses:
         losses: Scores = {}
         for name, pairs in self._pairs.items():
             total = sum(itertools.islice(log_probs, len(pairs)))
-            forced = self._vocabulary.forced_prefix
-            if tokens := sum(len(ids) - len(forced(ids.tolist())) for _, ids in pairs):
+            if tokens := self._tokens[name]:
                 losses[name] = {"loss": float(-total / tokens)}
         losses |= group_means(losses, self._groups)
         return {name: row["loss"] for name, row in losses.items()}
@@ -211,11 +239,12 @@ def write_inferences(
             yield from ({"score": score if has_reference(task, x) else None} for x, score in scores)
             return
         if isinstance(task, ArticleTask):
-            for texts, notes in _write(task, model, chunk):
+            writer = Writer(model.spec, task.vocabulary, task.format)
+            orders = [_order(writer, task, model.spec, example) for example in chunk]
+            for texts, notes in writer.write(Scheduler(model).generate, orders):
                 yield _inference(texts[task.spec.targets[0]], notes)
             return
-        requests = [_request(example, model, vocabulary) for example in chunk]
-        for found in generate_without_loops(model.generate, requests, vocabulary):
+        for found in _generate(model, chunk, vocabulary):
             decoded = [
                 Alternative(structured.decode_text(x.tokens, vocabulary), x.score) for x in found
             ]
@@ -240,43 +269,24 @@ def _pair(example: _Example) -> tuple[np.ndarray, np.ndarray]:
     return example["inputs"], example["targets"]
 
 
-def _request(example: _Example, engine: Engine, vocabulary: Vocabulary) -> Request:
-    """Asks for the target of a user's task. Of the reference, only the forced prefix is read."""
-    prefix = vocabulary.forced_prefix(example["targets"].tolist())
-    how = engine.run.decoding[vocabulary.field_of(prefix) or OTHER]
-    return Request(example["inputs"].tolist(), [prefix], decodings=[how])
+def _generate(
+    engine: Engine, examples: Iterable[_Example], vocabulary: Vocabulary
+) -> list[list[Hypothesis]]:
+    """Writes the targets of a user's task. Of each reference, only the forced prefix is read."""
+    requests = []
+    for example in examples:
+        prefix = vocabulary.forced_prefix(example["targets"].tolist())
+        field = vocabulary.field_of(prefix) or OTHER
+        target = Target(field, prefix, engine.spec.decoding[field])
+        requests.append(Request(example["inputs"].tolist(), [target]))
+    return generate_without_loops(Scheduler(engine).generate, requests, vocabulary)
 
 
-def _write(task: ArticleTask, engine: Engine, examples: Iterable[_Example]) -> list[Written]:
-    """Writes the field of one of our tasks, as `predict` does."""
-    spec, field = task.spec, task.spec.targets[0]
-    decoding = {field: engine.run.decoding[field]}
-    orders = [
-        Order(article, spec.given, spec.target_language or article.language, decoding)
-        for article in map(to_article, examples)
-    ]
-    return Writer(engine.run, task.vocabulary, task.format).write(engine.generate, orders)
-
-
-def _evaluate_articles(
-    task: ArticleTask, evaluator: seqio.Evaluator, engine: Engine, step: int
-) -> dict[str, float]:
-    """Scores and logs as the evaluator would, which takes only ids and so no edited text."""
-    dataset = evaluator.cached_task_datasets[task.name]
-    examples = list(dataset.as_numpy_iterator())
-    targets = [task.postprocess_fn("", example=each, is_target=True) for each in examples]
-    written = _write(task, engine, examples)
-    predictions = [each.texts[task.spec.targets[0]][0].text for each in written]
-    (metric,) = task.predict_metric_fns
-    scores = metric(targets, predictions)
-    metrics = {key: seqio.metrics.Scalar(value) for key, value in scores.items()}
-    inferences = {
-        "output": list(map(structured.show_field, predictions)),
-        "prediction": predictions,
-    }
-    for logger in evaluator.loggers:
-        logger(task.name, step, metrics, dataset=dataset, inferences=inferences, targets=targets)
-    return scores
+def _order(writer: Writer, task: ArticleTask, spec: ModelSpec, example: _Example) -> Order:
+    """Asks for the field of one of our tasks, as `predict` does."""
+    article, field = to_article(example), task.spec.targets[0]
+    language = task.spec.target_language or article.language
+    return writer.order(article, task.spec.given, language, {field: spec.decoding[field]})
 
 
 def _inference(texts: Sequence[Alternative], notes: Sequence[str]) -> dict[str, Any]:

@@ -18,12 +18,10 @@ Keyphrases = Callable[[Iterable[Article]], Iterator[Article]]
 
 
 class TagList:
-    """The only keyphrases that a run may write, as a trie of their tokens."""
+    """The only keyphrases that a run may write, and their tokens."""
 
     def __init__(self, tags: Sequence[str], vocabulary: Vocabulary, max_length: int) -> None:
         """`max_length` is the most tokens that a list of keyphrases can have."""
-        from ringkas.decoding.constraints import build_trie  # It needs JAX.
-
         self._end, self._separator = vocabulary.end_id, vocabulary.marker_id(SEPARATOR)
         self._spellings: dict[tuple[int, ...], str] = {}
         unwritable = []
@@ -41,7 +39,7 @@ class TagList:
             if not self._spellings:
                 raise UserError(f"{problem} Use a model that knows their script, or the tagger.")
             _logger.warning("%s", problem)
-        self.trie = build_trie(self._spellings, self._separator)
+        self.phrases = list(self._spellings)
 
     def decode(self, ids: Sequence[int]) -> tuple[str, ...]:
         """Returns the tags as the list spells them, without one that the length limit cut."""

@@ -1,4 +1,4 @@
-"""Has either engine write articles' fields, and searches again where a text loops."""
+"""Has any engine write articles' fields, keeps their limits, and searches again after a loop."""
 
 import dataclasses
 import functools
@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative
-from ringkas.decoding.second_search import Generate, with_ban
-from ringkas.decoding.settings import Hypothesis, Request, Targets
+from ringkas.decoding.generator import NOTHING, Generate, Hypothesis, Request, Result, Target
+from ringkas.decoding.second_search import with_ban
 from ringkas.eval import notes
-from ringkas.eval.drafts import Draft, Editor, Text, rivals
+from ringkas.eval.drafts import Draft, Editor, rivals
 from ringkas.eval.tags import TagList
 from ringkas.spec.decoding import Decoding
 from ringkas.spec.model import ModelSpec
@@ -23,12 +23,14 @@ _CHARACTERS_IN_TOKEN = 16  # At most, on average. No more of an article can have
 
 
 class Order(NamedTuple):
-    """Fields to write from one source."""
+    """Fields to write from one source. It is tokenised, and may be written any number of times."""
 
     article: Article
     given: Sequence[str]  # The fields that are read with the body.
     language: str  # Of the answer.
-    decoding: Mapping[str, Decoding]  # By the field to write.
+    request: Request
+    refusal: str | None  # Why nothing is to be written.
+    notes: list[str | None]  # On what is read.
 
 
 class Written(NamedTuple):
@@ -37,142 +39,136 @@ class Written(NamedTuple):
 
 
 @dataclasses.dataclass
-class _Target:
+class _Field:
     """One field of one article, while it is being written."""
 
-    field: str
+    name: str
     how: Decoding
     request: Request  # For this field alone.
     editor: Editor
     drafts: list[Draft] = dataclasses.field(default_factory=list)  # Of the free search.
     usable: list[Draft] = dataclasses.field(default_factory=list)
-    free_texts: list[Text] = dataclasses.field(default_factory=list)  # Before any editing.
 
 
 class Writer:
     def __init__(
-        self, run: ModelSpec, vocabulary: Vocabulary, format: Format, tags: TagList | None = None
+        self, spec: ModelSpec, vocabulary: Vocabulary, format: Format, tags: TagList | None = None
     ) -> None:
-        self._run, self._vocabulary, self._format, self._tags = run, vocabulary, format, tags
+        self._spec, self._vocabulary, self._format, self._tags = spec, vocabulary, format, tags
         self._loses = functools.cache(vocabulary.loses)
         self._reading = functools.cache(vocabulary.reading)
 
-    def request(self, order: Order, tally: Tally | None = None) -> Request:
-        """Asks for every beam, as the best one may loop."""
-        vocabulary, fields = self._vocabulary, list(order.decoding)
-        source = self._source(order, order.article)
-        if tally:
-            tally.add(source.ids, source.truncated)
-        return Request(
-            source=source.ids,
-            prefixes=[self._format.prefix(field, order.language, vocabulary) for field in fields],
-            field=fields[0],
-            decodings=[
-                dataclasses.replace(x, alternatives=x.width) for x in order.decoding.values()
-            ],
-            # The article's own character then takes its place.
-            allows_unknown=vocabulary.unknown_id in source.ids and not vocabulary.is_word_piece,
-        )
-
-    def write(
-        self, generate: Generate, orders: Sequence[Order], tally: Tally | None = None
-    ) -> list[Written]:
-        refusals = [notes.refusal(x.article, self._vocabulary, self._run.scripts) for x in orders]
-        requests = [self.request(order, tally) for order in orders]
-        accepted = [number for number, reason in enumerate(refusals) if not reason]
-        results = generate([requests[number] for number in accepted]) if accepted else []
-        targets = {
-            number: list(self._targets(orders[number], requests[number], found))
-            for number, found in zip(accepted, results, strict=True)
-        }
-        self._search_again(generate, [each for row in targets.values() for each in row])
-        return [
-            _refused(order, reason) if reason else self._written(order, targets[number])
-            for number, (order, reason) in enumerate(zip(orders, refusals, strict=True))
+    def order(
+        self,
+        article: Article,
+        given: Sequence[str],
+        language: str,
+        decoding: Mapping[str, Decoding],
+        tally: Tally | None = None,
+    ) -> Order:
+        """Reads an article, for the fields that `decoding` has."""
+        vocabulary, length = self._vocabulary, self._spec.lengths["inputs"]
+        targets = [
+            Target(field, self._format.prefix(field, language, vocabulary), how)
+            for field, how in decoding.items()
         ]
 
-    def _source(self, order: Order, article: Article) -> structured.Encoded:
-        field, length = next(iter(order.decoding)), self._run.lengths["inputs"]
-        return self._format.source(article, order.given, field, self._vocabulary, length)
+        def encode(article: Article) -> structured.Encoded:
+            return self._format.source(article, given, targets[0].field, vocabulary, length)
+
+        source = encode(article)
+        if tally:
+            tally.add(source.ids, source.truncated)
+        # The article's own character then takes its place.
+        allows_unknown = vocabulary.unknown_id in source.ids and not vocabulary.is_word_piece
+        request = Request(source.ids, targets, allows_unknown)
+        refusal = notes.refusal(article, vocabulary, self._spec.scripts)
+        said = [notes.other_language(article, self._spec.languages)]
+        if len(source.ids) >= length and not refusal:
+            said.append(notes.partly_read(article, lambda part: encode(part).ids))
+        return Order(article, given, language, request, refusal, said)
+
+    def write(self, generate: Generate, orders: Sequence[Order]) -> list[Written]:
+        accepted = [number for number, order in enumerate(orders) if not order.refusal]
+        results = generate([orders[number].request for number in accepted])
+        fields = {
+            number: list(self._fields(orders[number], result))
+            for number, result in zip(accepted, results, strict=True)
+        }
+        self._search_again(generate, [field for row in fields.values() for field in row])
+        return [
+            _refused(order, order.refusal) if order.refusal else _written(order, fields[number])
+            for number, order in enumerate(orders)
+        ]
 
     def _editor(self, order: Order) -> Editor:
         given = (getattr(order.article, field) or "" for field in (*order.given, "article"))
         read = "\n".join(each if isinstance(each, str) else "\n".join(each) for each in given)
-        read = read[: _CHARACTERS_IN_TOKEN * self._run.lengths["inputs"]]
+        read = read[: _CHARACTERS_IN_TOKEN * self._spec.lengths["inputs"]]
         lost = (x for x in sorted(set(read)) if not x.isspace() and self._loses(x))
         readings = {x: self._reading(x) for x in lost}
         # It takes many steps before a model writes a new ã, and not the a that it started near.
-        readings |= {x: old for x, old in self._run.added_characters.items() if x in read}
+        readings |= {x: old for x, old in self._spec.added_characters.items() if x in read}
         return Editor(order.article, read, order.language, readings)
 
-    def _targets(self, order: Order, request: Request, results: Targets) -> Iterator[_Target]:
+    def _fields(self, order: Order, result: Result) -> Iterator[_Field]:
         editor = self._editor(order)
-        for index, (field, how) in enumerate(order.decoding.items()):
-            own = slice(index, index + 1)
-            alone = request._replace(
-                prefixes=request.prefixes[own], field=field, decodings=request.decodings[own]
-            )
-            target = _Target(field, how, alone, editor)
-            target.free_texts = [self._decode(each, field) for each in results[index]]
-            target.drafts = [self._draft(target, each) for each in results[index]]
-            target.usable = [each for each in target.drafts if each.is_usable]
-            yield target
+        for target, beams in zip(order.request.targets, result, strict=True):
+            alone = order.request._replace(targets=[target])
+            field = _Field(target.field, target.decoding, alone, editor)
+            field.drafts = [self._draft(field, each) for each in beams or [NOTHING]]
+            field.usable = [each for each in field.drafts if each.is_usable]
+            yield field
 
-    def _search_again(self, generate: Generate, targets: Sequence[_Target]) -> None:
+    def _search_again(self, generate: Generate, fields: Sequence[_Field]) -> None:
         """Searches with a ban on repeats wherever too few texts are free of loops."""
-        looping = [each for each in targets if self._needs_ban(each)]
-        if not looping:
-            return
-        requests = [with_ban(each.request, self._vocabulary) for each in looping]
-        for target, (found,) in zip(looping, generate(requests), strict=True):
-            drafts = [self._draft(target, each) for each in found]
+        looping = list(filter(_needs_ban, fields))
+        requests = [with_ban(field.request, self._vocabulary) for field in looping]
+        for field, (beams,) in zip(looping, generate(requests), strict=True):
+            drafts = [self._draft(field, each) for each in beams]
             usable = [each for each in drafts if each.is_usable and each.text]
-            target.usable += target.editor.without_misspellings(usable, target.free_texts)
+            free_texts = [each.unedited for each in field.drafts]
+            field.usable += field.editor.without_misspellings(usable, free_texts)
 
-    def _needs_ban(self, target: _Target) -> bool:
-        wanted = target.how.alternatives if target.how.samples else 1
-        if target.how.no_repeat_ngram is not None:
-            return False
-        if len(target.usable) >= wanted:
-            return not target.how.samples and all(each.echoes for each in rivals(target.usable))
-        # A text that ran out of tokens may have looped in the part that it lost.
-        return any(map(target.editor.loops, target.free_texts))
-
-    def _decode(self, found: Hypothesis, field: str) -> Text:
-        if self._tags and field == "keyphrases":
-            return self._tags.decode(found.tokens)
-        return self._format.decode(found.tokens, field, self._vocabulary)
-
-    def _draft(self, target: _Target, found: Hypothesis) -> Draft:
+    def _draft(self, field: _Field, found: Hypothesis) -> Draft:
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
-        if target.field != "keyphrases":
-            text = self._decode(found, target.field)
-        elif self._tags:
-            return Draft(self._tags.decode(found.tokens), found.score, ran_out)
+        if field.name != "keyphrases":
+            text = structured.decode_text(found.tokens, self._vocabulary)
+            draft = Draft(text, found.score, unedited=text, ran_out=ran_out)
+        elif self._tags:  # They keep the list's spelling.
+            tags = self._tags.decode(found.tokens)
+            draft = Draft(tags, found.score, unedited=tags, ran_out=ran_out)
+            return field.editor.within_limits(draft, field.name, field.how)
         else:
             listed = self._format.phrases(found.tokens, self._vocabulary)
-            text = tuple(filter(str.strip, listed[:-1] if ran_out else listed))
-        draft = target.editor.draft(found, text, target.field, target.how, ran_out)
-        # The article's spelling may be longer than the model's.
-        while not target.how.allows(draft.text):
-            draft = target.editor.shortened(draft)
-        return draft
+            whole = tuple(filter(str.strip, listed[:-1] if ran_out else listed))
+            draft = Draft(whole, found.score, unedited=structured.distinct(listed), ran_out=ran_out)
+        return field.editor.edited(draft, field.name, field.how)
 
-    def _written(self, order: Order, targets: Sequence[_Target]) -> Written:
-        said = [notes.other_language(order.article, self._run.languages)]
-        if len(targets[0].request.source) >= self._run.lengths["inputs"]:
-            said.append(notes.partly_read(order.article, lambda x: self._source(order, x).ids))
-        texts = {}
-        for target in targets:
-            drafts = target.usable or [target.editor.before_loop(target.drafts[0], target.field)]
-            if not target.how.samples:
-                drafts = target.editor.best_first(drafts, target.how)
-            chosen = drafts[: target.how.alternatives]
-            texts[target.field] = [Alternative(each.text, each.score) for each in chosen]
-            said.append(notes.ending(target.field, chosen[0], target.how))
-        return Written(texts, list(filter(None, said)))
+
+def _needs_ban(field: _Field) -> bool:
+    wanted = field.how.alternatives if field.how.samples else 1
+    if field.how.no_repeat_ngram is not None:
+        return False
+    if len(field.usable) >= wanted:
+        return not field.how.samples and all(each.echoes for each in rivals(field.usable))
+    # A text that ran out of tokens may have looped in the part that it lost.
+    return any(field.editor.loops(each.unedited) for each in field.drafts)
+
+
+def _written(order: Order, fields: Sequence[_Field]) -> Written:
+    texts, said = {}, list(order.notes)
+    for field in fields:
+        drafts = field.usable or [field.editor.before_loop(field.drafts[0], field.name)]
+        if not field.how.samples:
+            drafts = field.editor.best_first(drafts, field.how)
+        chosen = drafts[: field.how.alternatives]
+        texts[field.name] = [Alternative(each.text, each.score) for each in chosen]
+        said.append(notes.ending(field.name, chosen[0], field.how))
+    return Written(texts, list(filter(None, said)))
 
 
 def _refused(order: Order, reason: str) -> Written:
-    empty = {f: [Alternative(() if f == "keyphrases" else "", None)] for f in order.decoding}
+    fields = [target.field for target in order.request.targets]
+    empty = {field: [Alternative(() if field == "keyphrases" else "", None)] for field in fields}
     return Written(empty, [reason])

@@ -17,12 +17,13 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Res
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ringkas.errors import UserError, escaped
-from ringkas.serve.guards import Guards
+from ringkas.errors import UserError
+from ringkas.serve.guards import Guards, problem
 from ringkas.serve.metrics import Measured
 from ringkas.serve.schema import Health, PredictRequest, PredictResponse, Problem
 from ringkas.serve.service import QueueFull, Service
 
+_CLIENT_GONE = 499  # As in nginx. Only the metrics see it.
 _PROBLEMS = {
     400: "The body is not JSON.",
     401: "The token is missing or wrong.",
@@ -54,14 +55,22 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
         responses=_documented(400, 401, 403, 413, 422, 503),
         dependencies=guarded,
     )
-    async def predict(request: PredictRequest) -> Response:
+    async def predict(request: PredictRequest, connection: Request) -> Response:
         """Writes each article's summary, title and keyphrases, in order."""
+        answer = asyncio.ensure_future(service.predict(request))
+        # The body has been read, so the next message can only say that the client has gone.
+        gone = asyncio.ensure_future(connection.receive())
+        await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+        gone.cancel()
+        if not answer.done():
+            answer.cancel()
+            return Response(status_code=_CLIENT_GONE)
         try:
-            return JSONResponse({"predictions": await service.predict(request)})
+            return JSONResponse({"predictions": answer.result()})
         except UserError as error:
-            return _problem(422, str(error))
+            return problem(422, str(error))
         except QueueFull:
-            return _problem(503, _PROBLEMS[503], {"Retry-After": "1"})
+            return problem(503, _PROBLEMS[503], {"Retry-After": "1"})
 
     @app.post(
         "/v1/reload",
@@ -74,7 +83,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
         try:
             await service.reload()
         except UserError as error:
-            return _problem(409, str(error))
+            return problem(409, str(error))
         return service.health()
 
     @app.get("/healthz")
@@ -124,11 +133,7 @@ async def _invalid(_: Request, error: RequestValidationError) -> Response:
         f"{'.'.join(map(str, x['loc'][1:]))[:80] or 'body'}: {x['msg']}."
         for x in error.errors()[:3]
     )
-    return _problem(422, " ".join(found))
-
-
-def _problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"detail": escaped(detail)}, status, headers)
+    return problem(422, " ".join(found))
 
 
 def _documented(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -25,11 +25,13 @@ class Metrics:
         )
         self.batches = Histogram(
             "ringkas_batch_articles",
-            "Articles in a batch.",
+            "Articles that a model works on together, when a request joins it.",
             ["model"],
             registry=registry,
             buckets=(1, 2, 4, 8, 16, 32, 64),
         )
+        for model in ("tagger", "generator"):  # So that both show before their first request.
+            self.batches.labels(model)
         self.waiting = Gauge(
             "ringkas_waiting_articles", "Articles not yet done.", registry=registry
         )
@@ -46,11 +48,8 @@ class Measured:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         # A label for each path that clients make up would grow without bound.
-        path, status, start = (
-            scope["path"] if scope["path"] in _PATHS else "other",
-            500,
-            time.monotonic(),
-        )
+        path = scope["path"] if scope["path"] in _PATHS else "other"
+        status, start = 500, time.monotonic()
 
         async def noting_status(message: Message) -> None:
             nonlocal status

@@ -1,49 +1,20 @@
-"""The models that a server holds, and the calls that a request makes of them."""
+"""The models that a server holds, and what a request asks of them."""
 
-import contextlib
-import logging
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from ringkas.checkpoints.weights import is_export, is_ours
+from ringkas.checkpoints.weights import is_ours
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
 from ringkas.errors import UserError
 from ringkas.eval.predictor import Predictor
 from ringkas.extract.tagger import TagRules, load_tagger
-from ringkas.extract.tagger.model import Tagger
 from ringkas.extract.tagger.storage import is_tagger
 from ringkas.serve.schema import FieldName, GeneratorOptions, PredictRequest, TaggerOptions
 from ringkas.text import detect_language
 
-_logger = logging.getLogger(__name__)
-_PAGE_ALTERNATIVES = 4  # As `page.html` asks for.
-
-
-@dataclass(frozen=True, eq=False)
-class Tag:
-    """A call of the tagger."""
-
-    tagger: Tagger
-    rules: Callable[[], TagRules]  # Made on the tagger's thread, as long lists take time.
-    no_title: bool
-    options: Mapping[str, Any]
-
-    def __call__(self, articles: Sequence[Article]) -> list[Article]:
-        rules = self.rules()
-        shown = (replace(each, title=None) if self.no_title else each for each in articles)
-        return [self.tagger.predict(each, rules=rules, **self.options) for each in shown]
-
-
-@dataclass(frozen=True)
-class Generate:
-    """A call of a generator."""
-
-    predictor: Predictor
-    options: Mapping[str, Any]
-
-    def __call__(self, articles: Sequence[Article]) -> list[Article]:
-        return list(self.predictor.predict(articles, **self.options))
+_PAGE_TITLES = {"alternatives": 4, "max_chars": 70}  # The kind that `page.html` asks for.
 
 
 class Models:
@@ -75,13 +46,6 @@ class Models:
             if not (new := [field for field in predictor.fields if field not in self.fields]):
                 raise UserError(f"{path} writes no field that the other models lack. Leave it out.")
             self._writers |= dict.fromkeys(new, predictor)
-            if not is_export(path):
-                _logger.info(
-                    "Compiling the search of %s, which can take minutes on a CPU. An export with "
-                    "--format ctranslate2 starts in seconds.",
-                    path,
-                )
-        self.can_limit_titles = False
         self._warm_up()
 
     @property
@@ -107,35 +71,51 @@ class Models:
             for name in () if is_there else request.changed(options):
                 raise UserError(f"{name} is an option of a {kind}, and this server has none.")
 
-    def tagging(self, request: PredictRequest) -> Tag | None:
-        """Returns the call for the tags that the request wants, or that its generators read."""
-        is_read = any(call.predictor.reads_keyphrases for call in self.generating(request))
-        is_wanted = "keyphrases" in (request.fields or self.fields)
-        if not self.tagger or not (is_wanted or is_read):
-            return None
-        own = {"tags": request.tags, "merge": request.merge}
-        lists: dict[str, Any] = self._lists | {name: x for name, x in own.items() if x is not None}
-        if request.block:
-            lists["block"] = [*lists.get("block", ()), *request.block]
-        options = {"top": request.top, "scores": request.scores, "threshold": request.threshold}
+    def wants_tags(self, request: PredictRequest) -> bool:
+        return bool(self.tagger) and "keyphrases" in (request.fields or self.fields)
 
-        def rules() -> TagRules:
-            return self._rules if lists == self._lists else TagRules(**lists)
+    def reads_tags(self, request: PredictRequest) -> bool:
+        return bool(self.tagger) and any(x.reads_keyphrases for x in self.generators(request))
 
-        return Tag(self.tagger, rules, request.no_title, options if is_wanted else {})
-
-    def generating(self, request: PredictRequest) -> list[Generate]:
+    def generators(self, request: PredictRequest) -> dict[Predictor, list[FieldName]]:
+        """Returns the generators that the request needs, each with its fields."""
         by_predictor: dict[Predictor, list[FieldName]] = {}
         wanted: Sequence[Any] = request.fields or self.generated
         for field in dict.fromkeys(field for field in wanted if field in self._writers):
             by_predictor.setdefault(self._writers[field], []).append(field)
-        details = {name: getattr(request, name) for name in ("scores", "check", "grounded")}
-        return [
-            Generate(
-                each, {"fields": own, "decoding": {f: request.decoding(f) for f in own}, **details}
+        return by_predictor
+
+    def tag(self, request: PredictRequest, articles: Sequence[Article]) -> list[Article]:
+        """Returns the tags that the request wants, or that its generators read."""
+        assert self.tagger
+        own = {"tags": request.tags, "merge": request.merge}
+        lists: dict[str, Any] = self._lists | {name: x for name, x in own.items() if x is not None}
+        if request.block:
+            lists["block"] = [*lists.get("block", ()), *request.block]
+        rules = self._rules if lists == self._lists else TagRules(**lists)
+        options: dict[str, Any] = {}
+        if self.wants_tags(request):
+            options = {"top": request.top, "scores": request.scores, "threshold": request.threshold}
+        shown = (replace(each, title=None) if request.no_title else each for each in articles)
+        return [self.tagger.predict(each, rules=rules, **options) for each in shown]
+
+    def generate(
+        self, request: PredictRequest, articles: Sequence[Article], cancelled: threading.Event
+    ) -> list[list[Article]]:
+        """Returns each generator's predictions."""
+        columns = []
+        for predictor, fields in self.generators(request).items():
+            predictions = predictor.predict(
+                articles,
+                fields,
+                decoding={field: request.decoding(field) for field in fields},
+                scores=request.scores,
+                check=request.check,
+                grounded=request.grounded,
+                cancelled=cancelled,
             )
-            for each, own in by_predictor.items()
-        ]
+            columns.append(list(predictions))
+        return columns
 
     def _warm_up(self) -> None:
         """Loads all that a first request would wait for."""
@@ -146,12 +126,8 @@ class Models:
             self.tagger.predict(Article("", code, text), rules=self._rules)
         for predictor in set(self._writers.values()):
             predictor.warm_up()
-            if predictor is self._writers.get("title"):
-                with contextlib.suppress(UserError):  # An export has no limits, and compiles none.
-                    predictor.warm_up(
-                        {"title": {"alternatives": _PAGE_ALTERNATIVES, "max_chars": 70}}
-                    )
-                    self.can_limit_titles = True
+        if "title" in self._writers:
+            self._writers["title"].warm_up({"title": _PAGE_TITLES})
 
 
 def combined(parts: Sequence[Article]) -> dict[str, Any]:

@@ -115,7 +115,7 @@ class Health(BaseModel):
     generated: list[str] = Field(description="Those of the fields that a generator writes.")
     scores: bool = Field(description="False if the tagger must be fitted again to give scores.")
     check: bool = Field(description="Whether a generator can check names and numbers.")
-    limits: bool = Field(description="Whether titles take a limit. An int8 export's do not.")
+    limits: bool = Field(description="Whether a generator writes titles, which take a limit.")
     reloads: int
 
 

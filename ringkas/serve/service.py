@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +12,6 @@ from ringkas.corpus import Article, from_record
 from ringkas.devices.host_memory import release_free_memory
 from ringkas.errors import UserError
 from ringkas.eval.tags import GIVEN_TAGS
-from ringkas.serve.batching import Batcher, Call
 from ringkas.serve.metrics import Metrics
 from ringkas.serve.models import Models, combined
 from ringkas.serve.schema import MOST_CHARACTERS, MOST_WAITING, Health, PredictRequest
@@ -26,14 +27,13 @@ class QueueFull(Exception):
 class Service:
     """Its methods run on the event loop, and hand all slow work to threads."""
 
-    def __init__(self, load: Callable[[], Models], batch_size: int = 16) -> None:
+    def __init__(self, load: Callable[[], Models]) -> None:
         self._load, self._models, self.metrics = load, load(), Metrics()
-        # Apart, so that tags never wait behind headlines.
-        self._tagger, self._generator = (
-            Batcher(batch_size, self.metrics.batches.labels(name).observe)
-            for name in ("tagger", "generator")
-        )
-        self._waiting, self._reloads, self._reloading = 0, 0, asyncio.Lock()
+        self._tagger = ThreadPoolExecutor(1)  # Apart, so that tags never wait behind headlines.
+        # No request waits for a thread: each goes straight to the engine, which does the batching.
+        self._generators = ThreadPoolExecutor(MOST_WAITING)
+        self._waiting = self._generating = 0  # Articles.
+        self._reloads, self._reloading = 0, asyncio.Lock()
         self.metrics.waiting.set_function(lambda: self._waiting)
 
     def health(self) -> Health:
@@ -43,7 +43,7 @@ class Service:
             generated=models.generated,
             scores=not models.tagger or models.tagger.calibration is not None,
             check=models.can_check,
-            limits=models.can_limit_titles,
+            limits="title" in models.generated,
             reloads=self._reloads,
         )
 
@@ -64,6 +64,7 @@ class Service:
             _logger.info("Reloaded.")
 
     async def predict(self, request: PredictRequest) -> list[dict[str, Any]]:
+        """Returns a record for each article. If its task is cancelled, so is the models' work."""
         models, count = self._models, len(request.articles)  # One version answers all of it.
         models.check(request)
         if self._waiting + count > MOST_WAITING:
@@ -79,20 +80,31 @@ class Service:
         self, models: Models, request: PredictRequest, articles: Sequence[Article]
     ) -> list[dict[str, Any]]:
         columns = []
-        if tagging := models.tagging(request):
-            tagged = await _result(self._tagger, tagging, articles)
-            columns += [tagged] if "keyphrases" in (request.fields or models.fields) else []
+        if models.wants_tags(request) or models.reads_tags(request):
+            self.metrics.batches.labels("tagger").observe(len(articles))
+            tagged = await asyncio.wrap_future(self._tagger.submit(models.tag, request, articles))
+            if models.wants_tags(request):
+                columns.append(tagged)
             articles = [
                 replace(each, keyphrases=each.keyphrases or (found.keyphrases or ())[:GIVEN_TAGS])
                 for each, found in zip(articles, tagged, strict=True)
             ]
-        for call in models.generating(request):
-            columns.append(await _result(self._generator, call, articles))
+        if models.generators(request):
+            columns += await self._generated(models, request, articles)
         return [combined(parts) for parts in zip(*columns, strict=True)]
 
-
-async def _result(batcher: Batcher, call: Call, articles: Sequence[Article]) -> list[Article]:
-    return await asyncio.wrap_future(batcher.submit(call, articles))
+    async def _generated(
+        self, models: Models, request: PredictRequest, articles: Sequence[Article]
+    ) -> list[list[Article]]:
+        cancelled = threading.Event()
+        self._generating += len(articles)
+        self.metrics.batches.labels("generator").observe(self._generating)
+        try:
+            work = self._generators.submit(models.generate, request, articles, cancelled)
+            return await asyncio.wrap_future(work)
+        finally:
+            cancelled.set()
+            self._generating -= len(articles)
 
 
 def _articles(request: PredictRequest) -> list[Article]:

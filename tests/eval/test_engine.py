@@ -5,15 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import pytest
 
-from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article
-from ringkas.decoding import slots
-from ringkas.decoding.engine import Engine
-from ringkas.decoding.settings import Request
+from ringkas.decoding import engine, slots
 from ringkas.devices import cpu
 from ringkas.devices.hardware import Hardware
 from ringkas.eval import Predictor
-from ringkas.tasks import structured
 from tests.made import SHORT
 
 HARDWARE = Hardware("float32", decode_batch_size=4)
@@ -50,48 +46,37 @@ def test_every_article_gets_its_own_fields_from_streams_of_unequal_length(learne
     assert written == [(each["title"], each["summary"]) for each in chosen]
 
 
-def test_requests_for_other_fields_join_a_search_that_is_under_way(learned):
-    run = RunFolder(learned[0])
-    vocabulary, params = run.vocabulary, run.restore_params(run.best_step(), HARDWARE.mesh())
-    engine, expected, written = (
-        Engine(run.spec, run.record.config, vocabulary, params, HARDWARE),
-        {},
-        {},
-    )
-    for index, each in enumerate(SHORT * 2):
-        fields = [["title"], ["summary", "title"], ["summary"]][index % 3]
-        source = structured.encode_source(ARTICLES[index % 4], (), vocabulary, 64).ids
-        (ticket,) = engine.add(
-            [Request(source, [vocabulary.target_prefix(f, "en") for f in fields])]
-        )
-        expected[ticket] = [each[field] for field in fields]
-        engine.step()
-        written |= engine.poll()
-    assert len(written) < len(expected)
-    while len(written) < len(expected):
-        engine.step()
-        written |= engine.poll()
-    texts = {
-        ticket: [structured.decode_text(best.tokens, vocabulary) for (best,) in targets]
-        for ticket, targets in written.items()
-    }
-    assert texts == expected
-    assert engine.poll() == {}
-
-
 def test_a_predictor_keeps_its_slots_between_calls_and_frees_them_at_once(learned, monkeypatch):
     made, original = [], slots._empty_slots
     monkeypatch.setattr(slots, "_empty_slots", lambda *a: made.append(1) or original(*a))
     predictor = Predictor(learned[0], hardware=HARDWARE)
     assert titles(predictor) == titles(predictor, ARTICLES[:3]) + TITLES[3:] == TITLES
     assert len(made) == 1
-    engine = weakref.ref(predictor._engine)
+    generator = weakref.ref(predictor._scheduler.generator)
     gc.disable()
     try:
         del predictor
-        assert engine() is None
+        assert generator() is None
     finally:
         gc.enable()
+
+
+def test_a_searchs_arrays_are_freed_once_many_requests_have_not_used_them(learned, monkeypatch):
+    made, original = [], slots.SlotBatch._allocate
+
+    def allocate(batch, *arguments):
+        made.append(weakref.ref(batch))
+        return original(batch, *arguments)
+
+    monkeypatch.setattr(slots.SlotBatch, "_allocate", allocate)
+    monkeypatch.setattr(engine, "_LONG_UNUSED", 8)
+    predictor = Predictor(learned[0], hardware=HARDWARE)
+    summaries = list(predictor.predict(ARTICLES, ["summary"]))
+    assert titles(predictor) == TITLES
+    assert [bool(each()) for each in made] == [True, True]
+    assert titles(predictor) == TITLES
+    assert [bool(each()) for each in made] == [False, True]
+    assert list(predictor.predict(ARTICLES, ["summary"])) == summaries
 
 
 def test_threads_can_share_a_predictor(learned):
@@ -107,8 +92,8 @@ def test_a_predictor_works_again_after_an_interrupted_call(
     predictor = Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=12))
     original = slots._generate
 
-    def fail(*arguments):
-        original(*arguments)  # It donates the slots' arrays.
+    def fail(**arguments):
+        original(**arguments)  # It donates the slots' arrays.
         raise error
 
     with monkeypatch.context() as patch, pytest.raises(error):

@@ -7,10 +7,12 @@ import pytest
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article
 from ringkas.decoding.engine import Engine
-from ringkas.decoding.settings import Request
+from ringkas.decoding.generator import Request, Target
+from ringkas.decoding.scheduler import Scheduler
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.partitioning import make_mesh
 from ringkas.eval import Predictor
+from ringkas.spec.decoding import Decoding
 from tests.commands import predict, refusal
 from tests.made import SHORT, write_lines
 
@@ -53,10 +55,10 @@ def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned
     kernel = params["decoder"]["logits_dense"]["kernel"]
     kernel[:, forbidden] = np.random.default_rng(0).normal(0, 99, (len(kernel), len(forbidden)))
     engine = Engine(run.spec, run.record.config, vocabulary, params, Hardware("float32"))
-    prefixes = [vocabulary.target_prefix(field, "en") for field in ("title", "keyphrases")]
-    rows = engine.generate(
-        [Request(vocabulary.encode(each["article"]), prefixes) for each in SHORT]
-    )
+    fields = "title", "keyphrases"
+    targets = [Target(x, vocabulary.target_prefix(x, "en"), Decoding()) for x in fields]
+    requests = [Request(vocabulary.encode(each["article"]), targets) for each in SHORT]
+    rows = Scheduler(engine).generate(requests)
     titles, keyphrases = ({token for row in rows for token in row[i][0].tokens} for i in (0, 1))
     assert titles.isdisjoint(forbidden)
     assert keyphrases.intersection(forbidden) == {vocabulary.marker_id("<sep>")}

@@ -18,6 +18,7 @@ from ringkas.corpus import Article, read_articles
 from ringkas.corpus.article import Alternative
 from ringkas.decoding import limits, sampling
 from ringkas.decoding.beams import Controls
+from ringkas.devices.cpu import CpuBackend
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Predictor
@@ -119,7 +120,9 @@ def test_a_real_models_limited_titles_end_with_whole_words():
     articles = [each for each in sample_articles("test") if each.language == "en"][:4]
     checkpoint = Model(FLAN).open()
     decoding = {"title": {"max_chars": 30}}
-    found = Predictor(checkpoint, decoding=decoding).predict(articles, ["title"])
+    checkpoint.spec = checkpoint.spec.with_lengths({"inputs": 64, "targets": 16})
+    predictor = Predictor(checkpoint, decoding=decoding, hardware=Hardware("float32"))
+    found = predictor.predict(articles, ["title"])
     for article, title in zip(articles, (each.title for each in found), strict=True):
         assert 10 < len(title) <= 30
         last = words(title.lower(), "en")[-1]
@@ -135,7 +138,7 @@ def test_the_token_table_never_counts_a_text_short(name):
         written = " ".join(vocabulary.decode(ids).split())
         characters, count = table.sizes[ids].sum(0) + np.array([0, 1]) - table.after_space[ids[0]]
         assert len(written) <= characters <= len(written) + 6
-        assert limits.is_within(written, Decoding(max_words=int(count)))
+        assert Decoding(max_words=int(count)).allows(written)
 
 
 def test_grounded_prefers_the_best_alternative_with_no_unsupported_name():
@@ -174,8 +177,9 @@ def test_a_wrong_limit_flag_is_refused(learned):
     assert "Did you mean 'title'" in refusal(*command, "--max-words=titel=7")
 
 
-def test_after_a_warm_up_nothing_is_compiled(learned):
-    predictor = Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=16))
+def test_after_a_warm_up_nothing_is_compiled(learned, monkeypatch):
+    monkeypatch.setattr(CpuBackend, "decode_streams", lambda self, slots: min(2, slots))
+    predictor = Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=8))
     predictor.warm_up()
     events = collections.Counter()
 
@@ -186,9 +190,8 @@ def test_after_a_warm_up_nothing_is_compiled(learned):
     try:
         for number in (1, 2, 3, 7, 40):
             articles = [Article("", "en", "Rain. " * (1 + 5 * i)) for i in range(number)]
-            assert (
-                len(list(predictor.predict(articles, ["title"] if number < 3 else None))) == number
-            )
+            fields = ["title"] if number < 3 else None
+            assert len(list(predictor.predict(articles, fields))) == number
         assert not events
         jax.jit(lambda x: x + 1)(0)
         assert events

@@ -32,13 +32,13 @@ def reader(learned, tmp_path_factory):
 
 @pytest.fixture
 def fed(monkeypatch):
-    sources, call = [], Engine.generate
+    sources, call = [], Engine.submit
 
     def spy(self, requests):
         sources.extend(ByteVocabulary().decode(each.source) for each in requests)
         return call(self, requests)
 
-    monkeypatch.setattr(Engine, "generate", spy)
+    monkeypatch.setattr(Engine, "submit", spy)
     return sources
 
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from ringkas.corpus import Article
+from ringkas.decoding.generator import Hypothesis, Request, Target
 from ringkas.decoding.second_search import generate_without_loops
-from ringkas.decoding.settings import Hypothesis, Request
-from ringkas.eval.writer import Order, Writer
-from ringkas.spec.decoding import Decoding
+from ringkas.eval.writer import Writer
+from ringkas.spec.decoding import OTHER, Decoding
 from ringkas.tasks.formats import Format
 from ringkas.tasks.structured import encode_field
 from ringkas.vocabulary.extension import extend
@@ -38,7 +38,8 @@ class Script:
 
     def __call__(self, requests):
         self.requests += requests
-        return [[[self.beam(x, -1 - rank) for rank, x in enumerate(self.answers.pop(0))]]]
+        answers = [self.answers.pop(0) for _ in requests]
+        return [[[self.beam(x, -1 - rank) for rank, x in enumerate(each)]] for each in answers]
 
     def beam(self, text, score):
         end = [] if isinstance(text, Cut) else [self.vocabulary.end_id]
@@ -46,15 +47,16 @@ class Script:
 
 
 def write(script, field="summary", body=BODY, language="en", run=RUN, **settings):
-    order = Order(Article("1", language, body), (), language, {field: Decoding(**settings)})
-    (written,) = Writer(run, script.vocabulary, Format()).write(script, [order])
+    writer = Writer(run, script.vocabulary, Format())
+    order = writer.order(Article("1", language, body), (), language, {field: Decoding(**settings)})
+    (written,) = writer.write(script, [order])
     return [each.text for each in written.texts[field]], written.notes
 
 
 def test_a_text_without_a_loop_is_searched_for_once_and_freely(vocabulary):
     script = Script(vocabulary, ["From $1,273,400 to $1,273,900.", "Other."])
     assert write(script) == (["From $1,273,400 to $1,273,900."], [])
-    assert [each.decodings[0].no_repeat_ngram for each in script.requests] == [None]
+    assert [each.targets[0].decoding.no_repeat_ngram for each in script.requests] == [None]
 
 
 def test_a_beam_that_loops_gives_way_to_the_next(vocabulary):
@@ -76,7 +78,7 @@ def test_a_title_that_says_its_subject_twice_gives_way_only_to_a_rival(vocabular
 def test_the_second_search_may_not_dodge_its_ban_by_changing_a_figure(vocabulary):
     script = Script(vocabulary, [LOOP], ["It made $1,250,900, or $1,292,900.", "It made money."])
     assert write(script) == (["It made money."], [])
-    assert script.requests[1].decodings[0].no_repeat_ngram >= 3
+    assert script.requests[1].targets[0].decoding.no_repeat_ngram >= 3
 
 
 def test_a_text_that_loops_in_both_searches_ends_before_its_loop(vocabulary):
@@ -88,14 +90,25 @@ def test_a_text_that_loops_in_both_searches_ends_before_its_loop(vocabulary):
 def test_a_ban_that_the_user_sets_is_the_only_one(vocabulary, size):
     script = Script(vocabulary, [LOOP])
     assert write(script, no_repeat_ngram=size) == ([LOOP], [])
-    assert [each.decodings[0].no_repeat_ngram for each in script.requests] == [size]
+    assert [each.targets[0].decoding.no_repeat_ngram for each in script.requests] == [size]
 
 
 def test_a_users_task_is_searched_again_if_it_loops(vocabulary):
-    request = Request(vocabulary.encode(BODY), [[]], decodings=[Decoding()])
+    request = Request(vocabulary.encode(BODY), [Target(OTHER, [], Decoding())])
     script = Script(vocabulary, [LOOP], ["It made money."])
     ((best,),) = generate_without_loops(script, [request], vocabulary)
     assert vocabulary.decode(best.tokens) == "It made money."
+
+
+def test_a_users_task_gets_only_the_alternatives_that_keep_its_limit(vocabulary):
+    def texts(**settings):
+        request = Request(vocabulary.encode(BODY), [Target(OTHER, [], Decoding(**settings))])
+        script = Script(vocabulary, ["It made some money.", "It made money.", "It paid.", "Good."])
+        (found,) = generate_without_loops(script, [request], vocabulary)
+        return [vocabulary.decode(each.tokens) for each in found]
+
+    assert texts(max_words=3, alternatives=2) == ["It made money.", "It paid."]
+    assert texts(max_chars=2) == [""]
 
 
 def test_keyphrases_may_share_words_but_none_is_listed_twice(vocabulary):
@@ -146,6 +159,39 @@ def test_a_letter_that_was_added_but_hardly_learned_is_put_back(vocabulary):
 def test_a_limit_holds_after_a_letter_is_put_back(vocabulary):
     script = Script(vocabulary, ["Deal suits Muoz"])
     assert write(script, "title", "Ana Muñoz signed.", max_chars=15)[0] == ["Deal suits"]
+
+
+def test_the_best_beam_that_fits_comes_before_those_that_were_shortened(vocabulary):
+    script = Script(vocabulary, ["Port makes record profit", "Port grows"])
+    found = write(script, "title", max_chars=12, alternatives=2)
+    assert found == (["Port grows", "Port makes"], [])
+
+
+def test_a_far_less_likely_beam_does_not_win_by_fitting(vocabulary):
+    script = Script(vocabulary, ["Port makes record profit", "Port makes record profits", "Pot"])
+    assert write(script, "title", max_chars=12)[0] == ["Port makes"]
+
+
+@pytest.mark.parametrize(
+    ("field", "long", "limit", "short"),
+    [
+        ("summary", "Trade grew. The port made money.", {"max_chars": 25}, "Trade grew."),
+        ("summary", "Trade grew fast last year.", {"max_words": 2}, "Trade grew"),
+        ("title", "Record year for the port", {"max_chars": 20}, "Record year"),
+        ("keyphrases", "port;trade;harbour master", {"max_chars": 20}, ("port", "trade")),
+    ],
+)
+def test_a_text_over_its_limit_keeps_its_whole_parts_and_says_so(
+    vocabulary, field, long, limit, short
+):
+    texts, (note,) = write(Script(vocabulary, [long]), field, **limit)
+    assert texts == [short] and note.endswith("was ended early, as it reached its limit.")
+
+
+@pytest.mark.parametrize("beams", [["Harbour grows"], [Cut("Harbour grows fa")], []])
+def test_a_field_is_empty_if_no_word_fits(vocabulary, beams):
+    found = write(Script(vocabulary, beams), "title", max_chars=3)
+    assert found == ([""], ["The title is empty, as nothing fits its limit."])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
+import contextlib
+import functools
+import http.client
 import json
 import shutil
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,12 +14,12 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 
 from ringkas.corpus import Article, to_record
-from ringkas.errors import UserError
+from ringkas.decoding.ctranslate2_engine import CTranslate2Engine
+from ringkas.eval import Predictor
 from ringkas.extract import extract
 from ringkas.serve import service as service_module
 from ringkas.serve.app import create_app
-from ringkas.serve.batching import Batcher
-from ringkas.serve.models import Models, Tag
+from ringkas.serve.models import Models
 from ringkas.serve.schema import MOST_ARTICLES, MOST_BYTES, MOST_CHARACTERS
 from ringkas.serve.service import Service
 from tests.commands import finish, refusal, ringkas, start
@@ -69,16 +71,21 @@ def test_an_article_needs_only_its_text_which_may_be_html(client):
 
 
 def test_a_run_is_served_with_limits_and_samples(learned, caplog):
-    with served(learned[0]) as client:
+    hardware = {"dtype": "float32", "decode_batch_size": 1}
+    models = Models([str(learned[0])], functools.partial(Predictor, hardware=hardware))
+    with serving(create_app(Service(lambda: models))) as client:
         assert "Compiling the search" in caplog.text
-        (found,) = predictions(client, ONE | {"max_words": {"summary": 1}, "top_k": 1})
+        limits = {"summary": 1, "title": 3, "keyphrases": 3}
+        (found,) = predictions(client, ONE | {"max_words": limits, "top_k": 1})
         assert (found["title"], found["summary"]) == ("Storm", "Bridge")
         assert client.get("/healthz").json()["limits"]
         assert "option of a tagger" in client.post("/v1/predict", json=ONE | {"top": 3}).text
 
 
-def test_the_page_is_told_that_an_export_takes_no_limits(client):
-    assert client.get("/healthz").json()["limits"] is False
+def test_an_export_is_served_with_limits(client):
+    assert client.get("/healthz").json()["limits"]
+    (found,) = predictions(client, ONE | {"max_words": {"summary": 1}})
+    assert found["summary"] == "Bridge"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +97,7 @@ def test_the_page_is_told_that_an_export_takes_no_limits(client):
         ({"articles": [{"article": "a"}, {"title": "b"}]}, "Article 2: The record has no body"),
         ({"articles": [{"text": "\ud800"}]}, "surrogate"),
         ({"language": "xyzzy", "articles": [{"article": "a"}]}, "Unknown language"),
-        ({"max_chars": {"title": 70}}, "cannot honour max_chars=70"),
+        ({"top_k": 7}, "cannot honour top_k=7"),
         ({"tpo\ud800": 3}, "body"),
         ({"tpo": 3}, "tpo: Extra inputs"),
         ({"threshold": float("nan")}, "threshold"),
@@ -105,15 +112,19 @@ def test_a_mistake_gets_422_with_its_cause(client, more, said):
 
 def test_a_large_body_gets_413_with_or_without_a_stated_length(client):
     for body in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
-        assert client.post("/v1/predict", content=body).status_code == 413
+        response = client.post("/v1/predict", content=body)
+        assert response.status_code == 413 and "4 MiB" in response.json()["detail"]
+    assert 'status="413"} 2' in client.get("/metrics").text
+    assert client.post("/v1/predict", content=b" " * MOST_BYTES).status_code == 422
 
 
-def test_schemathesis_finds_no_server_error(client):
+@pytest.mark.parametrize("count", [8, pytest.param(40, marks=pytest.mark.large)])
+def test_schemathesis_finds_no_server_error(client, count):
     operation = schemathesis.openapi.from_dict(client.get("/openapi.json").json())["/v1/predict"]
     statuses = set()
     for mode in schemathesis.GenerationMode:
 
-        @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+        @settings(max_examples=count, suppress_health_check=list(HealthCheck))
         @given(operation["POST"].as_strategy(generation_mode=mode))
         def call(case):
             statuses.add(case.call(base_url=str(client.base_url)).status_code)
@@ -153,7 +164,7 @@ def test_a_request_can_add_to_the_block_list_and_replace_the_allowed_one(tagger)
             assert set(predictions(client, ONE | more)[0]["keyphrases"]) == expected
 
 
-def test_a_tagger_of_the_first_release_tags_and_says_why_it_has_no_scores():
+def test_a_tagger_of_format_1_tags_and_says_why_it_has_no_scores():
     with served(OLD_TAGGER) as client:
         assert predictions(client, ONE)[0]["keyphrases"]
         assert not client.get("/healthz").json()["scores"]
@@ -163,14 +174,14 @@ def test_a_tagger_of_the_first_release_tags_and_says_why_it_has_no_scores():
 @pytest.fixture
 def held(monkeypatch):
     """Events: the tagger has been called, and it may go on."""
-    called, free, original = threading.Event(), threading.Event(), Tag.__call__
+    called, free, original = threading.Event(), threading.Event(), Models.tag
 
-    def wait(self, articles):
+    def wait(*arguments):
         called.set()
         assert free.wait(60)
-        return original(self, articles)
+        return original(*arguments)
 
-    monkeypatch.setattr(Tag, "__call__", wait)
+    monkeypatch.setattr(Models, "tag", wait)
     return called, free
 
 
@@ -199,31 +210,49 @@ def test_a_reload_drops_no_request_and_a_failed_one_changes_nothing(tagger, tmp_
         assert "newer" in predictions(client, ONE)[0]["keyphrases"]
 
 
-def test_waiting_requests_share_a_batch_and_a_mistake_fails_only_its_own():
-    free, sizes = threading.Event(), []
+@pytest.fixture
+def stalled(monkeypatch):
+    """Withholds the result of the engine's next request. Events: it has come, and was cancelled."""
+    came, cancelled, held = threading.Event(), threading.Event(), set()
+    submit, cancel, results = (
+        getattr(CTranslate2Engine, x) for x in ("submit", "cancel", "results")
+    )
 
-    def upper(texts):
-        assert free.wait(60)
-        if "bad" in texts:
-            raise UserError("bad")
-        return list(map(str.upper, texts))
+    def noting_submit(self, requests):
+        tickets = submit(self, requests)
+        if not came.is_set():
+            held.update(tickets)
+            came.set()
+        return tickets
 
-    batcher = Batcher(4, sizes.append)
-    first = batcher.submit(upper, ["a"])
-    while not first.running():
-        time.sleep(0.001)
-    jobs = [
-        (upper, ["b", "c"]),
-        (list, ["x"]),
-        (upper, ["d", "e"]),
-        (upper, ["bad"]),
-        (upper, ["f"]),
-    ]
-    futures = [batcher.submit(*job) for job in jobs]
-    free.set()
-    assert isinstance(futures.pop(3).exception(), UserError)
-    assert [each.result() for each in futures] == [["B", "C"], ["x"], ["D", "E"], ["F"]]
-    assert sizes == [1, 4, 1, 1]
+    def noting_cancel(self, tickets):
+        cancel(self, tickets)
+        if held.intersection(tickets):
+            cancelled.set()
+
+    def other_results(self):
+        return {ticket: each for ticket, each in results(self).items() if ticket not in held}
+
+    monkeypatch.setattr(CTranslate2Engine, "submit", noting_submit)
+    monkeypatch.setattr(CTranslate2Engine, "cancel", noting_cancel)
+    monkeypatch.setattr(CTranslate2Engine, "results", other_results)
+    return came, cancelled
+
+
+def test_a_long_request_holds_up_no_other_and_is_cancelled_when_its_client_goes(client, stalled):
+    came, cancelled = stalled
+    connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
+    with contextlib.closing(connection):
+        headers = {"Content-Type": "application/json"}
+        connection.request("POST", "/v1/predict", json.dumps(ONE), headers)
+        assert came.wait(60)
+        assert predictions(client, ONE)[0]["title"] == "Storm"
+        assert "ringkas_waiting_articles 1.0" in client.get("/metrics").text
+        assert not cancelled.is_set()
+    assert cancelled.wait(60)
+    metrics = client.get("/metrics").text
+    assert "ringkas_waiting_articles 0.0" in metrics
+    assert 'ringkas_requests_total{path="/v1/predict",status="499"} 1' in metrics
 
 
 def test_the_command_serves_without_jax_and_reloads_on_a_hangup(tagger, int8):

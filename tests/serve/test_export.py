@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import Article
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
@@ -47,9 +48,8 @@ def test_its_scores_are_close_to_the_runs(learned, int8):
 @pytest.mark.parametrize(
     ("flag", "name"),
     [
-        ("--max-chars=title=70", "max_chars=70 for the title"),
-        ("--top-p=0.9", "top_p"),
-        ("--dtype=float32", "--dtype"),
+        ("--top-p=0.9", "top_p=0.9 for the"),
+        ("--dtype=float32", "dtype=float32"),
         ("--tags={tags}", "--tags"),
     ],
 )
@@ -62,8 +62,23 @@ def test_a_setting_that_it_cannot_honour_is_refused_by_name(learned, int8, tmp_p
 def test_python_is_refused_such_settings_too(int8):
     with pytest.raises(UserError, match="early_stopping=False"):
         Predictor(int8, decoding={"title": {"early_stopping": False}})
-    with pytest.raises(UserError, match=r"Hardware\.dtype"):
-        Predictor(int8, hardware=Hardware("float32"))
+    with pytest.raises(UserError, match="fully_sharded=False"):
+        Predictor(int8, hardware=Hardware(fully_sharded=False))
+    Predictor(int8, decoding={"title": {"early_stopping": True, "top_k": None}})
+    Predictor(int8, hardware=Hardware(decode_batch_size=2))
+
+
+def test_a_run_with_a_limit_is_exported_and_one_that_samples_is_not(learned, tmp_path):
+    run = RunFolder(shutil.copytree(learned[0], tmp_path / "run"))
+    command = "export", run.path, tmp_path / "int8", "--format=ctranslate2"
+    spec = run.spec
+    run.write(run.record, spec.with_decoding({"title": {"top_k": 5}}))
+    assert "samples its title" in refusal(*command)
+    run.write(run.record, spec.with_decoding({"summary": {"max_words": 1}}))
+    ringkas(*command)
+    (found,) = Predictor(tmp_path / "int8").predict([Article("1", "en", SHORT[0]["article"])])
+    assert (found.title, found.summary) == ("Storm", "Bridge")
+    assert found.notes == ("The summary was ended early, as it reached its limit.",)
 
 
 def test_min_length_counts_the_tokens_after_the_marker(int8):

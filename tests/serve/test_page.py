@@ -49,7 +49,7 @@ class Scripted(SimpleNamespace):
     def warm_up(self, decoding=None):
         pass
 
-    def predict(self, articles, fields, decoding, **details):
+    def predict(self, articles, fields, decoding, cancelled, **details):
         choices = Choices(
             {field: Decoding(**decoding[field]) for field in fields}, fields, **details
         )
