@@ -139,7 +139,7 @@ def test_an_unexpected_argument_is_escaped_too(capsys, command):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="It needs /dev/full.")
 def test_full_standard_output_gives_one_line(here):
     full = "import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1)"
-    job = start("score", here / "test.jsonl", "--references", here / "test.jsonl", before=full)
+    job = start("corpus", "convert", here / "test.jsonl", before=full)
     (line,) = finish(job, 2)[1].splitlines()
     assert "No space left" in line
 

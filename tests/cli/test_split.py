@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from ringkas.cli.main import main
 from ringkas.corpus import open_corpus, split_corpus
 from ringkas.corpus.dates import calendar_days
 from ringkas.errors import UserError
@@ -167,6 +168,19 @@ def test_a_mistake_writes_nothing(tmp_path, flags, cause):
     path = write_lines(tmp_path / "in.jsonl", news(3))
     assert cause in refusal("corpus", "split", path, "--output", tmp_path / "out", *flags)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("flag", ["--ratios=most", "--dev-from=January"])
+def test_a_malformed_flag_gets_an_example(capsys, flag):
+    with pytest.raises(SystemExit):
+        main(["corpus", "split", "in.jsonl", "--output=out", flag])
+    assert " like " in capsys.readouterr().err
+
+
+def test_a_split_that_was_killed_while_its_files_moved_is_read_whole(tmp_path):
+    write_lines(tmp_path / "dev.jsonl", news(1))
+    write_lines(tmp_path / ".files.0123abcd.whole/train.jsonl", news(2))
+    assert open_corpus(tmp_path).splits == ("train", "dev")
 
 
 def test_a_split_is_never_overwritten(tmp_path):

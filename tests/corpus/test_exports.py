@@ -112,12 +112,14 @@ def test_a_broken_export_is_refused(read, name, content, cause):
 
 @pytest.mark.parametrize("name", ["in.xml", "in.json"])
 def test_an_export_may_be_larger_than_the_limit_on_a_record(read, monkeypatch, name):
+    limit = 2**17
     for module in ("feeds", "json_records", "streams"):
-        monkeypatch.setattr(f"ringkas.corpus.formats.{module}.MAX_RECORD_BYTES", 2**19)
-    ghost = {"db": [GHOST | {"data": GHOST["data"] | {"posts": [GHOST_POST] * 3000}}]}
-    content = wxr(wxr_item() * 3000) if name == "in.xml" else json.dumps(ghost)
-    assert len(content) > 2**19
-    assert read(name, content) == [POST] * 3000
+        monkeypatch.setattr(f"ringkas.corpus.formats.{module}.MAX_RECORD_BYTES", limit)
+    count = 2 * limit // len(wxr_item() if name == "in.xml" else json.dumps(GHOST_POST)) + 1
+    ghost = {"db": [GHOST | {"data": GHOST["data"] | {"posts": [GHOST_POST] * count}}]}
+    content = wxr(wxr_item() * count) if name == "in.xml" else json.dumps(ghost)
+    assert len(content) > 2 * limit
+    assert read(name, content) == [POST] * count
 
 
 def test_in_a_folder_only_xml_that_is_a_feed_is_read(tmp_path, caplog):

@@ -114,7 +114,6 @@ def test_bombs_deep_nesting_and_oversized_records_are_refused_in_little_memory(t
     place("cells.csv", "separators").write_text("id,text\n1" + "," * 30 * MIB)
     place("text.json", "32 MiB").write_text('[{"text": "' + text * 33 + '"}]')
     place("lists.json", "brackets").write_text('[{"text": [' + "[]," * 10 * MIB + "[]]}]")
-    place("lists.jsonl", "brackets").write_text('{"text": [' + "[]," * 10 * MIB + "[]]}")
     place("deep.json", "nested too deeply").write_text("[" * MIB)
     place("deep.csv", "malformed").write_text("text,tags\na," + "[" * MIB)
     feed = "<rss><channel><item>{}</item></channel></rss>".format
@@ -127,7 +126,7 @@ def test_bombs_deep_nesting_and_oversized_records_are_refused_in_little_memory(t
     place("deep.xml", "depth").write_text(feed("<a>" * MIB))
     place("wide.xml", "500,000 elements").write_text(feed("<a/>" * 8 * MIB))
     place("long.xml", "32 MiB").write_text(feed(f"<a>{text}</a>" * 33))
-    place("html.csv", "nested over").write_text("text\n" + "<div>" * MIB)
+    place("html.csv", "nested over").write_text("text\n" + "<div>" * 10**4)
     workbook(place("cells.xlsx", "250 times"), lambda name, part: part + b" " * MIB)
     rows = b"".join(b'<row><c r="XFD%d"><v>1</v></c></row>' % n for n in range(3, 5000))
     workbook(

@@ -94,13 +94,23 @@ def count_records(path):
     return len(path.read_bytes().splitlines()) if path.suffix == ".jsonl" else 0
 
 
-def test_every_real_corpus_converts_with_no_flag_and_no_record_lost(shared, tmp_path, monkeypatch):
-    monkeypatch.setattr("ringkas.corpus.records.detect_language", lambda text: "en")  # For speed.
-    folders = [path for path in (shared / "corpora").iterdir() if path.is_dir()]
-    for folder in folders:
-        expected = sum(map(count_records, folder.rglob("*.*")))
-        assert convert_corpus(folder, tmp_path / f"{folder.name}.jsonl").written == expected > 0
-    exports = [json.loads(line) for line in (tmp_path / "exports.jsonl").read_bytes().splitlines()]
+def converted(folder, output):
+    expected = sum(map(count_records, folder.rglob("*.*")))
+    assert convert_corpus(folder, output, language="en").written == expected > 0
+    return read_lines(output)
+
+
+def test_real_exports_convert_with_no_record_or_field_lost(shared, tmp_path):
+    exports = converted(shared / "corpora/exports", tmp_path / "exports.jsonl")
     assert sum(len(record.get("keyphrases", ())) > 1 for record in exports) == 118
     assert all(record["url"].startswith("https://") and record["title"] for record in exports)
-    assert all(record["summary"] for record in read_lines(tmp_path / "kptimes.jsonl"))
+    kptimes = converted(shared / "corpora/kptimes", tmp_path / "kptimes.jsonl")
+    assert all(record["summary"] for record in kptimes)
+
+
+@pytest.mark.large
+def test_every_real_corpus_converts_with_no_record_lost(shared, tmp_path):
+    folders = [path for path in (shared / "corpora").iterdir() if path.is_dir()]
+    assert folders
+    for folder in folders:
+        converted(folder, tmp_path / f"{folder.name}.jsonl")

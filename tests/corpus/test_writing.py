@@ -58,12 +58,12 @@ ARTICLES = st.builds(
 )
 
 
-@pytest.mark.parametrize("suffix", [".jsonl", ".jsonl.gz", ".csv", ".tsv", ".parquet"])
 @given(st.lists(ARTICLES, max_size=3))
-def test_any_articles_survive_writing_and_reading(tmp_path_factory, suffix, articles):
-    path = tmp_path_factory.getbasetemp() / "new folder" / f"round trip{suffix}"
-    assert write_articles(iter(articles), path) == len(articles)
-    assert list(read_articles(path, require_body=False)) == articles
+def test_any_articles_survive_writing_and_reading(tmp_path_factory, articles):
+    for suffix in (".jsonl", ".jsonl.gz", ".csv", ".tsv", ".parquet"):
+        path = tmp_path_factory.getbasetemp() / "new folder" / f"round trip{suffix}"
+        assert write_articles(iter(articles), path) == len(articles)
+        assert list(read_articles(path, require_body=False)) == articles, suffix
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
