@@ -30,70 +30,38 @@ _LANGUAGE_COLUMNS = (
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-    parser.add_argument("predictions", help="a file of predictions, or - for standard input")
-    parser.add_argument(
-        "--references",
-        action=OneFile,
-        required=True,
-        metavar="FILE",
-        help="the articles with the gold fields",
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
-    parser.add_argument(
-        "--convention",
-        default="lipkey",
-        metavar="NAME",
-        help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
-    )
-    parser.add_argument("--stem-rouge", action="store_true", help="stem the words for ROUGE")
-    parser.add_argument(
-        "--no-title",
-        action="store_true",
-        help="the system read the body alone, so the title makes no keyphrase present",
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("predictions", help="a file of predictions, or - for standard input")
+    add("--json", action="store_true", help="print one JSON object, not tables")
+    add(
         "--rouge-tokeniser",
         default="ringkas",
         choices=TOKENISERS,
         help="rouge-score's keeps only a-z and digits, as in most papers (default: %(default)s)",
     )
-    parser.add_argument(
-        "--lines",
-        choices=TARGET_FIELDS,
-        help="read both files as plain text, with this field of one article on each line",
-    )
-    parser.add_argument(
-        "--focus-coverage", action="store_true", help="add these two scores, which need BERT"
-    )
-    parser.add_argument(
-        "--language", metavar="CODE", help="for references that name none (default: detect it)"
-    )
-    parser.add_argument(
-        "--keep-leaks",
-        action="store_true",
-        help="leave closing tag lists in the references' bodies",
-    )
-    add_reading_flags(parser, "reading the references")
+    add("--lines", choices=TARGET_FIELDS, help="read both files as this field, one text a line")
+    add_scoring_flags(parser)
     flags = parser.parse_args(argv)
     if flags.predictions == flags.references == "-":
         raise UserError("Only one input can be standard input. Name a file for the other.")
 
     options = {
-        name: getattr(flags, name) for name in ("convention", "stem_rouge", "rouge_tokeniser")
+        "convention": flags.convention,
+        "stem_rouge": flags.stem_rouge,
+        "rouge_tokeniser": flags.rouge_tokeniser,
+        "use_title": not flags.no_title,
     }
-    options["use_title"] = not flags.no_title
     predictions, references = _read(flags)
-    unsupported = UnsupportedShares(predictions := list(predictions))
-    references = unsupported.watch(references)
-    rows = score_each(
-        predictions, references, embed=_bert() if flags.focus_coverage else None, **options
-    )
+    unsupported = UnsupportedShares(predictions)
+    rows = score_each(predictions, unsupported.watch(references), embed=embedder(flags), **options)
     scores = average(rows, flags.convention)
     languages = average_by_language(rows, flags.convention)
     shares = unsupported.shares()
     if flags.json:
-        more = {"signature": signature(**options), "languages": languages}
-        print(json.dumps(scores | more | ({"unsupported": shares} if shares else {})))
+        result = {**scores, "signature": signature(**options), "languages": languages}
+        if shares:
+            result["unsupported"] = shares
+        print(json.dumps(result))
         return
     print(format_table({key: {"score": value} for key, value in scores.items()}), end="\n\n")
     if shares:
@@ -107,20 +75,45 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     print(f"signature: {signature(**options)}")
 
 
-def _read(flags: argparse.Namespace) -> tuple[Iterable[Article], Iterable[Article]]:
-    """Returns the predictions and the references."""
-    reading = {"language": flags.language, "require_body": False, **reading_options(flags)}
-    if flags.lines:
-        options = checked_options(**reading)
-        return read_line_pairs(flags.predictions, flags.references, flags.lines, options)
-    references = read_articles(flags.references, **reading)
-    if not flags.keep_leaks:
-        references = without_tag_lists(references)
-    return read_predictions(flags.predictions), references
+def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that `score` and `compare` share."""
+    add = parser.add_argument
+    add("--references", action=OneFile, required=True, metavar="FILE", help="the gold articles")
+    add(
+        "--convention",
+        default="lipkey",
+        metavar="NAME",
+        help=f"how keyphrase F1 is counted: {', '.join(CONVENTIONS)} (default: %(default)s)",
+    )
+    add("--stem-rouge", action="store_true", help="stem the words for ROUGE")
+    add("--no-title", action="store_true", help="only the body makes a keyphrase present")
+    add("--focus-coverage", action="store_true", help="add these two scores, which need BERT")
+    add("--language", metavar="CODE", help="for references that name none (default: detect it)")
+    add("--keep-leaks", action="store_true", help="leave closing tag lists in the references")
+    add_reading_flags(parser, "reading the references")
 
 
-def _bert() -> EmbedTokens:
+def read_references(flags: argparse.Namespace) -> Iterable[Article]:
+    references = read_articles(
+        flags.references, language=flags.language, require_body=False, **reading_options(flags)
+    )
+    return references if flags.keep_leaks else without_tag_lists(references)
+
+
+def embedder(flags: argparse.Namespace) -> EmbedTokens | None:
+    """Loads BERT if `--focus-coverage` asks for it."""
+    if not flags.focus_coverage:
+        return None
     tune_process()
     from ringkas.eval import Embedder
 
     return Embedder(FOCUS_COVERAGE_MODEL).layers
+
+
+def _read(flags: argparse.Namespace) -> tuple[list[Article], Iterable[Article]]:
+    """Returns the predictions and the references."""
+    if not flags.lines:
+        references = read_references(flags)
+        return list(read_predictions(flags.predictions)), references
+    options = checked_options(language=flags.language, require_body=False, **reading_options(flags))
+    return read_line_pairs(flags.predictions, flags.references, flags.lines, options)

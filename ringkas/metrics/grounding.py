@@ -67,20 +67,22 @@ def _name_words(text: str, language: str) -> Iterator[Span]:
     openings = {start for start, _ in sentence_spans(text, language)}
     content = (text[a:b] for a, b in spans if normal_form(text[a:b]) not in stop_words(language))
     cases = Counter(word[0].isupper() for word in content if word[0].isalpha())
-    is_title_case, previous = cases[True] > 2 and cases[True] >= 4 * cases[False], 0
+    is_title_case = cases[True] > 2 and cases[True] >= 4 * cases[False]
+    previous = 0
     for start, end in spans:
-        word, opens = text[start:end], not openings.isdisjoint(range(previous, start + 1))
+        word = text[start:end]
+        form = normal_form(word)
+        opens = not openings.isdisjoint(range(previous, start + 1))
         is_acronym = len(word) > 1 and word.isupper() and not text.isupper()
         is_placed = opens or is_title_case or _BEFORE_CAPITAL.search(text[previous:start])
         # A word before a colon names a topic, as in "Coronavirus: ...".
         is_label = opens and text[end : end + 3].lstrip().startswith(":")
-        previous, form = end, normal_form(word)
+        previous = end
         if len(word) < 2 or not any(map(str.isupper, word)) or form in always_capitalised(language):
             continue
-        if is_acronym or not is_placed:
-            yield start, end
-            continue
-        if form not in stop_words(language) and (is_label or not is_common_word(form, language)):
+        is_content = form not in stop_words(language)
+        is_certain = is_acronym or not is_placed
+        if is_certain or (is_content and (is_label or not is_common_word(form, language))):
             yield start, end
 
 
@@ -104,25 +106,26 @@ class UnsupportedShares:
 
     def __init__(self, predictions: Sequence[Article]) -> None:
         self._predictions = {each.id: each for each in predictions}
-        self._flags: dict[str, list[list[bool]]] = defaultdict(list)
+        self._flags: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
 
     def watch(self, references: Iterable[Article]) -> Iterator[Article]:
         for reference in references:
-            support, prediction = Support(reference), self._predictions.get(reference.id)
-            gold = plain_reference(reference)
-            prediction = prediction and plain_prediction(prediction, gold)
-            for field in CHECKED_FIELDS if reference.article.strip() else ():
-                texts = getattr(prediction, field, None), getattr(gold, field)
-                if texts[0] is not None and texts[1]:
-                    self._flags[field].append([bool(support.spans(text or "")) for text in texts])
+            if reference.article.strip() and reference.id in self._predictions:
+                self._add(self._predictions[reference.id], reference)
             yield reference
 
     def shares(self) -> dict[str, dict[str, float]]:
         """Returns by field the share of the predictions and of the references, from 0 to 100."""
         return {
-            field: {
-                side: 100 * sum(row[column] for row in rows) / len(rows)
-                for column, side in enumerate(("predictions", "references"))
-            }
-            for field, rows in self._flags.items()
+            field: {side: 100 * sum(flags) / len(flags) for side, flags in sides.items()}
+            for field, sides in self._flags.items()
         }
+
+    def _add(self, prediction: Article, reference: Article) -> None:
+        support, reference = Support(reference), plain_reference(reference)
+        prediction = plain_prediction(prediction, reference)
+        for field in CHECKED_FIELDS:
+            written, gold = getattr(prediction, field), getattr(reference, field)
+            if written is not None and gold:
+                self._flags[field]["predictions"].append(bool(support.spans(written)))
+                self._flags[field]["references"].append(bool(support.spans(gold)))

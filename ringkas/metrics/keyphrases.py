@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from ringkas.metrics.rouge_f1 import rouge_tokens, token_rouge
+from ringkas.metrics.rouge_f1 import f1_scores, rouge_tokens
 from ringkas.text import normal_form, stem, word_spans
 
 
@@ -56,7 +56,7 @@ def keyphrase_scores(
 
     `source` is the texts that the system read. Without any, present and absent scores are left out.
     """
-    exact_gold, exact = _distinct(map(normal_form, gold)), _distinct(map(normal_form, predicted))
+    exact_gold, exact = _distinct_forms(gold), _distinct_forms(predicted)
     wanted = {_match_key(form, language, convention): form for form in exact_gold}
     ranked = {_match_key(form, language, convention): form for form in exact}
     scores: dict[str, float | Match] = {
@@ -66,13 +66,13 @@ def keyphrase_scores(
     scores |= {f"em_r@{k}": _match(exact_gold, exact, k, convention).recall for k in _MAKED_CUTS}
     scores |= similarity_scores(exact_gold, exact, _MAKED_CUTS)
     joined = [rouge_tokens(", ".join(forms), language) for forms in (exact_gold, exact)]
-    scores |= token_rouge(joined[0], joined[1], ["rouge1"])
+    scores |= f1_scores(joined[0], joined[1], ["rouge1"])
     if source:
         scores |= _present_absent_scores(wanted, ranked, source, language, convention)
     return scores
 
 
-def presence(parts: Sequence[list[str]]) -> Callable[[list[str]], bool]:
+def _presence(parts: Sequence[list[str]]) -> Callable[[list[str]], bool]:
     """Returns a test of whether a phrase's tokens occur contiguously in one of these texts."""
     running_text = "\n".join(f" {' '.join(part)} " for part in parts)
     return lambda phrase: bool(phrase) and f" {' '.join(phrase)} " in running_text
@@ -86,15 +86,11 @@ def label_phrases(
     convention: Convention,
 ) -> list[tuple[bool, bool]]:
     """Returns, for each phrase, whether it is present in `source` and whether it is gold."""
-    is_present = presence([_tokens(text, language, convention) for text in source])
+    is_present = _presence([_tokens(text, language, convention) for text in source])
     wanted = {_match_key(normal_form(phrase), language, convention) for phrase in gold}
-    return [
-        (
-            is_present(_tokens(phrase, language, convention)),
-            _match_key(normal_form(phrase), language, convention) in wanted,
-        )
-        for phrase in phrases
-    ]
+    present = [is_present(_tokens(phrase, language, convention)) for phrase in phrases]
+    keys = [_match_key(normal_form(phrase), language, convention) for phrase in phrases]
+    return [(found, key in wanted) for found, key in zip(present, keys, strict=True)]
 
 
 def phrase_spans(
@@ -147,11 +143,12 @@ def _present_absent_scores(
     """Returns the scores of present and of absent phrases, and an extractor's best recall."""
     tokens = partial(_tokens, language=language, convention=convention)
     parts = [tokens(text) for text in source]
-    is_present = presence(parts)
+    is_present = _presence(parts)
     present = {key for key, form in (ranked | wanted).items() if is_present(tokens(form))}
     scores: dict[str, float | Match] = {}
     for name, side in (("present", True), ("absent", False)):
-        gold, predicted = ([k for k in keys if (k in present) == side] for keys in (wanted, ranked))
+        gold = [key for key in wanted if (key in present) == side]
+        predicted = [key for key in ranked if (key in present) == side]
         if gold:
             scores[f"{name}_f1@5"] = _match(gold, predicted, 5, convention)
             scores[f"{name}_f1@m"] = _match(gold, predicted, None, convention)
@@ -169,8 +166,9 @@ def _match(gold: list[str], ranked: list[str], k: int | None, convention: Conven
     return Match(hits / offered if offered else 0.0, hits / len(gold))
 
 
-def _distinct(forms: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, forms)))
+def _distinct_forms(phrases: Iterable[str]) -> list[str]:
+    forms = map(normal_form, phrases)
+    return [form for form in dict.fromkeys(forms) if form]
 
 
 def _match_key(phrase: str, language: str, convention: Convention) -> str:

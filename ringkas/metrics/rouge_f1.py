@@ -1,6 +1,5 @@
 """Computes ROUGE with rouge-score, on our tokens: its own tokeniser keeps only `a-z0-9`."""
 
-import functools
 import re
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -29,14 +28,9 @@ def rouge_tokens(text: str, language: str, *, stem: bool = False) -> list[str]:
 
 def _library_tokens(text: str, language: str, *, stem: bool = False) -> list[str]:
     """Returns rouge-score's own tokens, with which most published scores were computed."""
-    return _library_tokeniser(stem).tokenize(text)
-
-
-@functools.cache
-def _library_tokeniser(stem: bool) -> Any:
     from rouge_score.tokenizers import DefaultTokenizer
 
-    return DefaultTokenizer(stem)
+    return DefaultTokenizer(stem).tokenize(text)
 
 
 TOKENISERS = {"ringkas": rouge_tokens, "rouge-score": _library_tokens}
@@ -62,17 +56,14 @@ def rouge(
             f"Texts of {len(gold):,} and {len(predicted):,} tokens are too long for ROUGE-L: the "
             f"product of the lengths may be {_MAX_TOKEN_PAIRS:,} at most. Score shorter texts."
         )
-    scores = token_rouge(gold, predicted, ("rouge1", "rouge2", "rougeL"))
+    scores = f1_scores(gold, predicted, ("rouge1", "rouge2", "rougeL"))
     if lsum:
-        texts = [_sentence_lines(text, language) for text in (reference, prediction)]
-        is_split = any("\n" in text for text in texts)
-        found = _score(texts[0], texts[1], ["rougeLsum"], tokens) if is_split else {}
-        scores["rougeLsum"] = found.get("rougeLsum", scores["rougeL"])
+        gold_lines = _sentence_lines(reference, language)
+        predicted_lines = _sentence_lines(prediction, language)
+        scores["rougeLsum"] = scores["rougeL"]
+        if "\n" in gold_lines + predicted_lines:
+            scores |= f1_scores(gold_lines, predicted_lines, ["rougeLsum"], tokens)
     return scores
-
-
-def token_rouge(gold: list[str], predicted: list[str], kinds: Sequence[str]) -> dict[str, float]:
-    return _score(gold, predicted, kinds, list)
 
 
 def _sentence_lines(text: str, language: str) -> str:
@@ -80,9 +71,10 @@ def _sentence_lines(text: str, language: str) -> str:
     return text if "\n" in text.strip() else "\n".join(sentences(text, language))
 
 
-def _score(
-    gold: Any, predicted: Any, kinds: Sequence[str], tokenise: Callable[[Any], list[str]]
+def f1_scores(
+    gold: Any, predicted: Any, kinds: Sequence[str], tokenise: Callable[[Any], list[str]] = list
 ) -> dict[str, float]:
+    """Returns rouge-score's F1 of each kind, for two lists of tokens or two texts to `tokenise`."""
     from rouge_score.rouge_scorer import RougeScorer  # It loads nltk, which takes a second.
 
     scores = RougeScorer(kinds, tokenizer=SimpleNamespace(tokenize=tokenise)).score(gold, predicted)

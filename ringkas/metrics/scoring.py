@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from icu4py import icu_version
 
@@ -31,30 +31,22 @@ class ArticleScores:
     run: int = 0  # Which of a system's seeds wrote the prediction, counted from 0.
 
 
+class ScoreOptions(TypedDict, total=False):
+    stem_rouge: bool
+    rouge_tokeniser: str
+    embed: EmbedTokens | None  # Adds Focus and Coverage for summaries and joined keyphrases.
+    use_title: bool  # False if the system read no title, which then makes no keyphrase present.
+
+
 def score_articles(
     predictions: Iterable[Article],
     references: Iterable[Article],
     *,
     convention: str = "lipkey",
-    stem_rouge: bool = False,
-    embed: EmbedTokens | None = None,
-    rouge_tokeniser: str = "ringkas",
-    use_title: bool = True,
+    **options: Unpack[ScoreOptions],
 ) -> dict[str, float]:
-    """Returns mean scores, from 0 to 100, for the fields that the predictions hold.
-
-    With `embed`, summaries and joined keyphrases also get Focus and Coverage. `use_title` says
-    whether the system read the title. If not, only the body makes a keyphrase present.
-    """
-    rows = score_each(
-        predictions,
-        references,
-        convention=convention,
-        stem_rouge=stem_rouge,
-        embed=embed,
-        rouge_tokeniser=rouge_tokeniser,
-        use_title=use_title,
-    )
+    """Returns mean scores, from 0 to 100, for the fields that the predictions hold."""
+    rows = score_each(predictions, references, convention=convention, **options)
     return average(rows, convention)
 
 
@@ -63,21 +55,10 @@ def score_by_language(
     references: Iterable[Article],
     *,
     convention: str = "lipkey",
-    stem_rouge: bool = False,
-    embed: EmbedTokens | None = None,
-    rouge_tokeniser: str = "ringkas",
-    use_title: bool = True,
+    **options: Unpack[ScoreOptions],
 ) -> dict[str, dict[str, float]]:
     """Returns what `score_articles` does, separately for each language of the references."""
-    rows = score_each(
-        predictions,
-        references,
-        convention=convention,
-        stem_rouge=stem_rouge,
-        embed=embed,
-        rouge_tokeniser=rouge_tokeniser,
-        use_title=use_title,
-    )
+    rows = score_each(predictions, references, convention=convention, **options)
     return average_by_language(rows, convention)
 
 
@@ -90,17 +71,16 @@ def signature(
 ) -> str:
     """Returns the settings that scores depend on, as in sacreBLEU. Compare only equal ones."""
     _get_convention(convention)
-    parts = {
-        "tok": f"icu-{icu_version}",
-        "zh-ja": "char",
-        "case": "folded",
-        "rouge": f"{metadata.version('rouge-score')}-{'stemmed' if stem_rouge else 'unstemmed'}",
-        **({"rouge-tok": rouge_tokeniser} if rouge_tokeniser != "ringkas" else {}),
-        "keyphrases": convention,
-        **({} if use_title else {"present": "body"}),
-        "version": "2",  # Raise it with any change to our tokens, stems or arithmetic.
-    }
-    return "|".join(f"{name}:{value}" for name, value in parts.items())
+    parts = [f"tok:icu-{icu_version}", "zh-ja:char", "case:folded"]
+    stemming = "stemmed" if stem_rouge else "unstemmed"
+    parts.append(f"rouge:{metadata.version('rouge-score')}-{stemming}")
+    if rouge_tokeniser != "ringkas":
+        parts.append(f"rouge-tok:{rouge_tokeniser}")
+    parts.append(f"keyphrases:{convention}")
+    if not use_title:
+        parts.append("present:body")
+    parts.append("version:2")  # Raise it with any change to our tokens, stems or arithmetic.
+    return "|".join(parts)
 
 
 def score_each(
@@ -118,7 +98,7 @@ def score_each(
     rules = _get_convention(convention)
     if rouge_tokeniser not in TOKENISERS:
         raise unknown_name("ROUGE tokeniser", rouge_tokeniser, TOKENISERS)
-    options, cut_up = {"stem": stem_rouge, "tokeniser": rouge_tokeniser}, 0
+    options = {"stem": stem_rouge, "tokeniser": rouge_tokeniser}
     by_id = {each.id: each for each in unique_ids(predictions, "predictions")}
     fields = [f for f in TARGET_FIELDS if any(getattr(p, f) is not None for p in by_id.values())]
     if not fields:
@@ -130,7 +110,7 @@ def score_each(
     to_embed: list[tuple[dict[str, float | Match], str, tuple[str, str]]] = []
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
-    laid_out = 0
+    laid_out = cut_up = 0
     for written, given in _pair_by_id(by_id, references):
         reference = plain_reference(given)
         prediction = plain_prediction(written, reference)
@@ -252,7 +232,7 @@ def unique_ids(articles: Iterable[Article], side: str) -> Iterator[Article]:
     seen = set()
     for article in articles:
         if article.id in seen:
-            twice = _describe_ids([article.id])
+            twice = f"id {article.id[:80]!r}"
             raise UserError(f"The {side} hold {twice} twice. Give each article its own id.")
         seen.add(article.id)
         yield article
@@ -270,18 +250,18 @@ def _pair_by_id(
         else:
             missing.append(reference.id)
     unknown = [id for id in predictions if id not in seen]
-    faults = [
-        f"{fault} for {len(ids):,} of the {side}: {_describe_ids(ids)}."
-        for fault, side, ids in (
-            ("There is no reference", "predictions", unknown),
-            ("There is no prediction", "references", missing),
-        )
-        if ids
-    ]
+    faults = ""
+    if unknown:
+        faults += f"There is no reference for {_some(unknown, 'predictions')}. "
+    if missing:
+        faults += f"There is no prediction for {_some(missing, 'references')}. "
     if faults:
-        raise UserError(" ".join([*faults, "Both must hold the same ids."]))
+        raise UserError(f"{faults}Both must hold the same ids.")
 
 
-def _describe_ids(ids: Sequence[str]) -> str:
+def _some(ids: Sequence[str], side: str) -> str:
+    """Returns words such as "2 of the references: ids 'a', 'b'"."""
+    noun = "id" if len(ids) == 1 else "ids"
     shown = ", ".join(repr(id[:80]) for id in ids[:3])
-    return f"id{'s' * (len(ids) > 1)} {shown}{', ...' * (len(ids) > 3)}"
+    more = ", ..." if len(ids) > 3 else ""
+    return f"{len(ids):,} of the {side}: {noun} {shown}{more}"

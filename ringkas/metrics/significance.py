@@ -51,26 +51,28 @@ class Estimate:
     by_seed: dict[str, list[float]] = field(default_factory=dict)  # Empty with one seed.
 
     def to_json(self) -> dict[str, Any]:
-        deviations = {key: stdev(scores) for key, scores in self.by_seed.items()}
-        return {
+        row: dict[str, Any] = {
             "name": self.name,
             "language": self.language,
             "articles": self.articles,
             "scores": self.scores,
             "intervals": {key: list(self.intervals[key]) for key in self.scores},
-            **({"scores_by_seed": self.by_seed, "deviations": deviations} if deviations else {}),
-            "baseline": self.baseline,
-            "differences": {
-                key: {
-                    "difference": each.value,
-                    "interval": list(each.interval),
-                    "p": each.p,
-                    "corrected_p": self.corrected_p[key],
-                }
-                for key in self.scores
-                if (each := self.differences.get(key))
-            },
         }
+        if self.by_seed:
+            row["scores_by_seed"] = self.by_seed
+            row["deviations"] = {key: stdev(scores) for key, scores in self.by_seed.items()}
+        row["baseline"] = self.baseline
+        row["differences"] = {
+            key: {
+                "difference": each.value,
+                "interval": list(each.interval),
+                "p": each.p,
+                "corrected_p": self.corrected_p[key],
+            }
+            for key in self.scores
+            if (each := self.differences.get(key))
+        }
+        return row
 
 
 def estimate(
@@ -128,13 +130,13 @@ def _estimate_group(
             score = found[name].scores[key]  # Summed in another order, so its last bit may differ.
             found[name].intervals[key] = min(low, score), max(high, score)
             if seeds := found[name].by_seed.get(key):
-                low, high = with_seeds(score, (low, high), len(ids), [seeds]).interval
+                low, high = _with_seeds(score, (low, high), len(ids), [seeds]).interval
                 found[name].intervals[key] = max(low, 0), min(high, 100)
         for (name, key), difference in zip(tested, differences, strict=True):
             one, other = found[name], found[baselines[name]]
             if both := [each.by_seed[key] for each in (one, other) if each.by_seed]:
                 value = one.scores[key] - other.scores[key]
-                difference = with_seeds(value, difference.interval, len(ids), both)
+                difference = _with_seeds(value, difference.interval, len(ids), both)
             one.differences[key] = difference
     return list(found.values())
 
@@ -146,12 +148,11 @@ def _mean_over_seeds(
     runs = [average((row for row in rows if row.run == run), convention) for run in range(count)]
     by_seed = {key: [scores[key] for scores in runs] for key in runs[0]}
     means = {key: fmean(scores) for key, scores in by_seed.items()}
-    found = Estimate(name, language, len(rows) // count, means, baseline)
-    found.by_seed = by_seed if count > 1 else {}
-    return found
+    articles = len(rows) // count
+    return Estimate(name, language, articles, means, baseline, by_seed=by_seed if count > 1 else {})
 
 
-def with_seeds(
+def _with_seeds(
     value: float, interval: Interval, articles: int, by_seed: Sequence[Sequence[float]]
 ) -> Difference:
     """Widens an `interval` over articles by the variance between seeds, and tests `value` for 0.
@@ -200,7 +201,7 @@ def resample(
     observed = [float(_score(mean[place])) for place in slices]
     means = _weighted_means(parts, bootstrap_counts, resamples)
     bootstrapped = [_score(means[:, place]) for place in slices]
-    intervals = [_interval(*each) for each in zip(bootstrapped, observed, strict=True)]
+    intervals = list(map(_interval, bootstrapped, observed))
     if not pairs:
         return intervals, []
 

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import logging
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ringkas.errors import UserError
 
@@ -95,10 +95,6 @@ def _announce_generic_rules(code: str) -> None:
     )
 
 
-if TYPE_CHECKING:
-    from py3langid.langid import LanguageIdentifier
-
-
 def detect_language(text: str) -> str:
     """Returns the code of the text's likeliest language; `en` for a text without letters."""
     sample = text.lstrip()[:_SAMPLE_CHARACTERS]
@@ -112,7 +108,7 @@ def detect_language(text: str) -> str:
 
 
 @functools.cache
-def _identifier() -> "LanguageIdentifier":
+def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

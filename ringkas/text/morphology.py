@@ -1,6 +1,7 @@
 """Base forms of Russian words and names, from pymorphy3's dictionary."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ INFLECTED = ("ru",)
 _NAMES = frozenset({"Name", "Surn", "Patr", "Geox", "Orgn", "Trad"})
 _PERSONAL = frozenset({"Name", "Surn", "Patr"})
 _ADJECTIVES = ("ADJF", "PRTF")
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
 _LONGEST_WORD = 40
 
 
@@ -29,9 +31,10 @@ def name_kind(word: str, language: str) -> int:
 def _likeliest(word: str, language: str) -> tuple[str, int]:
     if not (readings := _readings(word, language)):
         return word, 1
-    best, grammemes = readings[0], readings[0].tag.grammemes
-    kind = 3 if grammemes & _PERSONAL else 2 if grammemes & _NAMES else int(not best.is_known)
-    return best.normal_form, kind
+    best = readings[0]
+    if best.tag.grammemes & _NAMES:
+        return best.normal_form, 3 if best.tag.grammemes & _PERSONAL else 2
+    return best.normal_form, 0 if best.is_known else 1
 
 
 def base_form(phrase: Sequence[str], language: str) -> list[str]:
@@ -45,9 +48,9 @@ def base_form(phrase: Sequence[str], language: str) -> list[str]:
         agreeing = [_agreeing(each, head) for each in readings]
     else:
         count = 0
-        while count < len(phrase) - 1 and any(
-            x.tag.POS in _ADJECTIVES for x in readings[count][:1]
-        ):
+        for each in readings[:-1]:
+            if not each or each[0].tag.POS not in _ADJECTIVES:
+                break
             count += 1
         nouns = [each for each in readings[count] if each.tag.POS == "NOUN"]
         fitting = (
@@ -66,10 +69,8 @@ def _agreeing(readings: Sequence[Any], head: Any) -> Any:
     for each in readings:
         tag = each.tag
         has_gender = not (tag.gender and wanted.gender) or tag.gender == wanted.gender
-        if (tag.case, tag.number == "plur") == (
-            wanted.case,
-            wanted.number == "plur",
-        ) and has_gender:
+        has_number = (tag.number == "plur") == (wanted.number == "plur")
+        if tag.case == wanted.case and has_number and has_gender:
             return each
     return None
 
@@ -86,11 +87,7 @@ def _nominative(word: str, reading: Any) -> str:
 
 def _readings(word: str, language: str) -> list[Any]:
     """Returns a word's analyses, the likeliest first. After a capital, those of names lead."""
-    if (
-        language not in INFLECTED
-        or len(word) > _LONGEST_WORD
-        or not "\u0400" <= word[0] <= "\u04ff"
-    ):
+    if language not in INFLECTED or len(word) > _LONGEST_WORD or not _CYRILLIC.match(word):
         return []
     readings = _analyzer(language).parse(word)
     if word[0].isupper():

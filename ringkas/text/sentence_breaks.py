@@ -88,7 +88,9 @@ def _closing_quotes(text: str) -> set[int]:
         before, after = text[at - 1 : at].strip(), text[at + 1 : at + 2].strip()
         if match[0] == "\n":
             inside = False
-        elif not (inside := bool(after) if bool(before) != bool(after) else not inside):
+            continue
+        inside = bool(after) if bool(before) != bool(after) else not inside
+        if not inside:
             closing.add(at)
     return closing
 

@@ -16,11 +16,11 @@ def stop_words(language: str) -> frozenset[str]:
 
     code = language_code(language)
     listed = _entries("stop_words", code, "all") or map(normal_form, stopwordsiso.stopwords(code))
-    added, dropped = (_entries("stop_words", code, key) for key in ("add", "drop"))
+    added = _entries("stop_words", code, "add")
+    dropped = _entries("stop_words", code, "drop")
     return added.union(listed) - dropped - generic_words(code) - {""}
 
 
-@functools.cache
 def generic_words(code: str) -> frozenset[str]:
     """Returns the nouns and adjectives that are too common to be a topic alone, such as "new"."""
     return _entries("stop_words", code, "generic")
@@ -39,7 +39,7 @@ def is_common_word(form: str, code: str) -> bool:
 
 def name_links(code: str) -> frozenset[str]:
     """Returns the lower-case words that can join the parts of a name, such as "of"."""
-    return _entries("stop_words", "any", "links") | _entries("stop_words", code, "links")
+    return _entries("stop_words", code, "links")
 
 
 def always_capitalised(code: str) -> frozenset[str]:
@@ -47,26 +47,26 @@ def always_capitalised(code: str) -> frozenset[str]:
     return _entries("stop_words", code, "capitalised")
 
 
-@functools.cache
 def never_numbered(code: str) -> frozenset[str]:
     """Returns the words whose number makes a date or a price, and no name: "May", "Rp"."""
-    return _entries("stop_words", "any", "unnumbered") | _entries("stop_words", code, "unnumbered")
+    return _entries("stop_words", code, "unnumbered")
 
 
-@functools.cache
 def abbreviations(code: str) -> frozenset[str]:
     """Returns the words whose full stop seldom ends a sentence, such as "dr"."""
-    return _entries("abbreviations", "any", "words") | _entries("abbreviations", code, "words")
+    return _entries("abbreviations", code, "words")
+
+
+def number_labels(code: str) -> frozenset[str]:
+    """Returns the words that are abbreviations only before a number, such as "no"."""
+    return _entries("abbreviations", code, "labels")
 
 
 @functools.cache
-def number_labels(code: str) -> frozenset[str]:
-    """Returns the words that are abbreviations only before a number, such as "no"."""
-    return _entries("abbreviations", "any", "labels") | _entries("abbreviations", code, "labels")
-
-
-def _entries(file: str, section: str, key: str) -> frozenset[str]:
-    return frozenset(normal_form(_load(file).get(section, {}).get(key, "")).split())
+def _entries(file: str, code: str, key: str) -> frozenset[str]:
+    """Returns a language's words under `key`, with those that any language has."""
+    texts = [_load(file).get(section, {}).get(key, "") for section in ("any", code)]
+    return frozenset(normal_form(" ".join(texts)).split())
 
 
 @functools.cache
