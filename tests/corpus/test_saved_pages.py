@@ -169,17 +169,20 @@ def test_a_folder_gives_each_article_once_and_counts_the_rest(tmp_path):
         "read/12/no-suffix": news("B"),
         "index.html": page(body=links("a.html")),
         "empty.html": "",
-        "style.css": "p {}",
+        "read/story.php?id=1.2": news("C"),
+        "style.css?version=2": "p {}",
+        "copy.txt": news("Named as another type"),
+        "earlier.jsonl": "{}",
     }
     for name, text in files.items():
         (tmp_path / "pages" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "pages" / name).write_text(text)
     built = build_corpus([tmp_path / "pages"], tmp_path / "out.jsonl")
-    assert [article.title for article in read_articles(tmp_path / "out.jsonl")] == ["A", "B"]
+    assert [article.title for article in read_articles(tmp_path / "out.jsonl")] == ["A", "B", "C"]
     assert built.skipped == {"a duplicate": 1, "not an article": 1, "not HTML": 1}
     _, output, errors = attempt("corpus", "build", tmp_path / "pages")
     assert output == (tmp_path / "out.jsonl").read_text()
-    assert "Articles written: 2" in errors and "index.html" in errors
+    assert "Articles written: 3" in errors and "index.html" in errors
 
 
 def test_mistakes_are_named_and_lose_nothing(tmp_path):

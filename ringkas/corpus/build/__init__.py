@@ -1,4 +1,4 @@
-"""Builds a corpus from saved or crawled web pages. Only `crawler` and `robots` need Scrapy."""
+"""Builds a corpus from saved or crawled web pages. Only `crawler` and `downloader` need Scrapy."""
 
 from ringkas.corpus.build.builder import Built, build_corpus
 

@@ -74,8 +74,9 @@ def remove_boilerplate(page: HtmlElement) -> None:
     for heading in list(page.iter("h2", "h3", "h4")):
         if _is_short(heading) and _COMMENTS_HEADING.fullmatch(text_of(heading)):
             section = [heading, *_section_under(heading)]
-            for element in section if wrappers.isdisjoint(section) else ():
-                _empty(element)
+            if wrappers.isdisjoint(section):
+                for element in section:
+                    _empty(element)
     for section in page.xpath(_SECTIONS_OF_TEXT):
         section.tag = "p"  # trafilatura would run them together.
     for paragraph in page.xpath("//p[.//time]"):
@@ -93,7 +94,8 @@ def extract_body(page: HtmlElement) -> list[str]:
         return lines
     layout = Counter(map(_layout, found)).most_common(1)[0][0]
     first = next(each for each in found if _layout(each) == layout)
-    article, others = _article_of(first), set(prose) - set(found)
+    article = _article_of(first)
+    others = set(prose) - set(found)
     siblings = Counter(each.getparent() for each in others)
     # A lone paragraph in another layout is more likely a note on the author, or a promotion.
     missing = [

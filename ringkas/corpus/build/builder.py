@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import mimetypes
 import os
 import re
 from collections import Counter
@@ -16,6 +17,7 @@ from ringkas.corpus.article import Article
 from ringkas.corpus.build.frontier import canonicalize_url, open_frontier, site_of
 from ringkas.corpus.build.page import MAX_PAGE_BYTES, Skipped, body_digest, parse_page
 from ringkas.corpus.build.site_wide import without_site_wide_fields
+from ringkas.corpus.formats import READERS
 from ringkas.corpus.sources import all_files
 from ringkas.corpus.writing import check_output, write_articles
 from ringkas.errors import UserError, require_number
@@ -25,9 +27,9 @@ from ringkas.text import language_code
 
 _URL = re.compile(r"\s*https?://", re.IGNORECASE)
 _logger = logging.getLogger(__name__)
-_SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
-# wget names a file after its address, which mostly has no suffix.
-_HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|!--)", re.IGNORECASE)
+_HTML_SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
+# Those in Python's own table, which is the same on every machine, and those of a corpus's files.
+_OTHER_SUFFIXES = {*mimetypes.MimeTypes().types_map[True], *READERS, ".gz"} - set(_HTML_SUFFIXES)
 _NAMED_SKIPS = 3  # For each reason, the log names this many files.
 
 
@@ -60,12 +62,7 @@ def build_corpus(
         raise UserError("Name saved pages, a folder of them, or an address to crawl.")
     urls = [name for name in names if _URL.match(name)]
     if not urls:
-        pages = [page for name in names for page in _find_pages(name)]
-        check_output(output, *pages)
-        skipped: Counter[str] = Counter()
-        if count := _write_if_any(_read_pages(pages, code, skipped), output):
-            return Built(count, dict(skipped))
-        raise _nothing_found(skipped, "Name pages that each hold one article.")
+        return _build_from_files(names, output, code)
     if len(urls) < len(names):
         other = next(name for name in names if not _URL.match(name))
         raise UserError(
@@ -75,27 +72,17 @@ def build_corpus(
     require_number("--max-pages", max_pages, int, least=0)
     require_number("--delay", delay, float, least=0, most=86_400)
     require_number("--depth", depth or 0, int, least=0)
-    return _crawl(urls, output, code, max_pages, delay, math.inf if depth is None else depth, match)
-
-
-def _crawl(
-    urls: Sequence[str],
-    output: epath.PathLike | None,
-    language: str | None,
-    max_pages: int,
-    delay: float,
-    depth: float,
-    match: str,
-) -> Built:
-    starts, pattern, state = list(map(_start_url, urls)), _pattern(match), _state_file(output)
-    sites = set(map(site_of, starts))
+    starts = [_start_url(url) for url in urls]
+    sites = {site_of(url) for url in starts}
+    pattern, state = _pattern(match), _state_file(output)
     try:
         from ringkas.corpus.build.crawler import Crawler
+        from ringkas.corpus.build.downloader import Downloader
     except ImportError as error:
         raise UserError(
             f"Crawling needs Scrapy ({error}). Run `pip install '.[crawl]'` in ringkas's folder."
         ) from None
-    with open_frontier(state, depth) as frontier:
+    with open_frontier(state, math.inf if depth is None else depth) as frontier:
         if others := frontier.sites() - sites:
             raise UserError(
                 f"{state} is a crawl of {', '.join(sorted(others))}. Name that too, or use "
@@ -103,7 +90,7 @@ def _crawl(
             )
         frontier.begin(sites, starts)
         try:
-            Crawler(frontier, sites, max_pages, delay, pattern, language).run()
+            Crawler(frontier, Downloader(sites, delay), max_pages, pattern, code).run()
         finally:
             count = _write_if_any(frontier.articles(), output)  # Also after Ctrl-C.
         built = Built(count, frontier.skipped(), frontier.waiting())
@@ -111,6 +98,17 @@ def _crawl(
         return built
     state.unlink()  # It holds nothing to keep, and would bind the next try to these sites.
     raise _nothing_found(built.skipped, "Check the address, or start from another page.")
+
+
+def _build_from_files(
+    names: Sequence[str], output: epath.PathLike | None, language: str | None
+) -> Built:
+    pages = [page for name in names for page in _find_pages(name)]
+    check_output(output, *pages)
+    skipped: Counter[str] = Counter()
+    if count := _write_if_any(_read_pages(pages, language, skipped), output):
+        return Built(count, dict(skipped))
+    raise _nothing_found(skipped, "Name pages that each hold one article.")
 
 
 def _start_url(url: str) -> str:
@@ -168,9 +166,12 @@ def _read_pages(
     """Yields each distinct article, and counts the other pages in `skipped` by reason."""
     seen: set[str | bytes] = set()
     for path in progress(pages, unit=" pages", leave=False, delay=1):
+        with open_binary(path) as stream:
+            data = stream.read(MAX_PAGE_BYTES + 1)
         try:
-            article = parse_page(_read_head(path, MAX_PAGE_BYTES + 1), language=language)
-            if not seen.isdisjoint(keys := (article.id, body_digest(article))):
+            article = parse_page(data, language=language)
+            keys = article.id, body_digest(article)
+            if not seen.isdisjoint(keys):
                 raise Skipped("a duplicate")
         except Skipped as reason:
             skipped[str(reason)] += 1
@@ -182,14 +183,13 @@ def _read_pages(
 
 
 def _pages_in_folder(folder: epath.Path) -> list[epath.Path]:
-    files = all_files(folder)
-    named = {path for path in files if path.suffix.lower() in _SUFFIXES}
+    pages = [path for path in all_files(folder) if _may_be_page(path.name)]
     # Beside `story.html`, a browser keeps its frames and advertisements in `story_files`.
-    assets = {path.parent / f"{path.stem}_files" for path in named}
-    own = (path for path in files if path.parent not in assets)
-    return [path for path in own if path in named or _HTML_START.match(_read_head(path, 1024))]
+    assets = {path.parent / f"{path.stem}_files" for path in pages}
+    return [path for path in pages if path.parent not in assets]
 
 
-def _read_head(path: epath.Path, size: int) -> bytes:
-    with open_binary(path) as stream:
-        return stream.read(size)
+def _may_be_page(name: str) -> bool:
+    """Whether the name is not another type's. wget names a page after its address: `read?id=1`."""
+    suffix = Path(name.partition("?")[0]).suffix.lower()
+    return name.lower().endswith(_HTML_SUFFIXES) or suffix not in _OTHER_SUFFIXES

@@ -28,8 +28,6 @@ def unwrap_source_lines(page: HtmlElement) -> None:
         is_inside = element.getparent() in keeping
         if "\n" in (element.tail or "") and not is_inside:
             element.tail = _unwrapped(element.tail)
-        if not isinstance(element.tag, str):  # A comment.
-            continue
         is_raw = element.tag in ("pre", "textarea", "script", "style")
         if is_inside or is_raw or _KEEPS_LINES.search(element.get("style", "")):
             keeping.add(element)

@@ -49,10 +49,13 @@ def read_json_ld(page: HtmlElement) -> Metadata:
     things = list(_json_ld_objects(page))
     if any(_has_type(thing, _LISTING_TYPE) for thing in things):
         return Metadata(is_article=False)
-    slogans = tuple(field_text(t.get("description")) for t in things if _has_type(t, _SITE_TYPE))
-    if not (article := next((t for t in things if _has_type(t, _ARTICLE_TYPE)), None)):
-        return Metadata(slogans=tuple(filter(None, slogans)))
-    headlines = {field_text(t.get("headline")) for t in things if _has_type(t, _ARTICLE_TYPE)}
+    sites = [thing for thing in things if _has_type(thing, _SITE_TYPE)]
+    slogans = tuple(filter(None, (field_text(site.get("description")) for site in sites)))
+    articles = [thing for thing in things if _has_type(thing, _ARTICLE_TYPE)]
+    if not articles:
+        return Metadata(slogans=slogans)
+    article = articles[0]
+    headlines = {field_text(each.get("headline")) for each in articles}
     return Metadata(
         is_article=len(headlines) < 3 or None,  # A listing may describe each of its stories.
         title=field_text(article.get("headline")),
@@ -64,7 +67,7 @@ def read_json_ld(page: HtmlElement) -> Metadata:
         language=field_text(article.get("inLanguage")),
         author=field_text(article.get("author")),
         site_name=field_text(article.get("publisher")),
-        slogans=tuple(filter(None, slogans)),
+        slogans=slogans,
         is_paywalled=article.get("isAccessibleForFree") in (False, "False", "false"),
     )
 

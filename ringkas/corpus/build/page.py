@@ -93,7 +93,8 @@ def parse_page(
 def _read_record(page: HtmlElement, url: str, language: str | None) -> dict[str, Any]:
     """Takes each field from the first source that has it. `page` loses its boilerplate."""
     unwrap_source_lines(page)
-    own, linked, tags = sources = read_liputan6(page), read_json_ld(page), read_meta_tags(page)
+    own, linked, tags = read_liputan6(page), read_json_ld(page), read_meta_tags(page)
+    sources = own, linked, tags
 
     def first(field: str) -> Any:
         return next(filter(None, (getattr(source, field) for source in sources)), None)
@@ -182,7 +183,7 @@ def _is_mostly_teasers(page: HtmlElement, lines: list[str]) -> bool:
 def _language(declared: str, body: str) -> str:
     """Returns the declared language, but detects it for `en`, which templates often say wrongly."""
     try:
-        code = language_code(declared) if declared else "en"
+        code = language_code(declared or "en")
     except UserError:
         code = "en"
     return detect_language(body) if code == "en" else code

@@ -11,6 +11,8 @@ from ringkas.corpus.build.elements import fingerprint
 from ringkas.corpus.build.summary import share_in_article
 from ringkas.corpus.spool import spooled
 
+_logger = logging.getLogger(__name__)
+_NOTICE = "%d pages share the %s %.100r, so it is the site's, and is left out."
 _Key = tuple[str, int]  # A field, and a hash of its value.
 _OWN_SHARE = 0.5  # Updates of one story rightly share a value, and have this much of it.
 _FEWEST_KEYPHRASES = 3  # Many stories are rightly filed under the same one or two.
@@ -28,16 +30,14 @@ def without_site_wide_fields(articles: Iterable[Article]) -> Iterator[Article]:
                 if pages[key] > 1:
                     shares[key] += _share_in_text(key[0], article) / pages[key]
         site_wide = {key for key, share in shares.items() if share < _OWN_SHARE}
-        reported: set[_Key] = set()
+        unreported = set(site_wide)
         for article in waiting:
             for key in site_wide.intersection(_keys(article)):
-                if key not in reported:
-                    reported.add(key)
-                    logging.getLogger(__name__).info(
-                        "%d pages share the %s %.100r, so it is the site's, and is left out.",
-                        *(pages[key], key[0], getattr(article, key[0])),
-                    )
-                emptied: dict[str, Any] = {key[0]: None}
+                field = key[0]
+                if key in unreported:
+                    unreported.remove(key)
+                    _logger.info(_NOTICE, pages[key], field, getattr(article, field))
+                emptied: dict[str, Any] = {field: None}
                 article = dataclasses.replace(article, **emptied)
             yield article
 
