@@ -44,7 +44,8 @@ _ABSENT_KINDS = {
 def corpus_tables(stats: Mapping[str, Any]) -> dict[str, list[Table]]:
     """Returns the tables by heading, without those of fields that the corpus lacks."""
     whole = stats["all"]
-    splits, languages = (_with_total(stats[by], whole) for by in ("splits", "languages"))
+    splits = _with_total(stats["splits"], whole)
+    languages = _with_total(stats["languages"], whole)
     tables = {
         "Size": [
             _by_group("By split (LipKey, Table 1)", "split", splits, _SIZE_COLUMNS),
@@ -57,7 +58,7 @@ def corpus_tables(stats: Mapping[str, Any]) -> dict[str, list[Table]]:
         "Audit": [
             _audit(splits),
             _duplicates(stats["duplicate_examples"]),
-            _mojibake(stats.get("mojibake_examples", [])),
+            _mojibake(stats["mojibake_examples"]),
         ],
         "Model": [_truncation(stats["model"], languages)] if "model" in stats else [],
     }
@@ -80,7 +81,9 @@ def _with_total(groups: Mapping[str, _Stats], whole: _Stats) -> dict[str, _Stats
 
 
 def _format_number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
 
 
 def _grid(caption: str, corner: str, rows: Mapping[str, _Stats], note: str = "") -> Table:

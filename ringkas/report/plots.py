@@ -25,6 +25,7 @@ _STYLE: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_SLANTED: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
 _DASHES = ("-", "--", ":", "-.")  # For when the ten colours run out.
 _LONGEST_LABEL = 60
 
@@ -36,7 +37,8 @@ def line_plot(
     with _axes(4.4, 2.5) as axes:
         lines = []
         for index, points in enumerate(series.values()):
-            xs, marker = sorted(points), "." if len(points) < 20 else ""
+            xs = sorted(points)
+            marker = "." if len(points) < 20 else ""
             dashes = _DASHES[index // 10 % len(_DASHES)]
             lines += axes.plot(xs, [points[x] for x in xs], marker=marker, linestyle=dashes)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
@@ -66,27 +68,23 @@ def bar_plot(
 
 
 def heat_map(
-    caption: str,
-    rows: Mapping[str, Mapping[str, float]],
-    *,
-    columns: Sequence[str] | None = None,
-    digits: int = 1,
+    caption: str, rows: Mapping[str, Mapping[str, float]], columns: Sequence[str], digits: int = 1
 ) -> Figure:
     """Draws a grid with each value in its cell."""
-    names = list(columns or dict.fromkeys(name for row in rows.values() for name in row))
-    grid = np.array([[row.get(name, math.nan) for name in names] for row in rows.values()], float)
+    values = [[row.get(name, math.nan) for name in columns] for row in rows.values()]
+    grid = np.array(values, float)
     high = float(np.nanmax(grid, initial=0)) or 1.0
-    with _axes(0.2 + 0.5 * len(names), 0.2 + 0.25 * len(rows)) as axes:
+    with _axes(0.2 + 0.5 * len(columns), 0.2 + 0.25 * len(rows)) as axes:
         if grid.size:
             mesh = axes.pcolormesh(grid, cmap="Blues", vmin=0, vmax=high, edgecolors="white")
             dark = np.asarray(mesh.to_rgba(grid))[..., :3] @ (0.3, 0.59, 0.11) < 0.5
             for y, x in np.argwhere(np.isfinite(grid)):
-                text, ink = f"{grid[y, x]:.{digits}f}", "white" if dark[y, x] else "black"
+                text = f"{grid[y, x]:.{digits}f}"
+                ink = "white" if dark[y, x] else "black"
                 axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=ink)
-        slanted: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
-        slanted = slanted if max(map(len, names), default=0) > 5 else {}
         axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(len(names)) + 0.5, [_label(name) for name in names], **slanted)
+        style = _SLANTED if any(len(name) > 5 for name in columns) else {}
+        axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **style)
         axes.set_yticks(np.arange(len(rows)) + 0.5, [_label(name) for name in rows])
         axes.invert_yaxis()
         axes.tick_params(length=0)

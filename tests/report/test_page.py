@@ -15,7 +15,7 @@ TEXT = '_<script>"$\\input{x}$ اردو 東京'
     [
         lambda name: line_plot("", {name: {1: 2.0, 2: 1.0}} if name else {}),
         lambda name: bar_plot("", {name: 1.0} if name else {}, intervals={name: (0.5, 2.0)}),
-        lambda name: heat_map("", {name: {"a": 1.0}, "other": {"b": 0.0}} if name else {}),
+        lambda name: heat_map("", {name: {"a": 1.0}, "b": {"b": 0.0}} if name else {}, ["a", "b"]),
     ],
 )
 def test_a_plot_keeps_its_labels_as_text_repeats_exactly_and_may_be_empty(draw):

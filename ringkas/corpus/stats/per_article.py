@@ -1,9 +1,9 @@
 """Measures one article. `measure` is a pure function, so worker processes can run it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from ringkas.corpus.article import Article
@@ -11,21 +11,24 @@ from ringkas.corpus.dates import year_of
 from ringkas.corpus.duplicates import duplicate_keys
 from ringkas.corpus.leaks import leaked_fields
 from ringkas.corpus.minhash import hashes, min_hashes
-from ringkas.corpus.stats.absent_kinds import KINDS, Body
-from ringkas.corpus.stats.mojibake import find_mojibake
-from ringkas.text import normal_form, sentence_spans, word_spans
+from ringkas.corpus.stats.passage import Passage
+from ringkas.text import normal_form, sentence_spans
 
-TEXT_FIELDS = ("article", "summary", "title")
+_TEXT_FIELDS = ("article", "summary", "title")
 LONGEST_PHRASE = 7  # Longer ones are counted with these.
 _CUT_OFF = re.compile(r"(?:\.\.\.|…)\W{0,3}$")
+_ABSENT_KINDS = ("acronym", "morphology", "partial", "in_title", "other")
+# ftfy knows UTF-8 that was read in a one-byte encoding. These are the other ways to go wrong.
+_OTHER_DAMAGE = re.compile(
+    "\ufffd"  # A decoder met bytes that its encoding lacks.
+    "|锟斤拷|鈥[^\x00-\x7f]|銆[^\x00-\x7f]"  # UTF-8's punctuation, read as GBK.
+    "|縺[^\x00-\x7f]縺"  # UTF-8's kana, read as Shift JIS.
+    "|[À-ÖØ-öø-ÿ]{6}"  # Cyrillic, Greek or Arabic in a one-byte encoding, read as Latin-1.
+)
+_CONTEXT = 20  # Characters shown around damaged text.
 
 # For each name, a sum and the number of things summed.
 Sums = dict[str, tuple[float, int]]
-_BY_CHARACTER = ("zh", "ja")
-_INNER_MARK = re.compile("[^a-z0-9]+")
-_STRAY_BLANK = re.compile(r"\s{3,}")
-_MARK = re.compile(r"(\S)\1*")
-_JOINERS = ("-", "/")
 
 
 class TokenCount(NamedTuple):
@@ -54,7 +57,7 @@ class Measures:
 
 def measure(article: Article, tokenise: Tokenise | None = None) -> Measures:
     language = article.language
-    texts = {field: getattr(article, field) or "" for field in TEXT_FIELDS}
+    texts = {field: getattr(article, field) or "" for field in _TEXT_FIELDS}
     passages = {name: Passage(text, language) for name, text in texts.items() if text.strip()}
     forms = dict.fromkeys(filter(None, map(normal_form, article.keyphrases or ())))
     phrases = [Passage(form, language).words for form in forms]
@@ -65,7 +68,6 @@ def measure(article: Article, tokenise: Tokenise | None = None) -> Measures:
     if phrases:
         words["keyphrases"] = [word for phrase in phrases for word in phrase]
         sums |= _spread("keyphrases/phrases", len(phrases)) | _keyphrases(phrases, passages)
-        sums |= _absent_kinds(article, phrases, passages) if "article" in passages else {}
     for field, its_words in words.items():
         sums |= _spread(f"{field}/words", len(its_words))
         if tokenise:
@@ -73,22 +75,23 @@ def measure(article: Article, tokenise: Tokenise | None = None) -> Measures:
             sums[f"{field}/truncated"] = (count.truncated, 1)
             sums[f"{field}/unknown"] = (count.unknown, count.tokens)
     if "article" in passages:
-        sums |= _abstractiveness(passages, bool(_CUT_OFF.search(texts["summary"].rstrip())))
+        sums |= _abstractiveness(passages, texts["summary"])
+        sums |= _absent_kinds(phrases, passages["article"], passages.get("title"))
     distinct = {f"{field}/vocabulary": hashes(set(its)).tobytes() for field, its in words.items()}
     distinct["keyphrases/distinct"] = hashes(forms).tobytes()
     body = words.get("article", [])
     # The key that `corpus split` uses, without the URLs: a translation is no duplicate.
     key = duplicate_keys(replace(article, url=None, english_url=None))[0][:8] if body else b""
     return Measures(
-        article.id,
-        language,
-        year_of(article),
-        sums,
-        distinct,
-        key,
-        min_hashes(body),
-        leaked_fields(article),
-        find_mojibake("\n".join([*texts.values(), *(article.keyphrases or ())])),
+        id=article.id,
+        language=language,
+        year=year_of(article),
+        sums=sums,
+        distinct=distinct,
+        body_key=key,
+        min_hashes=min_hashes(body),
+        leaked=leaked_fields(article),
+        mojibake=_find_mojibake("\n".join([*texts.values(), *(article.keyphrases or ())])),
     )
 
 
@@ -96,7 +99,7 @@ def _spread(name: str, value: int) -> Sums:
     return {name: (value, 1), f"{name}_squared": (value**2, 1)}
 
 
-def _abstractiveness(passages: Mapping[str, "Passage"], cut_off: bool) -> Sums:
+def _abstractiveness(passages: Mapping[str, Passage], summary_text: str) -> Sums:
     body, sums = passages["article"], Sums()
     for field in ("summary", "title"):
         for n in range(1, 5) if field in passages else ():
@@ -104,11 +107,12 @@ def _abstractiveness(passages: Mapping[str, "Passage"], cut_off: bool) -> Sums:
                 sums[f"{field}/novel_{n}grams"] = (share, 1)
     if summary := passages.get("summary"):
         # A description that a site cut from the body may stop in the middle of a word.
-        sums["summary/copied"] = (body.contains(summary.words[: -1 if cut_off else None]), 1)
+        words = summary.words[:-1] if _CUT_OFF.search(summary_text.rstrip()) else summary.words
+        sums["summary/copied"] = (body.contains(words), 1)
     return sums
 
 
-def _keyphrases(phrases: list[list[str]], passages: Mapping[str, "Passage"]) -> Sums:
+def _keyphrases(phrases: list[list[str]], passages: Mapping[str, Passage]) -> Sums:
     words = [word for phrase in phrases for word in phrase]
     lengths = [max(1, min(len(phrase), LONGEST_PHRASE)) for phrase in phrases]
     sums: Sums = {f"keyphrases/of_{n}_words": (lengths.count(n), 1) for n in set(lengths)}
@@ -124,89 +128,25 @@ def _keyphrases(phrases: list[list[str]], passages: Mapping[str, "Passage"]) -> 
     return sums
 
 
-def _absent_kinds(
-    article: Article, phrases: list[list[str]], passages: Mapping[str, "Passage"]
-) -> Sums:
-    """Counts the absent keyphrases of each kind. A phrase can be of several kinds, or of none."""
-    body, title = (
-        Body(article.article, passages["article"].words, article.language),
-        passages.get("title"),
-    )
-    found = [
-        body.kinds(phrase) + ["in_title"] * bool(title and title.contains(phrase))
-        for phrase in phrases
-        if not passages["article"].contains(phrase)
-    ]
-    counts = {kind: sum(kind in each for each in found) for kind in KINDS} | {
-        "other": found.count([])
-    }
-    return {f"keyphrases/absent_{kind}": (count, len(found)) for kind, count in counts.items()}
+def _absent_kinds(phrases: list[list[str]], body: Passage, title: Passage | None) -> Sums:
+    """Counts the absent keyphrases of each kind. A phrase can be of several kinds."""
+    absent = [phrase for phrase in phrases if not body.contains(phrase)]
+    counts: Counter[str] = Counter()
+    for phrase in absent:
+        kinds = body.absent_kinds(phrase)
+        if title and title.contains(phrase):
+            kinds.append("in_title")
+        counts.update(kinds or ["other"])
+    return {f"keyphrases/absent_{kind}": (counts[kind], len(absent)) for kind in _ABSENT_KINDS}
 
 
-class Passage:
-    """A text that is split into words once, to look up phrases and n-grams in it."""
+def _find_mojibake(text: str) -> str:
+    """Returns the first wrongly decoded passage, with some text around it, or nothing."""
+    from ftfy.badness import BADNESS_RE
 
-    def __init__(self, text: str, language: str) -> None:
-        self._language = language
-        self._form = normal_form(_with_blank_tokens(text))
-        self._spans = word_spans(self._form, language)
-        self.words = [self._form[start:end] for start, end in self._spans]
-
-    def contains(self, words: list[str]) -> bool:
-        """Whether the words occur consecutively, whatever the punctuation between them."""
-        return bool(words) and self._spelled(words) in self._running_text
-
-    def novel_share(self, other: "Passage", n: int) -> float | None:
-        """Returns the share of the other's n-grams, repeats included, that this text lacks."""
-        if not (grams := list(other._grams(n))):
-            return None
-        known = set(grams).intersection(self._grams(n))
-        return sum(gram not in known for gram in grams) / len(grams)
-
-    def _grams(self, n: int) -> "zip[tuple[str, ...]]":
-        return zip(*(self._tokens[start:] for start in range(n)), strict=False)
-
-    @cached_property
-    def _tokens(self) -> list[str]:
-        """The words, with compounds such as `anak-anak` whole, and each mark between them."""
-        tokens: list[str] = []
-        position = 0
-        for word, (start, end) in zip(self.words, self._spans, strict=True):
-            gap = self._form[position:start]
-            if position and gap in _JOINERS:
-                tokens[-1] += gap + word
-            else:
-                tokens += (word,) if gap == " " else (*_marks(gap), word)
-            position = end
-        return [*tokens, *_marks(self._form[position:])]
-
-    @cached_property
-    def _running_text(self) -> str:
-        return self._spelled(self.words)
-
-    def _spelled(self, words: list[str]) -> str:
-        """Joins words as `score` matches them: `trump` is in `trump's`; Chinese has no spaces."""
-        if self._language in _BY_CHARACTER:
-            return "".join(filter(str.isalnum, "".join(words)))
-        parts = (
-            _INNER_MARK.sub(" ", word).strip() if not word.isalnum() and word.isascii() else word
-            for word in words
-        )
-        return f" {' '.join(parts)} "
-
-
-def _with_blank_tokens(text: str) -> str:
-    """Turns stray blanks into tokens in pre-tokenised text, such as IndoSum's.
-
-    Such text keeps no-break spaces as tokens, and LipKey's Table 3 counts them.
-    """
-    if 2 * (text.count(" .") + text.count(" ,")) <= text.count(".") + text.count(","):
-        return text
-    return _STRAY_BLANK.sub(
-        lambda blank: " ␣ " if " " in blank[0] else " ", text.replace("\r\n", "\n")
-    )
-
-
-def _marks(gap: str) -> list[str]:
-    """Returns the punctuation marks. A repeated one, such as `...` or `--`, counts once."""
-    return [mark[0] for mark in _MARK.finditer(gap)]
+    text = text.replace("\xa0", " ")  # ftfy suspects these where real articles have them.
+    if text.isascii() or not (found := _OTHER_DAMAGE.search(text) or BADNESS_RE.search(text)):
+        return ""
+    passage = text[max(0, found.start() - _CONTEXT) : found.end() + _CONTEXT]
+    passage = " ".join(passage.split("\n"))
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in passage).strip()

@@ -11,17 +11,11 @@ import numpy as np
 
 from ringkas.corpus.article import TARGET_FIELDS, Article
 from ringkas.corpus.minhash import MIN_HASHES, first_equal, first_similar
-from ringkas.corpus.stats.per_article import (
-    LONGEST_PHRASE,
-    TEXT_FIELDS,
-    Measures,
-    Tokenise,
-    measure,
-)
+from ringkas.corpus.stats.per_article import LONGEST_PHRASE, Measures, Tokenise, measure
 from ringkas.errors import UserError
 
 _Map = Callable[[Callable[[Article], Measures], Iterable[Article]], Iterable[Measures]]
-FIELDS = (*TEXT_FIELDS, "keyphrases")
+_FIELDS = ("article", *TARGET_FIELDS)
 _SIZES = ("words", "sentences", "phrases")
 _FEWEST_PENDING_BYTES = 2**18
 _EXAMPLES = 20
@@ -58,13 +52,14 @@ def describe(
         for group, count in enumerate(by_group):
             totals[group].counts[name] = count
 
-    def figures(axis: int, name: str) -> dict[str, Any]:
-        return Totals(totals[group] for key, group in groups.items() if key[axis] == name).figures()
-
+    by_split, by_language = defaultdict(list), defaultdict(list)
+    for (split, language), group in groups.items():
+        by_split[split].append(totals[group])
+        by_language[language].append(totals[group])
     return {
         "all": Totals(totals.values()).figures(),
-        "splits": {split: figures(0, split) for split in dict.fromkeys(s for s, _ in groups)},
-        "languages": {code: figures(1, code) for code in sorted({code for _, code in groups})},
+        "splits": {split: Totals(parts).figures() for split, parts in by_split.items()},
+        "languages": {code: Totals(by_language[code]).figures() for code in sorted(by_language)},
         "duplicate_examples": examples,
         "mojibake_examples": mojibake,
     }
@@ -109,9 +104,8 @@ class Totals:
     def add(self, measures: Measures) -> None:
         self.counts["articles"] += 1
         self.counts["mojibake"] += bool(measures.mojibake)
-        self.counts.update(
-            {f"{field}/leaked": int(field in measures.leaked) for field in TARGET_FIELDS}
-        )
+        for field in TARGET_FIELDS:
+            self.counts[f"{field}/leaked"] += field in measures.leaked
         self._years[measures.year] += 1
         for name, (value, summed) in measures.sums.items():
             self._sums[name] += value
@@ -122,10 +116,11 @@ class Totals:
     def figures(self) -> dict[str, Any]:
         """Returns the means and the shares (0 to 100), without those that no article has."""
         figures: dict[str, Any] = dict(self.counts)
-        for field in FIELDS:
+        for field in _FIELDS:
             figures[f"{field}/empty"] = self.counts["articles"] - self._summed[f"{field}/words"]
         for name in sorted(name for name, summed in self._summed.items() if summed):
-            mean, measure = self._sums[name] / self._summed[name], name.partition("/")[2]
+            mean = self._sums[name] / self._summed[name]
+            measure = name.partition("/")[2]
             if measure in _SIZES:
                 variance = self._sums[f"{name}_squared"] / self._summed[name] - mean**2
                 figures |= {f"{name}_mean": mean, f"{name}_std": math.sqrt(max(0, variance))}
