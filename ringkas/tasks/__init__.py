@@ -1,6 +1,5 @@
 """The structured format, the TFDS builder, SeqIO tasks and mixtures, and the token cache."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from etils import epath
@@ -12,29 +11,19 @@ def register(
     data_dir: epath.PathLike,
     vocabulary: Any,
     *,
-    language: str | None = None,
     tfds_data_dir: epath.PathLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    keyphrase_separator: str | None = None,
     marker_in_source: bool = False,
+    **reading: Any,
 ) -> None:
     """Registers the `lipkey_*` and `maked_*` tasks and mixtures anew, on this corpus.
 
     `vocabulary` is a `seqio.SentencePieceVocabulary`, a model's name or folder, `bytes`, or what a
     job passes to `extra_tasks`. With `marker_in_source`, the inputs say which field to write, as
-    T5X needs. `language` is that of the records that name none. `columns`, `encoding` and
-    `keyphrase_separator` are as in `read_articles`.
+    T5X needs. `reading` holds the options of `open_corpus`, such as `language` and `columns`.
     """
     # Imported late: the structured format is in this folder too, and works without TensorFlow.
     from ringkas.tasks import registry
     from ringkas.tasks.formats import Format
 
-    corpus = open_corpus(
-        data_dir,
-        language=language,
-        columns=columns,
-        encoding=encoding,
-        keyphrase_separator=keyphrase_separator,
-    )
+    corpus = open_corpus(data_dir, **reading)
     registry.register(corpus, vocabulary, Format(marker_in_source), tfds_data_dir=tfds_data_dir)

@@ -1,19 +1,18 @@
 """Where derived data is kept. All of it can be deleted, and is then made again."""
 
 import contextlib
+import fnmatch
 import hashlib
 import json
 import logging
 import os
-import zlib
-from fnmatch import fnmatch
 from pathlib import Path
 
 import platformdirs
 from etils import epath
 
 from ringkas.errors import UserError
-from ringkas.files import is_remote, listing, open_binary
+from ringkas.files import file_digest, is_remote, listing
 from ringkas.release import code_digest
 
 _CHECKSUMS = "checksums.json"
@@ -42,34 +41,18 @@ def cache_key(*parts: object) -> str:
 
 def write_checksums(folder: epath.Path) -> None:
     """Records the checksum of each file in a cache entry."""
-    checksums = {file.name: _checksum(file) for file in listing(folder)}
-    (folder / _CHECKSUMS).write_text(json.dumps([checksums, _crc_of(checksums)]))
+    checksums = {file.name: file_digest(file).hex() for file in listing(folder)}
+    (folder / _CHECKSUMS).write_text(json.dumps(checksums))
 
 
 def is_intact(folder: epath.Path, pattern: str = "*") -> bool:
     """Whether a cache entry exists, and its files that match `pattern` have their checksums."""
-    if not (folder / _CHECKSUMS).exists():  # Absent, or from a release without checksums.
+    if not (folder / _CHECKSUMS).exists():
         return False
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        checksums, own = json.loads((folder / _CHECKSUMS).read_bytes())
-        if own == _crc_of(checksums) and all(
-            (folder / name).exists() and _checksum(folder / name) == checksum
-            for name, checksum in checksums.items()
-            if fnmatch(name, pattern)
-        ):
+    with contextlib.suppress(OSError, ValueError):
+        checksums = json.loads((folder / _CHECKSUMS).read_bytes())
+        files = [folder / name for name in fnmatch.filter(checksums, pattern)]
+        if all(x.exists() and file_digest(x).hex() == checksums[x.name] for x in files):
             return True
     _logger.warning("The cache %s is damaged, so it is made again.", folder)
     return False
-
-
-def _checksum(file: epath.Path) -> list[int]:
-    """Returns the size and the CRC-32, which is twice as fast as a hash and enough for damage."""
-    size = crc = 0
-    with open_binary(file) as stream:
-        while block := stream.read(2**20):
-            size, crc = size + len(block), zlib.crc32(block, crc)
-    return [size, crc]
-
-
-def _crc_of(checksums: object) -> int:
-    return zlib.crc32(json.dumps(checksums).encode())

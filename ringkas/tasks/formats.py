@@ -10,7 +10,7 @@ from ringkas.errors import UserError
 from ringkas.spec.model import ARTICLE_SLOT
 from ringkas.tasks import structured
 from ringkas.tasks.structured import CONTEXT_FIELDS, Encoded
-from ringkas.vocabulary.base import TARGET_MARKERS, Vocabulary
+from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, Vocabulary
 
 _LABELS = {"title": "Title", "keyphrases": "Keywords"}
 _LIST_MARKS = re.compile(r"[;；，、،]|,(?!\d)|(?<!\d),")
@@ -34,8 +34,11 @@ class Format:
         return structured.encode_source(article, given, vocabulary, size, marker)
 
     def show_source(self, article: Article, given: Sequence[str], field: str) -> str:
-        marker = f"{TARGET_MARKERS[field]} " if self.marker_in_source else ""
-        return marker + structured.show_source(article, given)
+        parts = [TARGET_MARKERS[field]] if self.marker_in_source else []
+        for name in CONTEXT_FIELDS:
+            if name in given:
+                parts += [TARGET_MARKERS[name], structured.show_field(getattr(article, name))]
+        return " ".join([*parts, ARTICLE, article.article])
 
     def prefix(self, field: str, language: str, vocabulary: Vocabulary) -> list[int]:
         """Returns the tokens that are forced at the start of a target."""
@@ -53,7 +56,15 @@ class Format:
 
     def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
         """Returns what stands between a list's separators, with any repeated and blank ones."""
-        return structured.split_phrases(ids, vocabulary)
+        phrases: list[list[int]] = [[]]
+        for token in ids:
+            if token == vocabulary.end_id:
+                break
+            if token == vocabulary.marker_id(SEPARATOR):  # Its id, which no text can forge.
+                phrases.append([])
+            else:
+                phrases[-1].append(token)
+        return [structured.decode_text(phrase, vocabulary) for phrase in phrases]
 
     def check_room(self, vocabulary: Vocabulary, size: int) -> None:
         """Refuses a source length that leaves the article too little room. Markers always fit."""

@@ -14,7 +14,6 @@ from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Corpus
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
-    EVERY_LANGUAGE,
     LINKED,
     mixture_members,
     single_target_names,
@@ -49,9 +48,13 @@ def register(
     """Registers our tasks and mixtures. `scoring` holds options of `score_articles`."""
     prepared = PreparedCorpus(corpus, tfds_data_dir)
     ours, theirs = as_seqio(vocabulary)
+    feature = seqio.Feature(theirs, add_eos=True)
     for name, spec in task_specs(prepared.languages).items():
-        given = name, ArticleSource(prepared, spec), ours, seqio.Feature(theirs, add_eos=True)
-        task = ArticleTask(*given, format, scoring) if spec.targets else SpanCorruptionTask(*given)
+        source = ArticleSource(prepared, spec)
+        if spec.targets:
+            task = ArticleTask(name, source, ours, feature, format, scoring)
+        else:
+            task = SpanCorruptionTask(name, source, ours, feature)
         seqio.TaskRegistry.remove(name)
         seqio.TaskRegistry.add_provider(name, task)
     for name, members in mixture_members(prepared.languages).items():
@@ -107,12 +110,13 @@ def training_rates(name: str, held_out: Collection[str] = ()) -> dict[seqio.Task
     """Returns the tasks to train on and their rates, by falling rate and then summaries first."""
     provider = find(name)
     tasks = _without_languages(name, seqio.get_subtasks(provider), held_out)
-    tasks = _keep(tasks, lambda task: _problem(task, "train", True))
-    rates = {task: _rate(provider, task) for task in tasks}
+    tasks = _keep(tasks, lambda task: _problem(task, "train", needs_target=True))
+    is_mixture = isinstance(provider, seqio.Mixture)
+    rates = {task: provider.get_rate(task) if is_mixture else 1.0 for task in tasks}
     if not any(rates.values()):
         raise UserError(f"Every task of {name} that has examples has a rate of 0. Raise one.")
-    drawn = filter(rates.__getitem__, tasks)
-    return {task: rates[task] for task in sorted(drawn, key=lambda t: (-rates[t], _field_rank(t)))}
+    tasks.sort(key=lambda task: (-rates[task], _field_rank(task)))
+    return {task: rates[task] for task in tasks if rates[task]}
 
 
 def is_held_out(task: seqio.Task, languages: Collection[str]) -> bool:
@@ -180,9 +184,10 @@ def check_features(task: seqio.Task, vocabulary: Vocabulary) -> None:
 def metric_names(task: seqio.Task, split: str, lengths: Mapping[str, int]) -> list[str]:
     """Returns the names of a user's task's metrics, found by scoring its targets as predictions."""
     dataset = task.get_dataset(lengths, split, shuffle=False, seed=0, try_in_mem_cache=False)
-    decode, targets, predictions = task.output_features["targets"].vocabulary.decode, [], []
+    vocabulary = task.output_features["targets"].vocabulary
+    targets, predictions = [], []
     for example in dataset.as_numpy_iterator():
-        text = decode(example["targets"].tolist())
+        text = vocabulary.decode(example["targets"].tolist())
         targets.append(task.postprocess_fn(text, example=example, is_target=True))
         predictions.append(task.postprocess_fn(text, example=example, is_target=False))
     log_probs = np.full(len(targets), -1.0)
@@ -220,10 +225,10 @@ def _problem(task: seqio.Task, split: str, needs_target: bool) -> str | None:
     where = f"the {shown} split of {corpus.folder}"
     present = {field for fields, _ in source.field_counts(split) for field in fields}
     if not source.count(split):
-        kind = {EVERY_LANGUAGE: ""} | dict.fromkeys(LINKED, " linked by english_url")
-        return (
-            f"{task.name} finds no article{kind.get(spec.part, f' in {spec.part!r}')} in {where}."
-        )
+        if spec.part in LINKED:
+            return f"{task.name} finds no article linked by english_url in {where}."
+        language = f" in {spec.part!r}" if spec.languages else ""
+        return f"{task.name} finds no article{language} in {where}."
     missing = [field for field in ("article", *spec.given) if field not in present]
     if needs_target and present.isdisjoint(spec.targets):
         missing += spec.targets
@@ -247,10 +252,6 @@ def _split_name(task: seqio.Task, split: str) -> str:
         return WHOLE_TRAIN
     spellings = (name for name, meant in SPLIT_NAMES.items() if meant == split)
     return next((name for name in spellings if name in task.splits), split)
-
-
-def _rate(provider: seqio.Task | seqio.Mixture, task: seqio.Task) -> float:
-    return provider.get_rate(task) if isinstance(provider, seqio.Mixture) else 1.0
 
 
 def _field_rank(task: seqio.Task) -> int:

@@ -1,6 +1,7 @@
 """Our SeqIO tasks: their data source, preprocessor, postprocessor and metrics."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +20,6 @@ from ringkas.vocabulary.base import Vocabulary
 # `train` leaves out what cannot be trained on. Evaluation drops nothing, so it reads this instead.
 WHOLE_TRAIN = "whole_train"
 TRAINED_DEV = "dev_in_trained_languages"  # Only these may choose a checkpoint.
-_READ = ("id", "language", "article", "title", "summary", "keyphrases")
 _UNLIMITED = 2**31
 # What the preprocessor adds to an example: its type and its shape.
 _ADDED = {
@@ -87,10 +87,8 @@ class ArticleSource(seqio.DataSource):
         **unused: Any,
     ) -> tf.data.Dataset:
         """Returns the articles in their files' order. A SeqIO task shuffles them afterwards."""
-        dataset, *others = (self.prepared.dataset(self.spec.part, s) for s in self._members[split])
-        for other in others:
-            dataset = dataset.concatenate(other)
-        dataset = dataset.map(lambda example: {name: example[name] for name in _READ})
+        parts = [self.prepared.dataset(self.spec.part, each) for each in self._members[split]]
+        dataset = functools.reduce(tf.data.Dataset.concatenate, parts)
         if split == "train":
             dataset = dataset.filter(self._is_usable)
         if split == TRAINED_DEV:
@@ -130,8 +128,9 @@ class ArticleTask(CorpusTask):
         format: Format,
         scoring: Mapping[str, Any] | None = None,
     ) -> None:
-        self.spec, self.vocabulary, self._scoring = source.spec, vocabulary, scoring or {}
-        self.format, is_single = format, len(self.spec.targets) == 1
+        self.spec, self.vocabulary, self.format = source.spec, vocabulary, format
+        self._scoring = scoring or {}
+        is_single = len(self.spec.targets) == 1
         apart = [] if is_single or format.shares_source else [self._one_target_each]
         super().__init__(
             name,

@@ -71,9 +71,8 @@ class SeqioVocabulary(seqio.Vocabulary):
     def _decode_tf(self, ids: tf.Tensor) -> tf.Tensor:
         def decode(array: np.ndarray) -> np.ndarray:
             rows = array.reshape(-1, array.shape[-1])
-            return np.array([self._decode(row).encode() for row in rows], object).reshape(
-                array.shape[:-1]
-            )
+            texts = np.array([self._decode(row).encode() for row in rows], object)
+            return texts.reshape(array.shape[:-1])
 
         texts = tf.numpy_function(decode, [ids], tf.string, stateful=False)
         return tf.ensure_shape(texts, ids.shape[:-1])

@@ -63,11 +63,14 @@ def corrupt_spans(
     """
     tokens, opening = vocabulary.encode(text), vocabulary.opening(language)
     prefix = [token for token in opening if token != vocabulary.start_id]
-    room = lengths["inputs"] - len(opening) - 1, lengths["targets"] - len(prefix) - 1
+    source_room = lengths["inputs"] - len(opening) - 1
+    target_room = lengths["targets"] - len(prefix) - 1
     sizes = np.arange(1, len(tokens) + 1)
     noise = np.round(sizes * _NOISE_DENSITY).clip(1).astype(int)
     spans = np.round(noise / _MEAN_SPAN_LENGTH).clip(1, _MAX_SPANS).astype(int)
-    fitting = np.flatnonzero((sizes - noise + spans <= room[0]) & (noise + spans <= room[1]))
+    fitting = np.flatnonzero(
+        (sizes - noise + spans <= source_room) & (noise + spans <= target_room)
+    )
     source, target = list(opening), prefix
     if len(fitting):
         size, hidden, count = (int(each[fitting[-1]]) for each in (sizes, noise, spans))

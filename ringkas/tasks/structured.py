@@ -52,9 +52,8 @@ def encode_source(
         kept = _cut(tokens, context_room - later, vocabulary)
         ids += [vocabulary.target_marker_ids[field], *kept]
         context_room, room = context_room - len(kept), room - len(kept)
-    return Encoded(
-        [*ids, vocabulary.marker_id(ARTICLE), *body[:room], vocabulary.end_id], truncated
-    )
+    ids += [vocabulary.marker_id(ARTICLE), *body[:room], vocabulary.end_id]
+    return Encoded(ids, truncated)
 
 
 def encode_target(article: Article, field: str, vocabulary: Vocabulary, length: int) -> Encoded:
@@ -69,18 +68,8 @@ def ended(ids: Sequence[int], vocabulary: Vocabulary, length: int) -> Encoded:
 
 def decode_text(ids: Sequence[int], vocabulary: Vocabulary) -> str:
     """Decodes up to the end token, as one line."""
-    return " ".join(vocabulary.decode(itertools.takewhile(vocabulary.end_id.__ne__, ids)).split())
-
-
-def split_phrases(ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
-    """Decodes a list of keyphrases, which is split at `<sep>`'s id and not at its text."""
-    phrases: list[list[int]] = [[]]
-    for token in itertools.takewhile(vocabulary.end_id.__ne__, ids):
-        if token == vocabulary.marker_id(SEPARATOR):
-            phrases.append([])
-        else:
-            phrases[-1].append(token)
-    return [decode_text(phrase, vocabulary) for phrase in phrases]
+    written = itertools.takewhile(lambda token: token != vocabulary.end_id, ids)
+    return " ".join(vocabulary.decode(written).split())
 
 
 def distinct(phrases: Iterable[str]) -> tuple[str, ...]:
@@ -104,12 +93,6 @@ def parse_shown(text: str, field: str) -> str | tuple[str, ...]:
     if field != "keyphrases":
         return text
     return tuple(filter(None, map(str.strip, text.replace(UNKNOWN, SEPARATOR).split(SEPARATOR))))
-
-
-def show_source(article: Article, given: Sequence[str]) -> str:
-    fields = (field for field in CONTEXT_FIELDS if field in given)
-    context = (f"{TARGET_MARKERS[field]} {show_field(getattr(article, field))}" for field in fields)
-    return " ".join([*context, ARTICLE, article.article])
 
 
 def encode_field(value: str | Sequence[str] | None, vocabulary: Vocabulary) -> list[int]:

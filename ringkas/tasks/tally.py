@@ -30,12 +30,8 @@ class Tally:
     def report(self, subject: str) -> None:
         cut = {"sources": self.cut_sources, "targets": self.cut_targets}
         if counts := " and ".join(f"{count:,} {kind}" for kind, count in cut.items() if count):
-            _logger.warning(
-                "%s: %s of %s articles were truncated to TASK_FEATURE_LENGTHS.",
-                subject,
-                counts,
-                f"{self.examples:,}",
-            )
+            share = f"{counts} of {self.examples:,} articles"
+            _logger.warning("%s: %s were truncated to TASK_FEATURE_LENGTHS.", subject, share)
         if self.unknown_tokens > _MANY_UNKNOWN * self.tokens:
             _logger.warning(
                 "%s: %.0f%% of the tokens are unknown to the model's vocabulary. A multilingual "

@@ -29,8 +29,9 @@ if tf.config.list_physical_devices("GPU"):
 # Or TFDS would look for each dataset in its public bucket.
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
-FIELDS = ("article", *TARGET_FIELDS)
-_TEXTS = ("id", "language", "article", "title", "summary", "url", "date", "english_url")
+_Examples = Iterator[tuple[int, dict[str, Any]]]
+_FIELDS = ("article", *TARGET_FIELDS)
+_TEXTS = ("id", "language", "article", "title", "summary")
 
 
 class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -45,9 +46,6 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
     def _info(self) -> tfds.core.DatasetInfo:
         features = {name: tfds.features.Text() for name in _TEXTS}
         features["keyphrases"] = tfds.features.Sequence(tfds.features.Text())
-        features["images"] = tfds.features.Sequence(
-            {"file": tfds.features.Text(), "caption": tfds.features.Text()}
-        )
         return tfds.core.DatasetInfo(
             builder=self,
             description="Articles with their titles, summaries and keyphrases.",
@@ -56,32 +54,28 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
             disable_shuffling=True,
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Any]]]:
+    def _split_generators(self, dl_manager: Any) -> dict[str, _Examples]:
         self.info.metadata.update(languages={}, fields={}, leaks={})
         generators = {}
         for split in self._corpus.splits:
             articles = self._read(split)
             if first := next(articles, None):  # TFDS refuses an empty split.
-                generators[split] = self._generate_examples(
-                    split, itertools.chain([first], articles)
-                )
+                articles = itertools.chain([first], articles)
+                generators[split] = self._generate_examples(split, articles)
         return generators
 
-    def _generate_examples(
-        self, split: str, articles: Iterator[Article]
-    ) -> Iterator[tuple[int, Any]]:
+    def _generate_examples(self, split: str, articles: Iterator[Article]) -> _Examples:
         languages: collections.Counter[str] = collections.Counter()
         fields: collections.Counter[str] = collections.Counter()
-        for number, article in enumerate(
-            progress(articles, f"reading {split}", unit=" articles", delay=3)
-        ):
-            present = [field for field in FIELDS if has_field(article, field)]
+        articles = progress(articles, f"reading {split}", unit=" articles", delay=3)
+        for number, article in enumerate(articles):
+            present = [field for field in _FIELDS if has_field(article, field)]
             languages[article.language] += 1
             fields[" ".join(present)] += 1
-            example: dict[str, Any] = {name: getattr(article, name) or "" for name in _TEXTS}
-            example["keyphrases"] = list(article.keyphrases or ())
-            example["images"] = [vars(image) for image in article.images]
-            yield number, example | {f: type(example[f])() for f in FIELDS if f not in present}
+            example: dict[str, Any] = dict.fromkeys(_TEXTS, "") | {"keyphrases": []}
+            for name in ("id", "language", *present):
+                example[name] = getattr(article, name)
+            yield number, example
         self.info.metadata["languages"][split] = languages
         self.info.metadata["fields"][split] = fields
 

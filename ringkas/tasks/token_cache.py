@@ -1,14 +1,11 @@
 """Runs a SeqIO task's train split, and keeps its token ids on disk, memory-mapped."""
 
 import array
-import dataclasses
-import io
 import json
 import logging
-import os
 import shutil
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import filelock
 import numpy as np
@@ -20,7 +17,7 @@ from ringkas.errors import UserError
 from ringkas.files import atomic_folder
 from ringkas.progress import progress
 from ringkas.tasks.cache_folder import cache_folder, cache_key, is_intact, write_checksums
-from ringkas.tasks.seqio_task import ArticleSource, ArticleTask
+from ringkas.tasks.seqio_task import ArticleTask
 from ringkas.tasks.tally import Tally, tallied
 from ringkas.vocabulary.base import Vocabulary
 
@@ -51,22 +48,20 @@ def training_tokens(
 
     `seed` is for random preprocessors. Only tasks that may have one are not kept in the cache.
     """
-    if isinstance(task, ArticleTask):
-        settings = dataclasses.asdict(task.spec), vocabulary.description, lengths, vars(task.format)
-        key = cache_key(task.source.prepared.fingerprint, *settings)
-        folder = epath.Path(cache_folder("tokens"), key)
-        with filelock.FileLock(cache_folder("locks") / key):
-            if not is_intact(folder):
-                _write(folder, task, lengths, vocabulary, seed)
-            cache = _read(folder)
-        _report_skipped(task.name, task.source)
-        return cache
-    # Nothing tells us when a user's code or data has changed, so its tokens are not kept.
+    is_ours = isinstance(task, ArticleTask)
     key = cache_key(task.name)
+    if is_ours:
+        corpus = task.source.prepared.fingerprint
+        key = cache_key(corpus, vars(task.spec), vars(task.format), vocabulary.description, lengths)
     folder = epath.Path(cache_folder("tokens"), key)
     with filelock.FileLock(cache_folder("locks") / key):
-        _write(folder, task, lengths, vocabulary, seed)
+        if not (is_ours and is_intact(folder)):
+            _write(folder, task, lengths, vocabulary, seed)
         cache = _read(folder)
+        if is_ours:
+            _report_skipped(task)
+            return cache
+        # Nothing tells us when a user's code or data has changed, so its tokens are not kept.
         shutil.rmtree(folder, ignore_errors=True)  # The mapped files outlive their names.
     if len(cache.inputs) < _FEW_TOKENS:  # Many epochs may be held, and a map keeps its file open.
         return cache._replace(inputs=cache.inputs.copy(), targets=cache.targets.copy())
@@ -100,12 +95,13 @@ def _train_split(task: seqio.Task, lengths: Mapping[str, int], seed: int) -> tf.
 
 
 def _read(folder: epath.Path) -> TokenCache:
-    arrays: list[Any] = []
-    for name in _FEATURES:
-        offsets = np.load(folder / f"{name}_offsets.npy")
-        tokens = np.memmap(os.fspath(folder / name), np.int32, "r", shape=(offsets[-1],))
-        arrays += [np.asarray(tokens), offsets]
-    return TokenCache(Tally(**json.loads((folder / "tally.json").read_text())), *arrays)
+    return TokenCache(
+        tally=Tally(**json.loads((folder / "tally.json").read_text())),
+        inputs=np.asarray(np.memmap(str(folder / "inputs"), np.int32, "r")),
+        input_offsets=np.fromfile(folder / "inputs_offsets", np.int64),
+        targets=np.asarray(np.memmap(str(folder / "targets"), np.int32, "r")),
+        target_offsets=np.fromfile(folder / "targets_offsets", np.int64),
+    )
 
 
 def _write(
@@ -115,7 +111,8 @@ def _write(
     vocabulary: Vocabulary,
     seed: int,
 ) -> None:
-    dataset, total = _train_split(task, lengths, seed), task.num_input_examples("train")
+    dataset = _train_split(task, lengths, seed)
+    total = task.num_input_examples("train")
     examples = progress(dataset.as_numpy_iterator(), task.name, total, unit=" articles", delay=3)
     tally = Tally(vocabulary.unknown_id)
     offsets = {name: array.array("q", [0]) for name in _FEATURES}
@@ -130,32 +127,20 @@ def _write(
                 f"The train split of {task.name} gives no tokens. Check its preprocessors."
             )
         for name in _FEATURES:
-            # NumPy's own writing would not say that the disk is full.
-            np.save(saved := io.BytesIO(), offsets[name])
-            (staged / f"{name}_offsets.npy").write_bytes(saved.getvalue())
+            (staged / f"{name}_offsets").write_bytes(offsets[name].tobytes())
         (staged / "tally.json").write_text(json.dumps(vars(tally)))
         write_checksums(staged)
 
 
-def _report_skipped(name: str, source: ArticleSource) -> None:
-    spec = source.spec
+def _report_skipped(task: ArticleTask) -> None:
+    spec, source = task.spec, task.source
     total, usable = source.count("train"), source.count_usable("train")
     if usable < total:
         needs = " and ".join(["article", *spec.given, " or ".join(spec.targets)])
-        _logger.warning(
-            "%s, train: skipped %d of %d articles; each needs %s.",
-            name,
-            total - usable,
-            total,
-            needs,
-        )
-    for field in spec.targets if len(spec.targets) > 1 else ():
-        counts = source.field_counts("train")
+        notice = "%s, train: skipped %d of %d articles; each needs %s."
+        _logger.warning(notice, task.name, total - usable, total, needs)
+    counts = source.field_counts("train")
+    for field in spec.targets:
         if lacking := sum(n for have, n in counts if spec.can_use(have) and field not in have):
-            _logger.warning(
-                "%s, train: %d of %d articles have no %s, and train the other targets.",
-                name,
-                lacking,
-                usable,
-                field,
-            )
+            notice = "%s, train: %d of %d articles have no %s, and train the other targets."
+            _logger.warning(notice, task.name, lacking, usable, field)
