@@ -6,7 +6,7 @@ import pytest
 
 from ringkas.extract import parallel
 from ringkas.jobs.corpus_description import corpus_stats
-from tests.commands import finish, refusal, ringkas, start
+from tests.commands import attempt, finish, refusal, ringkas, start
 from tests.made import SAMPLE, SHORT, short_corpus, write_lines
 
 STORED_RUN = Path(__file__).parents[1] / "jobs/run_v1/run"
@@ -94,3 +94,10 @@ def test_unknown_tokens_are_a_share_of_the_texts_own(tmp_path):
 def test_mistakes_are_named(tmp_path, flags, message):
     file = write_lines(tmp_path / "a.jsonl", [])
     assert message in refusal("corpus", "stats", file, *(flag.format(file=file) for flag in flags))
+
+
+def test_corpus_alone_lists_the_commands_and_a_misspelt_one_gets_the_nearest():
+    status, output, errors = attempt("corpus")
+    assert (status, output) == (2, "") and "corpus stats" in errors
+    assert ringkas("corpus", "--help") == errors
+    assert "Did you mean 'corpus stats'" in refusal("corpus", "stat")

@@ -87,6 +87,16 @@ def lines(tmp_path, predictions, references, field="summary"):
     return ["score", *files, "--json", f"--lines={field}"]
 
 
+def test_the_librarys_tokens_drop_accented_letters_with_a_notice(tmp_path):
+    gold, ours = "La pluie a fermé les ponts.", "Le pont est ferm"
+    command = lines(tmp_path, ours, gold)
+    _, output, errors = attempt(*command, "--rouge-tokeniser=rouge-score", "--stem-rouge")
+    expected = RougeScorer(["rouge1"], use_stemmer=True).score(gold, ours)["rouge1"].fmeasure
+    assert json.loads(output)["summary/rouge1"] == pytest.approx(100 * expected)
+    assert "rouge-tok:rouge-score" in output and "letters beyond a-z" in errors
+
+
+@pytest.mark.large
 def test_the_librarys_tokens_give_orangesums_published_score(shared):
     folder = shared / "fixtures" / "orangesum"
     files = folder / "barthez.txt", "--references", folder / "gold.txt"

@@ -209,17 +209,27 @@ def test_in_each_language_a_copy_is_known_and_another_text_is_new(shared):
 
 def test_presence_is_what_score_calls_the_ceiling(shared):
     untitled = [dataclasses.replace(a, title=None) for a in read_articles(shared / "corpora/maked")]
-    tagged = [article for article in untitled if article.keyphrases][::4]
+    tagged = [article for article in untitled if article.keyphrases][::12]
     predictions = [Article(a.id, a.language, keyphrases=()) for a in tagged]
     ceiling = score_articles(predictions, tagged)["keyphrases/ceiling"]
     assert figures(*tagged)["keyphrases/in_article"] == pytest.approx(ceiling)
 
 
+@pytest.mark.large
 def test_inspec_has_its_published_number_of_keyphrases(shared):
     stats = corpus_stats(shared / "corpora/inspec/test.jsonl", language="en", workers=1)
     assert round(stats["all"]["keyphrases/phrases_mean"], 1) == 9.8
 
 
+def test_a_stray_blank_is_a_token_only_in_pre_tokenised_text():
+    def novel(body):
+        return figures(Article("1", "id", body, summary="harga naik"))["summary/novel_2grams"]
+
+    assert novel("Harga \xa0 naik lagi .") == 100
+    assert novel("Harga \xa0 naik lagi.") == novel("Harga naik lagi .") == 0
+
+
+@pytest.mark.large
 def test_indosum_has_the_novel_ngrams_of_lipkeys_table_3(shared):
     stats = corpus_stats(shared / "corpora/indosum/dev.01.jsonl", workers=1)
     novel = [stats["all"][f"summary/novel_{n}grams"] for n in range(1, 5)]

@@ -42,8 +42,9 @@ def test_two_long_texts_are_refused_but_one_is_not():
         rouge(long, long, "en")
 
 
-def test_identical_text_scores_100_in_all_languages(shared):
-    udhr = read_articles(shared / "corpora/udhr/udhr.jsonl")
+@pytest.mark.parametrize("ids", ["-1", pytest.param("", marks=pytest.mark.large)])
+def test_identical_text_scores_100_in_all_languages(shared, ids):
+    udhr = (a for a in read_articles(shared / "corpora/udhr/udhr.jsonl") if a.id.endswith(ids))
     articles = [replace(a, summary=a.article, title=None, keyphrases=None) for a in udhr]
     rows = score_by_language(articles, articles)
     assert set(rows) == set(LANGUAGES)

@@ -15,7 +15,9 @@ def equal_systems(rng, systems, articles, parts):
     return [rng.binomial(gold, ease) / gold for _ in range(systems)]
 
 
-@pytest.mark.parametrize("parts", [1, 2], ids=["a mean", "the F1 of two means"])
+@pytest.mark.parametrize(
+    "parts", [1, pytest.param(2, marks=pytest.mark.large)], ids=["a mean", "the F1 of two means"]
+)
 def test_two_equal_systems_are_told_apart_about_5_percent_of_the_time(parts):
     rng, trials = np.random.default_rng(0), 1000
     p_values = [
@@ -27,6 +29,7 @@ def test_two_equal_systems_are_told_apart_about_5_percent_of_the_time(parts):
     assert 0.035 <= rate <= 0.065
 
 
+@pytest.mark.large
 def test_the_correction_keeps_any_false_finding_among_eight_to_5_percent():
     rng, pairs = np.random.default_rng(0), [(other, 0) for other in range(1, 9)]
     tests = [resample(equal_systems(rng, 9, 60, 1), pairs, 399, seed)[1] for seed in range(300)]
@@ -89,6 +92,25 @@ def test_a_score_is_resampled_only_among_the_articles_that_have_it():
     assert found.intervals[KEY] == (50, 50)
 
 
+def test_where_only_seeds_differ_the_interval_and_p_are_those_of_welchs_t():
+    by_seed = {"a": [30, 34, 35], "b": [36, 41, 38, 45]}
+    systems = {
+        name: [
+            ArticleScores(id, "en", {KEY: score / 100}, run)
+            for run, score in enumerate(scores)
+            for id in "xyz"
+        ]
+        for name, scores in by_seed.items()
+    }
+    found = estimate({"en": systems}, {"b": "a"}, "lipkey", 200, 0)[1]
+    welch = stats.ttest_ind(by_seed["b"], by_seed["a"], equal_var=False)
+    assert found.differences[KEY].p == pytest.approx(welch.pvalue)
+    assert found.differences[KEY].interval == pytest.approx(tuple(welch.confidence_interval()))
+    alone = stats.ttest_1samp(by_seed["b"], 0).confidence_interval()
+    assert found.intervals[KEY] == pytest.approx(tuple(alone))
+
+
+@pytest.mark.large
 def test_with_seeds_equal_systems_are_told_apart_about_5_percent_of_the_time():
     rng, key = np.random.default_rng(0), "summary/rouge1"
 

@@ -38,7 +38,14 @@ def test_each_task_reads_and_writes_its_fields(tmp_path, name, source, target):
     assert list(map(BYTES.decode, BYTES.split_targets(first["targets"].tolist()))) == target
 
 
-@pytest.mark.parametrize("name", ["lipkey_keyphrases", "lipkey_sampled_all", "maked_keyphrases"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lipkey_sampled_all",
+        pytest.param("lipkey_keyphrases", marks=pytest.mark.large),
+        pytest.param("maked_keyphrases", marks=pytest.mark.large),
+    ],
+)
 def test_tasks_can_be_packed_as_t5x_consumes_them(tmp_path, name):
     tasks.register(short_corpus(tmp_path), "bytes")
     converter = seqio.EncDecFeatureConverter(pack=True)

@@ -15,7 +15,7 @@ from ringkas.train.step import Trainer
 from ringkas.vocabulary.base import SEPARATOR, ByteVocabulary
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests.commands import train
-from tests.made import read_lines, sample_articles
+from tests.made import read_lines, sample_articles, short_corpus
 
 BYTES = ByteVocabulary()
 
@@ -63,7 +63,7 @@ def test_an_epoch_may_have_more_or_fewer_examples_than_the_first():
         assert set(draws[:, 2]) == {1 + step}
 
 
-def test_each_epoch_has_new_gaps_and_a_restart_is_exact(learned, tmp_path, monkeypatch):
+def test_each_epoch_has_new_gaps_and_a_restart_is_exact(tmp_path, monkeypatch):
     seen, step = [], Trainer.step
 
     def recording_step(self, state, batch, *more):
@@ -73,9 +73,10 @@ def test_each_epoch_has_new_gaps_and_a_restart_is_exact(learned, tmp_path, monke
     monkeypatch.setattr(Trainer, "step", recording_step)
     monkeypatch.setattr(shapes, "_MIN_SAMPLED_STEPS", 2)  # Each step here is an epoch to draw.
     flags = "--gin.TRAIN_STEPS=4", "--gin.EVAL_PERIOD=2", "--gin.Training.keep_checkpoints=2"
-    said = train(tmp_path, learned[1], "ringkas_span_corruption", *flags)
+    run, corpus = tmp_path / "run", short_corpus(tmp_path / "corpus")
+    said = train(run, corpus, "ringkas_span_corruption", *flags)
     assert len(set(seen)) == 4 and "the lowest dev_loss" in said
-    losses = read_lines(tmp_path / "dev_loss.jsonl")
-    shutil.rmtree(tmp_path / "checkpoint_4")
-    train(tmp_path, learned[1], "ringkas_span_corruption", *flags)
-    assert seen[4:] == seen[2:4] and read_lines(tmp_path / "dev_loss.jsonl") == losses
+    losses = read_lines(run / "dev_loss.jsonl")
+    shutil.rmtree(run / "checkpoint_4")
+    train(run, corpus, "ringkas_span_corruption", *flags)
+    assert seen[4:] == seen[2:4] and read_lines(run / "dev_loss.jsonl") == losses
