@@ -1,6 +1,7 @@
 """The `ringkas` command, in this process or in one of its own."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -87,7 +88,9 @@ def predict(run, articles, *more):
 def start(*arguments, devices=1, blocked=(), before="", code=None):
     """A process that cannot import `blocked`, runs `before`, and then the command or `code`."""
     code = code or "from ringkas.cli.main import main; sys.exit(main())"
-    script = f"import sys; sys.modules.update(dict.fromkeys({list(blocked)!r}))\n{before}\n{code}"
+    block = f"import sys; sys.modules.update(dict.fromkeys({list(blocked)!r}))"
+    collect_as_we_do = f"import gc; gc.set_threshold(*{gc.get_threshold()})"
+    script = "\n".join([block, collect_as_we_do, before, code])
     return subprocess.Popen(
         [sys.executable, "-c", script, *map(str, arguments)],
         env=os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)},

@@ -1,8 +1,12 @@
+import gc
 import logging
 import os
+import shutil
 import signal
+from importlib.metadata import version
 from pathlib import Path
 
+import filelock
 import pytest
 from hypothesis import settings
 
@@ -20,13 +24,26 @@ os.environ.update(
     OMP_WAIT_POLICY="passive",  # Spinning threads would starve the other worker.
 )
 # Tiny models take longer to optimise than to run.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+_XLA_FLAGS = ["--xla_backend_optimization_level=0", "--xla_llvm_disable_expensive_passes=true"]
+if version("jaxlib").startswith("0.10."):  # Another XLA may lack these, and would then abort.
+    _XLA_FLAGS += [
+        "--xla_cpu_use_fusion_emitters=false",
+        "--xla_cpu_parallel_codegen_split_count=1",
+    ]
+os.environ.setdefault("XLA_FLAGS", " ".join(_XLA_FLAGS))
+
+# Imports and tracing make millions of objects, which Python would keep searching for cycles.
+gc.set_threshold(100_000, 10, 10)
 
 # A shell starts a background job with Ctrl-C ignored, which the tests' processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules stay to the end.
 
 
 @pytest.fixture(scope="session")
@@ -38,20 +55,47 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def _session_folder(tmp_path_factory):
+    """A folder that all the workers of this test run share, and no other run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def once(_session_folder):
+    """`once(name, make)` returns a folder that `make(folder)` has filled, in whichever worker."""
+
+    def made(name, make):
+        folder, done = _session_folder / f"once-{name}", _session_folder / f"once-{name}.done"
+        with filelock.FileLock(_session_folder / f"once-{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # Another worker may have failed.
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return made
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_cache(_session_folder):
     """Prepared corpora and compiled steps are shared by the tests, and by nothing else."""
-    os.environ["RINGKAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["RINGKAS_CACHE"] = str(_session_folder / "cache")
     os.environ.pop("TFDS_DATA_DIR", None)
 
 
 @pytest.fixture(scope="session")
-def learned(tmp_path_factory):
+def learned(once):
     """A corpus of four short articles, and a run that knows all its fields by heart."""
-    folder = tmp_path_factory.mktemp("learned")
-    corpus = short_corpus(folder / "corpus")
-    train(folder / "run", corpus, "lipkey_multitask_all", *BY_HEART, "--gin.EVAL_PERIOD=100")
-    return folder / "run", corpus
+
+    def make(folder):
+        corpus = short_corpus(folder / "corpus")
+        train(folder / "run", corpus, "lipkey_multitask_all", *BY_HEART, "--gin.EVAL_PERIOD=100")
+
+    folder = once("learned", make)
+    return folder / "run", folder / "corpus"
 
 
 @pytest.fixture(params=BACKENDS)

@@ -11,22 +11,9 @@ import sys
 from typing import NamedTuple
 
 from ringkas.cli.main import main
-from ringkas.cli.process import quiet_libraries
+from tests.forks import start_forked
 from tests.runs import stored_arrays
 
-# Imported once, by the process that the commands are forked from. Nothing here starts a thread.
-_PRELOADED = [
-    "pytest",
-    "tests.faults",
-    "ringkas.jobs.gin_jobs",
-    "ringkas.jobs.training_tasks",
-    "ringkas.jobs.experiments.job",
-    "ringkas.report.plots",
-    "ringkas.corpus.build.crawler",
-    "ringkas.extract.tagger.storage",
-    "pyarrow.parquet",
-    "lightgbm",
-]
 _CHANGES = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.link", "os.chmod", "os.chown"}
 
 
@@ -49,12 +36,9 @@ class Outcome(NamedTuple):
 
 def run_forked(arguments, folder, fault=None, **variables):
     """Runs a command in `folder`. Returns when it and every process that it started have ended."""
-    quiet_libraries()
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_PRELOADED)
-    reader, writer = context.Pipe(duplex=False)
-    request = list(map(str, arguments)), str(folder), fault, writer, os.environ | variables
-    (process := context.Process(target=_command, args=request)).start()
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    words = list(map(str, arguments))
+    process = start_forked(_command, words, str(folder), fault, writer, variables)
     writer.close()
     said = b""
     try:
@@ -68,8 +52,8 @@ def run_forked(arguments, folder, fault=None, **variables):
     return Outcome(process.exitcode, said.decode().replace("\0", ""), said.count(b"\0"))
 
 
-def _command(arguments, folder, fault, output, environment):
-    os.environ.update(environment)
+def _command(arguments, folder, fault, output, variables):
+    os.environ.update(variables)
     os.chdir(folder)
     for stream in (1, 2):
         os.dup2(output.fileno(), stream)
@@ -78,8 +62,7 @@ def _command(arguments, folder, fault, output, environment):
 
     def before_change(event, details):
         writes = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
-        exchanges = event == "ctypes.dlsym" and details[1] == "renameat2"
-        if event in _CHANGES or writes or exchanges:
+        if event in _CHANGES or writes:
             if os.path.isabs(path := str(details[0])) and not path.startswith(folder):
                 return
             os.write(2, b"\0")
@@ -114,4 +97,4 @@ def snapshot(folder):
 
 
 def leftovers(folder):
-    return [*folder.rglob("*.partial"), *folder.rglob("*tmp*")]
+    return [*folder.rglob("*.partial"), *folder.rglob("*.whole"), *folder.rglob("*tmp*")]
