@@ -6,6 +6,9 @@ import pytest
 
 from ringkas.corpus import Article
 from ringkas.eval import compare
+from ringkas.eval.comparison.results import Scoring
+from ringkas.eval.comparison.systems import compare_systems
+from ringkas.eval.comparison.tables import terminal_tables
 from tests.browser import observed
 
 MARKUP = '</dd><script>document.title="ran"</script><img src=x> \\input{x} 100% $a_b$'
@@ -69,11 +72,12 @@ def test_latex_gets_an_article_and_a_system_s_name_as_text(report, name):
     assert r"\input" not in source and "<script>" not in source
 
 
-def test_a_difference_that_rounds_to_zero_has_no_minus_sign(tmp_path):
-    words = [f"w{i}" for i in range(2000)]
-    gold = [Article("1", "en", "Body.", title=" ".join(words))]
-    nearly = [Article("1", "en", title=" ".join(words[:-1]))]
-    systems = {"gold": gold, "nearly": nearly}
-    rows = compare(systems, gold, output=tmp_path, scores=["title/rouge1"], resamples=100)["rows"]
-    assert -0.05 < rows[1]["differences"]["title/rouge1"]["difference"] < 0
-    assert "+0.0 (" in (tmp_path / "results.md").read_text(encoding="utf-8")
+def test_a_difference_that_rounds_to_zero_has_no_minus_sign():
+    # ROUGE-L takes time in the square of a text's length, so the loss is spread over many.
+    title = " ".join(f"w{i}" for i in range(50))
+    gold = [Article(str(i), "en", "Body.", title=title) for i in range(40)]
+    nearly = [Article("0", "en", title=title.rpartition(" ")[0]), *gold[1:]]
+    scoring = Scoring(["title/rouge1"], resamples=100)
+    results = compare_systems({"gold": gold, "nearly": nearly}, gold, scoring, None, None)
+    assert -0.05 < results.to_json()["rows"][1]["differences"]["title/rouge1"]["difference"] < 0
+    assert "+0.0 (" in terminal_tables(results)

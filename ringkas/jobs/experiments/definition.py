@@ -199,9 +199,8 @@ class Experiment:
         models = models.split(",") if isinstance(models, str) else models
         if isinstance(models, list | tuple):
             stems = [PurePath(str(file)).stem for file in models]
-            models = (
-                dict(zip(stems, models, strict=True)) if len(set(stems)) == len(stems) else None
-            )
+            if len(set(stems)) == len(stems):
+                models = dict(zip(stems, models, strict=True))
         if not isinstance(models, dict):
             raise UserError(
                 "MODELS must list gin files of different names, or name them, as in "
@@ -236,7 +235,8 @@ class Experiment:
 def _row(record: Any) -> Row:
     system = _system(record, "name", "baseline", "grid")
     usual = f"{system.task}, zero-shot" if system.zero_shot else system.task or system.method
-    name, grid = str(record.get("name", "")).strip() or usual, record.get("grid", {})
+    name = str(record.get("name", "")).strip() or usual
+    grid = record.get("grid", {})
     lists = grid.values() if isinstance(grid, dict) else [None]
     if not all(isinstance(values, list | tuple) and values for values in lists):
         raise UserError(f"A row's grid must be like {{'LEARNING_RATE': [1e-4, 1e-3]}}, not {grid}.")

@@ -2,17 +2,23 @@
 
 import dataclasses
 import json
+import re
 import shutil
+import statistics
 from pathlib import Path
 
 import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import read_articles, write_articles
+from ringkas.eval.comparison.report_files import write_report
+from ringkas.eval.comparison.results import Curves
 from ringkas.jobs import experiment, experiment_commands
 from ringkas.jobs.experiments import folder, predictions, processes
 from ringkas.jobs.experiments.configuration import Configuration
+from ringkas.jobs.experiments.job import ExperimentJob
 from ringkas.jobs.experiments.selection import Selection
+from tests.commands import ringkas
 from tests.experiments import definition
 from tests.made import SHORT, short_corpus, write_lines
 
@@ -80,8 +86,8 @@ def used(monkeypatch):
     """Stands in for training and predicting, and lists the checkpoints that predict.
 
     On dev, ROUGE-1 is best at step 1, ROUGE-2 at step 2 and ROUGE-L at step 3. A run keeps its
-    best and its last checkpoint. With a learning rate of 1 it gets the English titles right, and
-    otherwise the Indonesian ones.
+    best and its last checkpoint. With a learning rate or a seed of 1 it gets the English titles
+    right, and otherwise the Indonesian ones.
     """
     checkpoints = []
     best = {"title/rouge1": 1, "title/rouge2": 2, "title/rougeL": 3}
@@ -96,6 +102,8 @@ def used(monkeypatch):
             write_lines(Path(run.path, f"checkpoint_{step}", "commit_success.txt"), [])
         log = [{"step": x} | {key: int(x == top) for key, top in best.items()} for x in (1, 2, 3)]
         write_lines(Path(run.path, "inference_eval", f"{task}-metrics.jsonl"), log)
+        write_lines(Path(run.path, "metrics.jsonl"), [{"step": x, "loss": 9 - x} for x in (1, 3)])
+        write_lines(Path(run.path, "dev_loss.jsonl"), [{"step": x, task: 7 - x} for x in (1, 3)])
         stored = RunFolder(run.path)
         changes = {"origin": {"corpus": None}, "schedule": {"steps": 3}}
         scores = {step: int(step == own) for step in (1, 2, 3)}
@@ -104,7 +112,8 @@ def used(monkeypatch):
 
     def predict(step, inputs, output, model, **options):
         checkpoints.append(checkpoint := Path(model["initial_checkpoint"]))
-        known = "en" if "RATE = 1\n" in checkpoint.with_name("job.gin").read_text() else "id"
+        settings = checkpoint.with_name("job.gin").read_text()
+        known = "en" if re.search("(RATE|SEED) = 1\n", settings) else "id"
         articles = read_articles(inputs)
         wrong = {"title": "Wrong"}
         written = (x if x.language == known else dataclasses.replace(x, **wrong) for x in articles)
@@ -128,6 +137,17 @@ def test_another_score_reuses_a_run_only_if_that_kept_its_best_checkpoint(corpus
         judged_by(corpus, score)
     assert [x.name for x in used] == ["checkpoint_1", "checkpoint_3", "checkpoint_2"]
     assert used[0].parent == used[1].parent != used[2].parent
+
+
+def test_the_report_has_a_runs_losses_and_the_score_that_picks_its_checkpoint(corpus, used):
+    judged_by(corpus, "rouge1")
+    file = table(corpus, {"task": "lipkey_title"}, "Experiment.scores = ['title/rougeL']")
+    job = ExperimentJob(Configuration(file, corpus, [], [], []), corpus.parent / "out")
+    results = job.run(train=False)
+    expected = Curves(loss={1: 8, 3: 6}, dev={1: 0, 2: 0, 3: 1}, dev_loss={1: 6, 3: 4})
+    assert results.curves == {"lipkey_title": expected}
+    write_report(results, job.report_folder)
+    assert "Loss on dev" in (job.report_folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_an_earlier_releases_run_is_never_trained_again(corpus, used, tmp_path, caplog):
@@ -159,11 +179,31 @@ def test_other_code_extracts_again(corpus, used, monkeypatch):
     assert after["predictions"] != before["predictions"]
 
 
+def test_a_grid_is_decided_by_the_mean_over_seeds_and_each_seed_is_reported(corpus, used):
+    short_corpus(corpus, SHORT[:3], ["test"])  # Two in English, and one in Indonesian.
+    short_corpus(corpus, [SHORT[0], SHORT[1], SHORT[3]], ["dev"])  # The other way round.
+    row = {"task": "lipkey_title", "grid": {"LEARNING_RATE": [1, 2]}}
+    file = table(corpus, row, "Experiment.seeds = [1, 4]", "Experiment.scores = ['title/rouge1']")
+    output = corpus.parent / "out"
+    assert len(experiment_commands(file, corpus, output)) == 4
+    row = experiment(file, corpus, output)["rows"][0]
+    assert row["grid"]["dev"] == pytest.approx([100 / 3, 50])
+    assert row["grid"]["chosen"] == {"LEARNING_RATE": 2} and row["articles"] == 3
+    for seed, files in zip((1, 4), row["seeds"], strict=True):
+        settings = (output / files["run"] / "job.gin").read_text()
+        assert f"RANDOM_SEED = {seed}\n" in settings and "LEARNING_RATE = 2\n" in settings
+        assert files["seed"] == seed and files["predictions"].startswith(files["run"])
+    by_seed = [200 / 3, 100 / 3]
+    assert row["scores_by_seed"]["title/rouge1"] == pytest.approx(by_seed)
+    assert row["deviations"]["title/rouge1"] == pytest.approx(statistics.stdev(by_seed))
+    assert "50.0 ± 23.6" in ringkas("experiment", file, "--data", corpus, "--output", output)
+
+
 def test_a_grids_points_that_differ_only_in_decoding_share_a_run(corpus, used):
     grid = {"LEARNING_RATE": [1, 2], "title/Decoding.beam_size": [1, 2, 3]}
     file = table(corpus, {"task": "lipkey_title", "grid": grid})
     assert len(experiment_commands(file, corpus, corpus.parent / "out")) == 2
-    (row,) = experiment(file, corpus, corpus.parent / "out")["rows"][:1]
+    row = experiment(file, corpus, corpus.parent / "out")["rows"][0]
     assert len(row["grid"]["dev"]) == len(used) == 6  # Dev and test hold the same articles.
     assert len({checkpoint.parent for checkpoint in used}) == 2
 

@@ -1,19 +1,18 @@
-"""Experiments with several seeds, a grid, several models, a zero-shot row or held-out languages."""
-
-import statistics
+"""Experiments with a grid, several models, a zero-shot row or held-out languages."""
 
 import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import read_articles
 from ringkas.eval.comparison.report_files import _smoothed
+from ringkas.eval.comparison.results import Curves
 from ringkas.jobs.experiments import processes
 from ringkas.jobs.experiments.definition import Experiment
 from ringkas.metrics import score_articles
 from tests import made_models
 from tests.commands import attempt, refusal, ringkas
 from tests.experiments import definition, experiment, in_this_process, results
-from tests.made import SHORT, short_corpus
+from tests.made import SAMPLE, SHORT, short_corpus
 
 
 @pytest.fixture(autouse=True)
@@ -21,30 +20,25 @@ def _one_process(monkeypatch):
     monkeypatch.setattr(processes, "run_command", in_this_process)
 
 
-def test_a_grid_over_decoding_trains_once_for_each_seed_and_is_decided_on_dev(learned, tmp_path):
+def test_a_grid_over_decoding_trains_once_and_is_decided_on_dev(learned, tmp_path):
     # The initial weights know dev by heart, and one title of the other splits.
     others = [x | {"title": y["title"]} for x, y in zip(SHORT, SHORT[::-1], strict=True)]
     corpus = short_corpus(tmp_path / "corpus", [*others[:3], SHORT[3]])
     short_corpus(corpus, SHORT, ["dev"])
     rows = [{"name": "swept", "task": "lipkey_title", "grid": {"Decoding.min_length": [20, 0]}}]
-    lines = "Experiment.seeds = [3, 4]", "Experiment.scores = ['title/rouge1']"
+    lines = "Experiment.seeds = [3]", "Experiment.scores = ['title/rouge1']"
     file, output = definition(tmp_path / "mine.gin", rows, *lines), tmp_path / "out"
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
-    printed = ringkas(*experiment(file, corpus, output, *flags, "--gin.EVAL_PERIOD=4"))
+    printed = ringkas(*experiment(file, corpus, output, *flags))
 
     (row,) = results(output)["rows"]
     assert row["grid"]["chosen"] == {"Decoding.min_length": 0}
     assert row["grid"]["dev"][0] < row["grid"]["dev"][1] == 100
-    runs = [output / each["run"] for each in row["seeds"]]
-    assert [RunFolder(run).record.schedule["seed"] for run in runs] == [3, 4]
-    assert set(output.glob("runs/*")) == set(runs)
-    files = (read_articles(output / x["predictions"], require_body=False) for x in row["seeds"])
-    gold = list(read_articles(corpus / "test.jsonl"))
-    scores = [score_articles(each, gold)["title/rouge1"] for each in files]
-    assert row["scores_by_seed"]["title/rouge1"] == scores == [25, 25] and row["articles"] == 4
-    assert row["deviations"]["title/rouge1"] == statistics.stdev(scores)
-    assert "25.0 ± 0.0" in printed and "100.00 (chosen)" in printed
-    assert "Loss on dev" in (output / "report.html").read_text(encoding="utf-8")
+    (run,) = output.glob("runs/*")
+    assert run == output / row["run"] and RunFolder(run).record.schedule["seed"] == 3
+    written = read_articles(output / row["predictions"], require_body=False)
+    score = score_articles(written, read_articles(corpus / "test.jsonl"))["title/rouge1"]
+    assert row["scores"]["title/rouge1"] == score == 25 and "100.00 (chosen)" in printed
 
 
 def test_a_zero_shot_row_trains_nothing_and_follows_its_prompt(tmp_path):
@@ -81,9 +75,9 @@ def test_each_model_gets_every_task_and_is_tested_against_its_own_baseline():
     assert table.paper_figures().figures == expected
 
 
-def test_table_4_for_two_models_has_14_runs(learned, tmp_path):
+def test_table_4_for_two_models_has_14_runs(tmp_path):
     flags = "--gin.MODELS=models/mt5_base.gin,models/mbart_large_50.gin", "--gin.TRAIN_STEPS=1"
-    command = "experiment", "lipkey_table4", "--data", learned[1], "--output", tmp_path
+    command = "experiment", "lipkey_table4", "--data", SAMPLE, "--output", tmp_path
     assert len(set(ringkas(*command, *flags, "--print-commands").splitlines())) == 14
 
 
@@ -97,9 +91,9 @@ def test_table_4_for_two_models_has_14_runs(learned, tmp_path):
         ({"task": "lipkey_title"}, "Experiment.seeds = 3", "must be a list"),
     ],
 )
-def test_a_wrong_sweep_is_refused(learned, tmp_path, row, line, message):
+def test_a_wrong_sweep_is_refused(tmp_path, row, line, message):
     file = definition(tmp_path / "mine.gin", [row], line)
-    assert message in refusal(*experiment(file, learned[1], tmp_path))
+    assert message in refusal(*experiment(file, SAMPLE, tmp_path))
 
 
 def test_held_out_languages_get_rows_of_their_own(tmp_path):
@@ -108,6 +102,12 @@ def test_held_out_languages_get_rows_of_their_own(tmp_path):
     ringkas(*experiment(file, short_corpus(tmp_path / "corpus", records), tmp_path))
     scores = {row["language"]: row["scores"]["summary/rouge1"] for row in results(tmp_path)["rows"]}
     assert scores["held out"] == 100 > scores["all"] > scores["trained on"]
+
+
+def test_the_curves_of_several_seeds_are_averaged_where_all_have_a_value():
+    early = Curves(loss={1: 4, 2: 2}, dev={2: 10}, dev_loss={})
+    late = Curves(loss={1: 6, 2: 4, 3: 1}, dev={2: 20, 3: 30}, dev_loss={3: 1})
+    assert Curves.mean([late, early]) == Curves(loss={1: 5, 2: 3}, dev={2: 15}, dev_loss={})
 
 
 def test_smoothing_keeps_a_curves_start_and_trend_and_takes_out_its_noise():
