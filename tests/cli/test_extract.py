@@ -101,7 +101,9 @@ def test_a_flag_for_one_file_warns_of_a_second(command, capsys):
 
 def test_a_saved_and_moved_tagger_gives_what_the_fitted_one_gave(run, tmp_path):
     articles = SAMPLE / "test.jsonl"
-    status, fitted, _ = run("--method tagger --save models/one --fit", SAMPLE, articles)
+    status, fitted, _ = run(
+        "--method tagger --save models/one --fit", SAMPLE / "dev.jsonl", articles
+    )
     (tmp_path / "models/one").rename("moved")
     assert status == 0 and all(len(line["keyphrases"]) == 10 for line in fitted)
     assert run("--method tagger --model moved", articles) == (0, fitted, "")

@@ -168,7 +168,9 @@ def test_on_an_archive_that_changes_over_time_recent_usage_wins(monkeypatch, tmp
     )
     weeks = [tag for tag in fitted(article, 30) if tag.startswith("week")]
     assert weeks[0] == "week 4"
-    assert not fit_tagger(archive, by_time=False).by_language["en"].in_time_order
+    monkeypatch.setattr(fitting, "_RANKER_ARTICLES", 10)  # Only the index matters from here on.
+    extract([], "tagger", fit=archive, time_order=False, save=tmp_path)
+    assert not load_tagger(tmp_path).by_language["en"].in_time_order
     assert update_tagger(fitted, [story(200, rng)]).by_language["en"].regression.stop == 201
 
 
@@ -211,6 +213,7 @@ def test_a_tagger_of_format_version_2_still_gives_its_scores():
         (["--method=yake", "--scores"], "yake cannot use --scores"),
         (["--method=tagger", f"--fit={SAMPLE}", "--threshold=80"], "from 0 to 1"),
         (["--method=tagger", f"--update={SAMPLE}"], "Name its folder with --model"),
+        (["--method=tagger", f"--fit={SAMPLE}", "--threshold=best"], "unless auto"),
     ],
 )
 def test_a_wrong_flag_is_refused(flags, said):
