@@ -13,6 +13,7 @@ SMALL = [
     "defusedxml",  # openpyxl guards against XML bombs only if it is there.
     "etils[epath]",
     "fastapi",
+    "filelock",
     "huggingface_hub>=2,<3",  # Each major version has changed its HTTP errors.
     "icu4py",
     "jmespath",
@@ -45,7 +46,6 @@ SMALL = [
     "uvicorn",
 ]
 FULL = [
-    "filelock",
     "flax>=0.12,<1",  # The networks use Linen, its older interface.
     "ftfy",
     "gin-config>=0.5,<0.6",  # We use some of its private names.

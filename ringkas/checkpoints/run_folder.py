@@ -20,7 +20,6 @@ from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.devices.memory import bytes_per_device, require_memory
 from ringkas.errors import UserError, no_space_reason
 from ringkas.files import absolute, atomic_file, check_format_version, is_remote, write_text
-from ringkas.hub import refuse_adapter_folder
 from ringkas.migrations import upgrade_run
 from ringkas.models.network import Params
 from ringkas.models.tuning import abstract_params
@@ -43,9 +42,7 @@ class RunFolder:
         self.path = absolute(path)
         file = self.path / RUN_FILE
         if not file.exists():
-            refuse_adapter_folder(path)
-            problem = "has no run.json" if self.path.exists() else "does not exist"
-            raise UserError(f"{path} {problem}. Name the MODEL_DIR of a `ringkas train` job.")
+            raise UserError(f"{path} has no {RUN_FILE}, so it is no run. Name another MODEL_DIR.")
         try:
             stored = json.loads(file.read_bytes())
             check_format_version(file, stored["format_version"], FORMAT_VERSION)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 from etils import epath
 
+from ringkas.errors import UserError
 from ringkas.files import absolute
+from ringkas.hub import refuse_adapter_folder
 from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.base import Vocabulary
 
@@ -94,13 +96,16 @@ class Weights:
 def open_weights(
     name: epath.PathLike, hints: Hints | None = None, *, ours: bool = False
 ) -> Weights:
-    """Opens a run, one of its checkpoints, an export, or unless `ours` another tool's weights.
-
-    Any other name is taken for a run's, whose error then says what is wrong with it.
-    """
+    """Opens a run, one of its checkpoints, an export, or unless `ours` another tool's weights."""
     sources = _OUR_SOURCES if ours else _OUR_SOURCES | _OTHER_SOURCES
-    source = next((source for source, holds in sources.items() if holds(name)), _RUN)
-    return pkgutil.resolve_name(f"ringkas.checkpoints.{source}")(name, hints or Hints())
+    for source, holds in sources.items():
+        if holds(name):
+            return pkgutil.resolve_name(f"ringkas.checkpoints.{source}")(name, hints or Hints())
+    refuse_adapter_folder(name)
+    lacking = RUN_FILE if ours else f"{RUN_FILE} or config.json"
+    problem = f"has no {lacking}" if absolute(name).exists() else "does not exist"
+    others = "" if ours else ", a folder that transformers or T5X saved, or a model on the hub"
+    raise UserError(f"{name} {problem}. Name the MODEL_DIR of a `ringkas train` job{others}.")
 
 
 def is_ours(name: epath.PathLike) -> bool:
@@ -138,7 +143,7 @@ def _is_run(name: epath.PathLike) -> bool:
     return is_checkpoint or (folder / RUN_FILE).exists()
 
 
-def is_export(name: epath.PathLike) -> bool:
+def _is_export(name: epath.PathLike) -> bool:
     return (absolute(name) / EXPORT_FILE).exists()
 
 
@@ -152,8 +157,7 @@ def _is_transformers(name: epath.PathLike) -> bool:
 
 
 # Each source's class, which is imported only if it is needed, and its test. The first match wins.
-_RUN = "run_weights:RunWeights"
-_OUR_SOURCES = {"ctranslate2_folder:Export": is_export, _RUN: _is_run}
+_OUR_SOURCES = {"ctranslate2_folder:Export": _is_export, "run_weights:RunWeights": _is_run}
 _OTHER_SOURCES = {
     "t5x:T5XWeights": find_t5x,
     "transformers_weights:TransformersWeights": _is_transformers,

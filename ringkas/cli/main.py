@@ -31,7 +31,7 @@ COMMANDS = {
 }
 # The modules of the packages that `setup.py` leaves out of the small install.
 _FULL_INSTALL = frozenset(
-    """filelock flax ftfy gin jax jinja2 markupsafe matplotlib ml_dtypes optax orbax pyarrow
+    """flax ftfy gin jax jinja2 markupsafe matplotlib ml_dtypes optax orbax pyarrow
     rapidfuzz rich safetensors seqio tensorboard tensorflow tensorflow_datasets tensorstore
     trafilatura w3lib""".split()  # noqa: SIM905
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from etils import epath
 
 from ringkas.checkpoints.run_weights import RunWeights
-from ringkas.checkpoints.weights import Weights, is_ours, open_weights
+from ringkas.checkpoints.weights import Weights, open_weights
 from ringkas.corpus import SPLIT_NAMES
 from ringkas.decoding.engine import Engine
 from ringkas.devices import hosts
@@ -85,7 +85,7 @@ def infer(
 
 def _checkpoints_of_run(name: epath.PathLike) -> list[Weights]:
     weights = open_weights(name)
-    if not is_ours(name) or not isinstance(weights, RunWeights):
+    if not isinstance(weights, RunWeights):
         raise UserError(f"ALL_CHECKPOINTS needs a run folder, and {name} is none.")
     return [open_weights(weights.run.checkpoint(step)) for step in weights.run.steps()]
 

@@ -176,7 +176,13 @@ class TrainingPlan:
 
 def _counted_from_zero(job: Job, earlier: RunFolder | None) -> Training:
     """Returns the job's `Training` without any steps that its initial checkpoint has behind it."""
-    pretrained = job.model.open().pretraining_steps if job.model.initial_checkpoint else 0
+    try:
+        pretrained = job.model.open().pretraining_steps if job.model.initial_checkpoint else 0
+    except UserError:
+        # A run that has begun needs its initial checkpoint only to subtract those steps.
+        if not earlier or job.training.steps_include_pretraining:
+            raise
+        pretrained = 0
     planned_before = earlier.record.schedule["steps"] if earlier else None
     return job.training.after_pretraining(pretrained, planned_before)
 

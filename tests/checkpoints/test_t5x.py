@@ -10,7 +10,7 @@ from ringkas.jobs import Data, Model
 from ringkas.jobs.new_run import NewRun
 from ringkas.models.network import param_shapes
 from tests.accelerators import CONFIG
-from tests.commands import train
+from tests.commands import refusal, train, training
 from tests.made import short_corpus
 
 
@@ -30,8 +30,8 @@ def test_each_format_gives_t5xs_logits(shared, kind):
 def test_a_checkpoints_step_is_found_under_any_name(shared, tmp_path, kind):
     folder = shared / "fixtures" / "t5x" / kind
     renamed = shutil.copytree(folder / "checkpoint_7", tmp_path / "weights")
-    steps = [open_weights(each).pretraining_steps for each in (folder, renamed, tmp_path)]
-    assert steps == [7, 7, 0]
+    steps = [open_weights(each).pretraining_steps for each in (folder, renamed)]
+    assert steps == [7, 7]
 
 
 def test_a_run_starts_from_one_with_the_model_files_vocabulary(shared, tmp_path):
@@ -69,3 +69,16 @@ def test_a_missing_array_is_named(shared, tmp_path):
     copy = shutil.copytree(shared / "fixtures" / "t5x" / "native", tmp_path / "a copy", ignore=skip)
     with pytest.raises(UserError, match=r"target\.encoder\.encoder_norm\.scale"):
         open_weights(copy).read()
+
+
+def test_a_run_goes_on_without_its_initial_checkpoint_unless_that_has_steps_to_subtract(
+    shared, tmp_path
+):
+    start = shutil.copytree(shared / "fixtures" / "t5x" / "native", tmp_path / "t5x")
+    job = tmp_path / "run", short_corpus(tmp_path / "corpus"), "lipkey_title"
+    initial = f"--gin.INITIAL_CHECKPOINT_PATH={start}"
+    as_in_t5x = "--gin.Training.steps_include_pretraining=True", "--gin.TRAIN_STEPS=9"
+    train(*job, initial, *as_in_t5x)
+    shutil.rmtree(start)
+    assert "t5x does not exist" in refusal(*training(*job, initial, *as_in_t5x))
+    assert "is at step 2 of 2" in train(*job, initial)

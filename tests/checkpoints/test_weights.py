@@ -22,7 +22,6 @@ STORED = Path(__file__).parents[1] / "jobs" / "run_v3"
         (["a/checkpoint_2/state/_METADATA"], "a/checkpoint_2", "T5XWeights"),
         (["a/config.json", "a/checkpoint"], "a", "TransformersWeights"),
         ([], "owner/model@v1", "TransformersWeights"),
-        (["runs/other"], "runs/misspelt", "RunWeights"),
     ],
 )
 def test_each_kind_of_folder_or_name_has_its_source(tmp_path, monkeypatch, files, name, source):
@@ -35,11 +34,14 @@ def test_each_kind_of_folder_or_name_has_its_source(tmp_path, monkeypatch, files
     assert type(open_weights(name)).__name__ == source
 
 
-def test_where_only_ours_will_do_a_misspelt_run_is_not_sought_on_the_hub(tmp_path, monkeypatch):
+def test_a_misspelt_run_is_not_sought_on_the_hub(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert not is_ours("runs/titel")
     with pytest.raises(UserError, match="runs/titel does not exist"):
-        _ = open_weights("runs/titel", ours=True).spec
+        open_weights("runs/titel", ours=True)
+    Path("runs").mkdir()
+    with pytest.raises(UserError, match=r"runs/titel does not exist.* or a model on the hub"):
+        open_weights("runs/titel")
 
 
 def test_a_run_and_its_export_have_one_spec_and_one_vocabulary():

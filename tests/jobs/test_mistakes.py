@@ -35,7 +35,7 @@ def _no_tasks_of_earlier_jobs():
         ("--gin.Optimizer.warm_up=5", "Did you mean 'warmup'"),
         ("--gin.Decoding.beam_size=0", "Decoding.beam_size"),
         ("--gin_file=models/flan_t5_smal.gin", "Did you mean 'models/flan_t5_small.gin'"),
-        ("--gin.INITIAL_CHECKPOINT_PATH=/no/such/model", "is not a folder"),
+        ("--gin.INITIAL_CHECKPOINT_PATH=/no/such/model", "does not exist"),
     ],
 )
 def test_a_mistaken_setting_is_named(tmp_path, flag, expected):
