@@ -8,8 +8,9 @@ import pytest
 from ringkas.corpus import read_articles
 from ringkas.eval import compare
 from ringkas.jobs.experiments import processes
-from tests.commands import finish, ringkas, start
+from tests.commands import finish, ringkas
 from tests.experiments import in_this_process, results
+from tests.forks import fork
 from tests.made import read_lines
 
 STORED = Path(__file__).parent / "experiment_v1"
@@ -59,7 +60,7 @@ def test_its_run_is_found_and_predicts_anew_what_it_did(output, monkeypatch):
     assert_holds(now, before, ignored=["predictions", "signature"])
     assert "Training loss" in (output / "report.html").read_text(encoding="utf-8")
 
-    finish(start(*command(output), code=_ALONE))  # Now it needs no child process and no device.
+    finish(fork(*command(output), code=_ALONE))  # Now it needs no child process and no device.
     assert results(output) == now
 
 
