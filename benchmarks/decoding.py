@@ -27,7 +27,7 @@ def test_articles(flags):
 
 
 def export(flags):
-    from ringkas.checkpoints.export import export
+    from ringkas.jobs import export
 
     shutil.rmtree(flags.work / "export", ignore_errors=True)
     export(flags.work / "run", flags.work / "export")

@@ -71,11 +71,11 @@ def corpus_table(folder: Path, split: str, methods: Sequence[str]) -> str:
 
 
 def needs(method: str, train: list[Article]) -> dict[str, Any]:
-    if METHODS[method].embeds:
+    if METHODS[method].takes("embed"):
         from ringkas.eval import Embedder
 
         return {"embed": Embedder(EMBEDDING_MODEL).means}
-    return {"fit": train} if METHODS[method].fit else {}
+    return {"fit": train} if METHODS[method].takes("fit") else {}
 
 
 def maked_table(folder: Path, methods: Sequence[str]) -> str:

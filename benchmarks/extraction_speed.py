@@ -22,7 +22,7 @@ from ringkas.extract.methods import METHODS
 from ringkas.metrics import score_articles
 from ringkas.report.table import format_table
 
-WITHOUT_ENCODER = {name: method for name, method in METHODS.items() if not method.embeds}
+WITHOUT_ENCODER = {name: method for name, method in METHODS.items() if not method.takes("embed")}
 TURN = 60  # Articles. The two sides take turns, so that a busy spell slows both.
 
 
@@ -79,7 +79,8 @@ def by_length(folder: Path) -> dict[str, dict[str, float]]:
     short, long = (replace(articles[0], article=text[:n]) for n in (100_000, 1_000_000))
     rows = {}
     for name, method in WITHOUT_ENCODER.items():
-        pick = method.ready or method.fit(training)
+        options = {"fit": training} if method.takes("fit") else {}
+        pick = method(**options).extractor()
         rows[name] = growth(partial(pick, short, method.top), partial(pick, long, method.top), 7)
     return rows
 
@@ -89,7 +90,7 @@ def by_articles(folder: Path) -> dict[str, dict[str, float]]:
     articles = list(open_corpus(folder).read("train"))[:1000]
 
     def job(name: str, some: list[Article]) -> None:
-        list(extract(some, name, fit=some if METHODS[name].fit else None))
+        list(extract(some, name, fit=some if METHODS[name].takes("fit") else None))
 
     return {
         name: growth(partial(job, name, articles[::10]), partial(job, name, articles), 1)

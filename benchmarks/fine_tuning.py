@@ -17,13 +17,17 @@ def plan_of(flags, task):
 
     tune_process()
     from ringkas.files import absolute
-    from ringkas.jobs import Data, Hardware, Model, Optimizer, Training
+    from ringkas.jobs import Data, Hardware, Model, Training
+    from ringkas.jobs.job import Job
     from ringkas.jobs.training import TrainingPlan
 
-    job = Model(flags.model), Data(task, str(flags.corpus)), Training(JOB_STEPS, eval_period=0)
-    return TrainingPlan(
-        absolute(flags.work / "unused"), *job, Optimizer(), {}, Hardware(flags.dtype)
+    job = Job(
+        model=Model(flags.model),
+        data=Data(task, str(flags.corpus)),
+        training=Training(JOB_STEPS, eval_period=0),
+        hardware=Hardware(flags.dtype),
     )
+    return TrainingPlan(absolute(flags.work / "unused"), job)
 
 
 def recorded(flags, task, count):

@@ -38,12 +38,13 @@ def start_job(folder, began):
     from ringkas.cli.process import tune_process
 
     tune_process()
-    from ringkas.jobs import Data, Hardware, Model, Optimizer, Training
+    from ringkas.jobs import Data, Model, Training
+    from ringkas.jobs.job import Job
     from ringkas.jobs.training import TrainingPlan
 
     model, data = Model("google/flan-t5-small"), Data("lipkey_multitask_all", str(folder))
     training = Training(epochs=60, batch_size=BATCH_SIZE, eval_period=0)
-    plan = TrainingPlan(folder / "run", model, data, training, Optimizer(), {}, Hardware())
+    plan = TrainingPlan(folder / "run", Job(model, data, training))
     plan.batches(0)
     figures = {
         "seconds to the first batch": time.time() - began,

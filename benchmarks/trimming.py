@@ -30,13 +30,14 @@ def contender(flags, trim):
     tune_process()
     from ringkas.checkpoints.run_folder import RunFolder, Saver
     from ringkas.files import absolute
-    from ringkas.jobs import Data, Hardware, Model, Optimizer, Training
+    from ringkas.jobs import Data, Model, Training
+    from ringkas.jobs.job import Job
     from ringkas.jobs.training import TrainingPlan
 
     folder, data = absolute(flags.work / f"trim_{trim}"), Data("lipkey_summary", flags.corpus)
     folder.rmtree(missing_ok=True)
-    job = Model(str(flags.work / "model"), trim_vocabulary=trim), data, Training(100, eval_period=0)
-    plan = TrainingPlan(folder, *job, Optimizer(), {}, Hardware())
+    model = Model(str(flags.work / "model"), trim_vocabulary=trim)
+    plan = TrainingPlan(folder, Job(model, data, Training(100, eval_period=0)))
     record, params = plan.initial_weights()
     trainer = plan.trainer(record)
     state = trainer.initial_state(params)
