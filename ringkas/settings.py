@@ -18,7 +18,6 @@ from typing import Any
 from ringkas.errors import UserError, require_number, unknown_name
 
 _KINDS: dict[Any, tuple[Any, str]] = {
-    bool: (bool, "True or False"),
     str: (str | os.PathLike, "a string"),
     Sequence: (list | tuple, "a list"),
     Mapping: (Mapping, "a dictionary"),
@@ -113,6 +112,9 @@ def _check_value(name: str, value: Any, annotation: Any, meaning: Meaning) -> No
         raise unknown_name(name, str(value), meaning.choices)
     if kind in (int, float):
         require_number(name, value, kind, least=meaning.least, most=meaning.most)
+    elif kind is bool:
+        if value not in (True, False):
+            raise UserError(f"{name} must be True or False, not {value!r}.")
     elif kind in _KINDS:
         accepted, noun = _KINDS[kind]
         if not isinstance(value, accepted):
