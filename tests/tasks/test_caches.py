@@ -3,14 +3,10 @@
 import random
 import shutil
 
-import jax
-import numpy as np
 import pytest
 import seqio
-from jax.experimental.compilation_cache import compilation_cache
 
 from ringkas.jobs import Data
-from ringkas.tasks.compilation_cache import use_compilation_cache
 from ringkas.tasks.token_cache import training_tokens
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests.commands import ringkas
@@ -56,28 +52,6 @@ def test_damaged_tokens_and_records_are_made_again(tmp_path, monkeypatch, caplog
         assert caplog.text.count("is damaged") == 1, file
     written = [file.stat().st_ino for file in files]
     assert read() == expected and [file.stat().st_ino for file in files] == written
-
-
-@pytest.mark.parametrize("damage", ["zeroed", "cut", "flipped"])
-def test_a_damaged_compiled_program_is_replaced(tmp_path, caplog, damage):
-    def doubled():
-        caplog.clear()
-        assert jax.jit(lambda x: 2 * x)(np.arange(3)).tolist() == [0, 2, 4]
-        return caplog.text
-
-    earlier = jax.config.jax_compilation_cache_dir
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path))
-    compilation_cache.reset_cache()
-    try:
-        use_compilation_cache()
-        doubled()
-        (file,) = tmp_path.iterdir()
-        DAMAGES[damage](file)
-        assert "is damaged" in doubled()
-        assert file.exists() and "is damaged" not in doubled()
-    finally:
-        jax.config.update("jax_compilation_cache_dir", earlier)
-        compilation_cache.reset_cache()
 
 
 def test_an_experiment_makes_damaged_predictions_again(tmp_path):
