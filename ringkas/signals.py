@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 PARENT_VARIABLE = "RINGKAS_PARENT_PID"  # Set for a command that another command starts.
@@ -15,20 +15,23 @@ _GRACE_SECONDS = 60  # For training to save a checkpoint.
 
 
 @contextlib.contextmanager
-def exit_on_signals() -> Iterator[None]:
+def handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Gives these signals to `handler` during the block. Only the main thread can receive any."""
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                earlier = signal.signal(number, handler)  # None if it was set from C.
+                restore.callback(signal.signal, number, earlier or signal.SIG_DFL)
+        yield
+
+
+def exit_on_signals() -> contextlib.AbstractContextManager[None]:
     """Makes SIGTERM and SIGHUP raise `SystemExit`, so that workers and staged files are removed.
 
     A signal that is ignored, as under `nohup`, stays so.
     """
-    on_main = threading.current_thread() is threading.main_thread()
-    numbers = [n for n in ENDING_SIGNALS if on_main and signal.getsignal(n) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, _exit)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+    unhandled = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    return handling(unhandled, _exit)
 
 
 def die_on_signals() -> None:
@@ -41,16 +44,14 @@ def die_on_signals() -> None:
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
     """Holds back Ctrl-C, SIGTERM and SIGHUP until a short block has ended."""
-    on_main = threading.current_thread() is threading.main_thread()
-    every = (signal.SIGINT, *ENDING_SIGNALS) if on_main else ()
-    numbers = [n for n in every if signal.getsignal(n) is not None]  # None was set from C.
+    every = signal.SIGINT, *ENDING_SIGNALS
+    # A handler that was set from C could not be put back.
+    numbers = [number for number in every if signal.getsignal(number) is not None]
     received: list[int] = []
-    earlier = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
     try:
-        yield
+        with handling(numbers, lambda number, _: received.append(number)):
+            yield
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
         for held in received:
             signal.raise_signal(held)
 

@@ -32,7 +32,9 @@ class KVCache(NamedTuple):
             return lax.dynamic_update_slice_in_dim(old, part.astype(old.dtype), index, axis)
 
         new = KVCache.of(kv)
-        return KVCache(write(self.keys, new.keys, 3), write(self.values, new.values, 2))
+        keys = write(self.keys, new.keys, axis=3)
+        values = write(self.values, new.values, axis=2)
+        return KVCache(keys, values)
 
 
 class Tier(NamedTuple):
@@ -61,13 +63,15 @@ class Packing:
     def of_lengths(cls, lengths: np.ndarray, tokens: int, tiers: Sequence[Tier]) -> "Packing":
         """Packs sequences of these lengths, [batch, sequences], into rows of `tokens`."""
         widths = np.repeat([tier.length for tier in tiers], [tier.sequences for tier in tiers])
-        position = np.concatenate([np.arange(width) for width in widths])
-        in_padded = position < lengths.repeat(widths, 1)
-        in_packed = np.arange(tokens) < lengths.sum(1, keepdims=True)
+        padded_positions = np.concatenate([np.arange(width) for width in widths])
+        # Which places hold a real token. Both forms have those in the same order.
+        in_padded = padded_positions < lengths.repeat(widths, axis=1)
+        in_packed = np.arange(tokens) < lengths.sum(axis=1, keepdims=True)
         to_padded = np.full(in_padded.shape, tokens, np.int32)
-        to_packed = np.full(in_packed.shape, len(position), np.int32)
-        to_padded[in_padded], to_packed[in_packed] = in_packed.nonzero()[1], in_padded.nonzero()[1]
-        positions = np.append(position, 0)[to_packed].astype(np.int32)
+        to_padded[in_padded] = in_packed.nonzero()[1]
+        to_packed = np.full(in_packed.shape, len(padded_positions), np.int32)
+        to_packed[in_packed] = in_padded.nonzero()[1]
+        positions = np.append(padded_positions, 0)[to_packed].astype(np.int32)
         return cls(lengths.astype(np.int32), positions, to_padded, to_packed, tuple(tiers))
 
     @classmethod
@@ -75,23 +79,29 @@ class Packing:
         """Describes rows of one sequence each, whose `mask` is False on the padding at the end."""
         length = mask.shape[1]
         index = jnp.where(mask, jnp.arange(length), length)
-        return cls(mask.sum(1, keepdims=True), index % length, index, index, (Tier(1, length),))
+        return cls(
+            lengths=mask.sum(axis=1, keepdims=True),
+            positions=index % length,
+            to_padded=index,
+            to_packed=index,
+            tiers=(Tier(sequences=1, length=length),),
+        )
 
     def unpack(self, x: Array) -> list[Array]:
         """Maps [batch, tokens, ...] to [batch * sequences, length, ...] for each tier."""
-        padded = _permute(x, self.to_padded, self.to_packed)
-        parts = lax.split(padded, [tier.sequences * tier.length for tier in self.tiers], 1)
+        padded = _permute(x, self.to_padded, inverse=self.to_packed)
+        parts = lax.split(padded, [tier.sequences * tier.length for tier in self.tiers], axis=1)
         pairs = zip(parts, self.tiers, strict=True)
         return [part.reshape(-1, tier.length, *x.shape[2:]) for part, tier in pairs]
 
     def pack(self, parts: Sequence[Array]) -> Array:
         """Undoes `unpack`. It reads none of the padding, which a fused kernel leaves undefined."""
         rows = [part.reshape(len(self.lengths), -1, *part.shape[2:]) for part in parts]
-        return _permute(jnp.concatenate(rows, 1), self.to_packed, self.to_padded)
+        return _permute(jnp.concatenate(rows, axis=1), self.to_packed, inverse=self.to_padded)
 
     def tier_lengths(self) -> list[Array]:
         """Returns the lengths of the sequences that `unpack` gives for each tier."""
-        parts = lax.split(self.lengths, [tier.sequences for tier in self.tiers], 1)
+        parts = lax.split(self.lengths, [tier.sequences for tier in self.tiers], axis=1)
         return [part.ravel() for part in parts]
 
 
@@ -124,7 +134,13 @@ def _permute(x: Array, index: Array, inverse: Array) -> Array:
     return jax.vmap(lambda row, i: row.at[i].get(mode="fill", fill_value=0))(x, index)
 
 
-_permute.defvjp(
-    lambda x, index, inverse: (_permute(x, index, inverse), (inverse, index)),
-    lambda indices, gradient: (_permute(gradient, *indices), None, None),
-)
+def _permute_forward(x: Array, index: Array, inverse: Array) -> tuple[Array, tuple[Array, Array]]:
+    return _permute(x, index, inverse), (inverse, index)
+
+
+def _permute_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, None, None]:
+    inverse, index = saved
+    return _permute(gradient, inverse, index), None, None
+
+
+_permute.defvjp(_permute_forward, _permute_backward)

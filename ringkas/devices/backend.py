@@ -66,25 +66,33 @@ class Backend:
         """Returns [..., in] @ [in, out], in `dtype` or else as an activation."""
         transposed = isinstance(kernel, TransposedKernel)
         matrix = kernel.value if isinstance(kernel, TransposedKernel) else kernel
-        return over_rows(lambda rows: self._dot(rows, matrix, transposed, dtype), x)
+        return over_rows(lambda rows: self._dot(rows, matrix, dtype, transposed), x)
 
     def attend(self, queries: Array, kv: KeyValue | KVCache, mask: AttentionMask) -> Array:
         """Returns softmax(queries @ keys + bias) @ values, as [batch, tokens, heads, head_dim]."""
         if isinstance(kv, KVCache):
             return self.attend_cached(queries, kv, mask.visible, mask.bias)
         assert mask.queries and mask.keys
-        arrays = mask.queries.unpack(queries), *map(mask.keys.unpack, kv)
-        lengths = mask.queries.tier_lengths(), mask.keys.tier_lengths()
+        tier_queries = mask.queries.unpack(queries)
+        tier_keys = mask.keys.unpack(kv.keys)
+        tier_values = mask.keys.unpack(kv.values)
+        query_lengths = mask.queries.tier_lengths()
+        key_lengths = mask.keys.tier_lengths()
         outputs = []
-        for q, k, v, query_lengths, key_lengths in zip(*arrays, *lengths, strict=True):
-            bias = None if mask.bias is None else mask.bias[..., : q.shape[1], : k.shape[1]]
+        for i, (q, k, v) in enumerate(zip(tier_queries, tier_keys, tier_values, strict=True)):
             tier = PaddedAttention(
-                q, KeyValue(k, v), query_lengths, key_lengths, mask.visible, bias
+                queries=q,
+                kv=KeyValue(k, v),
+                query_lengths=query_lengths[i],
+                key_lengths=key_lengths[i],
+                visible=mask.visible,
+                bias=None if mask.bias is None else mask.bias[..., : q.shape[1], : k.shape[1]],
             )
             outputs.append(self.attend_padded(tier))
         return mask.queries.pack(outputs)
 
     def attend_padded(self, tier: PaddedAttention) -> Array:
+        """Returns one tier's attention, as [sequences, queries, heads, head_dim]."""
         visible = jnp.arange(tier.kv.keys.shape[1]) < tier.key_lengths[:, None, None]
         if tier.visible is not None:
             visible &= tier.visible
@@ -93,17 +101,19 @@ class Backend:
     def attend_cached(
         self, queries: Array, kv: KVCache, visible: Array | None, bias: Array | None
     ) -> Array:
-        scores = self._dot(queries.swapaxes(1, 2), kv.keys, False, "float32")
+        """Returns the attention of [batch, queries, heads, head_dim], in that shape."""
+        scores = self._dot(queries.swapaxes(1, 2), kv.keys, dtype="float32")
         mask = 0.0 if visible is None else jnp.where(visible, 0.0, _MASKED)[:, None]
-        weights = self.softmax(scores, mask, jnp.zeros((1, 1, 1, 1)) if bias is None else bias)
-        return self._dot(weights, kv.values, False).swapaxes(1, 2)
+        bias = jnp.zeros((1, 1, 1, 1)) if bias is None else bias
+        weights = self.softmax(scores, mask, bias)
+        return self._dot(weights, kv.values).swapaxes(1, 2)
 
     def softmax(self, scores: Array, mask: Array | float, bias: Array) -> Array:
         return jax.nn.softmax(scores + (bias + mask))
 
-    def _dot(self, left: Array, right: Array, transpose_right: bool, dtype: str = "") -> Array:
-        operands = self.as_activation(left), self.as_activation(right)
-        return _dot(self, *operands, transpose_right, dtype or self.activation_dtype)
+    def _dot(self, left: Array, right: Array, dtype: str = "", transposed: bool = False) -> Array:
+        left, right = self.as_activation(left), self.as_activation(right)
+        return _dot(self, left, right, transposed, dtype or self.activation_dtype)
 
     def as_activation(self, x: Array) -> Array:
         """Rounds `x` if activations are in bfloat16. Its gradient is then rounded too."""
@@ -121,7 +131,8 @@ class Backend:
         """All-gathers a fully sharded kernel, after rounding it, which halves what is sent."""
         if not self.fully_sharded:
             return kernel
-        rounded = partitioning.constrain(self.as_activation(kernel), self.mesh, axes, True)
+        rounded = self.as_activation(kernel)
+        rounded = partitioning.constrain(rounded, self.mesh, axes, fully_sharded=True)
         return partitioning.constrain(rounded, self.mesh, axes)
 
     @staticmethod
@@ -179,7 +190,8 @@ def _dot_forward(
     backend: Backend, left: Array, right: Array, transpose_right: bool, dtype: str
 ) -> tuple[Array, tuple[Array, Array]]:
     # An operand that was rounded beforehand has its layout, and a constraint would copy it.
-    left, right = (x if x.dtype == backend.dtype else _rounded(backend, x) for x in (left, right))
+    left = left if left.dtype == backend.dtype else _rounded(backend, left)
+    right = right if right.dtype == backend.dtype else _rounded(backend, right)
     return _dot_general(backend, left, right, transpose_right, dtype), (left, right)
 
 

@@ -1,7 +1,6 @@
 """What XLA's CPU kernels need to run fast: layouts, transposed kernels and small batches."""
 
 import dataclasses
-import functools
 import math
 import time
 from pathlib import Path
@@ -25,11 +24,15 @@ class CpuBackend(Backend):
     prefers_bfloat16_activations = False  # XLA would widen them again for every operation.
 
     def matmul(self, x: Array, kernel: Array | TransposedKernel, dtype: str = "") -> Array:
-        if isinstance(kernel, TransposedKernel) and math.prod(x.shape[:-1]) <= _FEW_ROWS:
-            # XLA repacks the right operand of every matmul, so that should be the small one.
-            swapped = functools.partial(super().matmul, kernel.value, dtype=dtype)
-            return over_rows(lambda rows: _row_major(swapped(TransposedKernel(rows))).T, x)
-        return super().matmul(x, kernel, dtype)
+        plain = super().matmul
+        if not isinstance(kernel, TransposedKernel) or math.prod(x.shape[:-1]) > _FEW_ROWS:
+            return plain(x, kernel, dtype)
+
+        # XLA repacks the right operand of every matmul, so that should be the small one.
+        def swapped(rows: Array) -> Array:
+            return _row_major(plain(kernel.value, TransposedKernel(rows), dtype)).T
+
+        return over_rows(swapped, x)
 
     def attend_cached(
         self, queries: Array, kv: KVCache, visible: Array | None, bias: Array | None

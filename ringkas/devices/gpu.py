@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -44,8 +44,9 @@ class GpuBackend(Backend):
         return 1 if self.fused_attention else super().max_tiers
 
     def attend_padded(self, tier: PaddedAttention) -> Array:
-        _, length, _, head_dim = tier.queries.shape
-        is_supported = head_dim == _HEAD_DIM and length % 2 == tier.kv.keys.shape[1] % 2 == 0
+        _, queries, _, head_dim = tier.queries.shape
+        keys = tier.kv.keys.shape[1]
+        is_supported = head_dim == _HEAD_DIM and queries % 2 == 0 and keys % 2 == 0
         # A mask would become a bias as large as the scores. Only short targets have one.
         if not (self.fused_attention and is_supported and tier.visible is None):
             return super().attend_padded(tier)
@@ -65,7 +66,8 @@ class GpuBackend(Backend):
 def _fused_attention(tier: PaddedAttention) -> Array:
     return jax.nn.dot_product_attention(
         tier.queries,
-        *tier.kv,
+        tier.kv.keys,
+        tier.kv.values,
         bias=None if tier.bias is None else tier.bias.astype(tier.queries.dtype),
         scale=1.0,
         query_seq_lengths=tier.query_lengths,
@@ -81,7 +83,8 @@ def _fused_kernel_works() -> bool:
     try:
         actual = _check_results(GpuBackend("bfloat16", "bfloat16", fused_attention=True))
     except Exception as error:  # Drivers, cuDNN and XLA each fail in ways of their own.
-        problem = f"failed ({str(error).partition(chr(10))[0][:200]})"
+        first_line = str(error).partition("\n")[0]
+        problem = f"failed ({first_line[:200]})"
     else:
         pairs = zip(actual, expected, strict=True)
         if all(np.abs(a - b).max() <= _TOLERANCE * np.abs(b).max() for a, b in pairs):
@@ -99,25 +102,29 @@ def _check_results(backend: Backend) -> list[np.ndarray]:
     """Returns outputs and gradients of self-attention with a bias and of cross-attention."""
     random, heads = np.random.default_rng(0), 2
 
-    def activation(length: int) -> np.ndarray:
+    def activation(length: int) -> Any:
         return random.normal(0, 0.5, (3, length, heads, _HEAD_DIM)).astype(jnp.bfloat16)
 
     def packing(*lengths: int) -> Packing:
         return Packing.of_mask(jnp.arange(max(lengths)) < jnp.array(lengths)[:, None])
 
-    def attend(queries: Array, decoder: Array, kv: KeyValue, bias: Array) -> tuple[Array, Array]:
+    def attend(encoder: Array, decoder: Array, kv: KeyValue, bias: Array) -> tuple[Array, Array]:
         source, target = packing(144, 77, 5), packing(3, 20, 11)
         return (
-            backend.attend(queries, kv, AttentionMask(source, source, bias=bias)),
+            backend.attend(encoder, kv, AttentionMask(source, source, bias=bias)),
             backend.attend(decoder, kv, AttentionMask(target, source)),
         )
 
     @jax.jit
-    def results(inputs: tuple, upstream: tuple) -> tuple:
-        outputs, backward = jax.vjp(attend, *inputs)
+    def results(encoder: Array, decoder: Array, kv: KeyValue, bias: Array, upstream: Any) -> Any:
+        outputs, backward = jax.vjp(attend, encoder, decoder, kv, bias)
         return outputs, backward(upstream)
 
-    bias = random.normal(size=(1, heads, 144, 144)).astype(np.float32)
-    inputs = activation(144), activation(20), jax.tree.map(activation, KeyValue(144, 144)), bias  # type: ignore[arg-type]
-    leaves = jax.tree.leaves(results(inputs, (activation(144), activation(20))))
-    return [np.asarray(x, np.float32) for x in leaves]
+    arrays = results(
+        bias=random.normal(size=(1, heads, 144, 144)).astype(np.float32),
+        encoder=activation(144),
+        decoder=activation(20),
+        kv=KeyValue(activation(144), activation(144)),
+        upstream=(activation(144), activation(20)),
+    )
+    return [np.asarray(x, np.float32) for x in jax.tree.leaves(arrays)]

@@ -27,7 +27,8 @@ def join_cluster(address: str | None, count: int | None, index: int | None) -> I
     jax.config.update("jax_enable_preemption_service", False)
     # Only process 0 writes the compilation cache. If it alone finds a program there, the other
     # GPU hosts would wait forever for its share of the autotuning.
-    if "xla_gpu_shard_autotuning" not in (flags := os.environ.get("XLA_FLAGS", "")):
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "xla_gpu_shard_autotuning" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_shard_autotuning=false".lstrip()
     try:
         jax.distributed.initialize(address, count, index, **_options(address, count, index))

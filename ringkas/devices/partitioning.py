@@ -43,8 +43,12 @@ def partition_spec(
 ) -> PartitionSpec:
     """Maps logical axes to the mesh's. An axis whose size does not divide stays whole."""
     rules = _FULLY_SHARDED_RULES if fully_sharded else _RULES
-    wanted = zip((rules.get(name or "") for name in axes), shape, strict=True)
-    return PartitionSpec(*(x if x and size % mesh.shape[x] == 0 else None for x, size in wanted))
+    spec = []
+    for name, size in zip(axes, shape, strict=True):
+        mesh_axis = rules.get(name or "")
+        divides = mesh_axis is not None and size % mesh.shape[mesh_axis] == 0
+        spec.append(mesh_axis if divides else None)
+    return PartitionSpec(*spec)
 
 
 def logical_to_mesh(boxed: Any, mesh: Mesh, fully_sharded: bool) -> Any:
@@ -82,10 +86,12 @@ def device_sharding(mesh: Mesh) -> NamedSharding:
 
 def constrain_batch(tree: Any, mesh: Mesh) -> Any:
     """Under jit, shards each array's batch over the data axis, and a cache's heads over model."""
-    axes = "batch", "heads", "", ""
-    return jax.tree.map(
-        lambda x: constrain(x, mesh, axes if x.ndim == 4 else ("batch", "", "")[: x.ndim]), tree
-    )
+
+    def shard(x: jax.Array) -> jax.Array:
+        axes = ("batch", "heads", "", "") if x.ndim == 4 else ("batch", "", "")
+        return constrain(x, mesh, axes[: x.ndim])
+
+    return jax.tree.map(shard, tree)
 
 
 def abstract(shapes: Any, shardings: Any) -> Any:

@@ -41,7 +41,8 @@ def measured_flops(
     multiply = jax.jit(lambda x: matmul(x, x))
 
     def fastest(x: Array) -> float:
-        return min(timeit.repeat(lambda: multiply(x).block_until_ready(), "", clock, 5, 1))
+        timer = timeit.Timer(lambda: multiply(x).block_until_ready(), timer=clock)
+        return min(timer.repeat(repeat=5, number=1))
 
     size, seconds = 512, 0.0
     while seconds < _LONG_ENOUGH:

@@ -28,9 +28,10 @@ class BartConfig(TransformerConfig):
             position_offset=2,
             scale_embeddings=self.scale_embeddings,
         )
-        return encoder, dataclasses.replace(
+        decoder = dataclasses.replace(
             encoder,
             num_heads=self.decoder_heads,
             mlp_dim=self.decoder_mlp_dim,
             num_layers=self.num_decoder_layers,
         )
+        return encoder, decoder

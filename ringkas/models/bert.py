@@ -33,7 +33,8 @@ class BertConfig(TransformerConfig):
             token_types=self.token_types,
             drop_attention=True,
         )
-        return encoder, self.as_mbart().stacks()[1]
+        _, decoder = self.as_mbart().stacks()
+        return encoder, decoder
 
     def as_mbart(self) -> BartConfig:
         """Returns the config of an mBART with this decoder.

@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -41,15 +41,15 @@ class Dropout:
 
     @classmethod
     def create(cls, key: Array, rate: float, numbers: Array, packing: Packing) -> "Dropout":
-        """`numbers`, [batch, sequences], tells the articles of a step apart."""
+        """Returns the dropout of packed rows. `numbers`, [batch, sequences], tells them apart."""
         if rate == 0:
             return cls()
-        sequence = jnp.cumsum(packing.positions == 0, 1) - 1
-        number = jnp.take_along_axis(numbers, sequence, 1, mode="clip").astype(jnp.uint32)
+        sequence = jnp.cumsum(packing.positions == 0, axis=1) - 1
+        number = jnp.take_along_axis(numbers, sequence, axis=1, mode="clip").astype(jnp.uint32)
         first, second = jax.random.bits(key, (2,), jnp.uint32)
-        return cls(
-            _hash(_hash(number ^ first) + packing.positions.astype(jnp.uint32)) ^ second, rate
-        )
+        article_seeds = _hash(number ^ first)
+        token_seeds = _hash(article_seeds + packing.positions.astype(jnp.uint32))
+        return cls(token_seeds ^ second, rate)
 
     def at(self, *site: str) -> "Dropout":
         """Returns a dropout whose masks are independent of any other site's."""
@@ -60,7 +60,8 @@ class Dropout:
 
     def __call__(self, x: Array, *site: str) -> Array:
         """Drops features of [batch, tokens, features, ...]. Any further axis shares the mask."""
-        if (seeds := self.at(*site).seeds) is None:
+        seeds = self.at(*site).seeds
+        if seeds is None:
             return x
         features = jnp.arange(x.shape[2], dtype=jnp.uint32) * np.uint32(0x9E3779B9)
         keep = _hash(seeds[..., None] + features) >= np.uint32(self.rate * 2**32)
@@ -90,25 +91,30 @@ def call_layer(layer: nn.Module, remat: bool, dropout: Dropout, *args: Any) -> A
 def _apply_layer(layer: nn.Module, remat: bool, *args: Any) -> Any:
     # The dense matmuls are nearly all of a layer's arithmetic, so their results are kept.
     policy = jax.checkpoint_policies.save_only_these_names(_DENSE_OUTPUT)
-    return (jax.checkpoint(layer.apply, policy=policy) if remat else layer.apply)(*args)
+    apply = jax.checkpoint(layer.apply, policy=policy) if remat else layer.apply
+    return apply(*args)
 
 
-def param_with_axes(module: nn.Module, name: str, init: Callable[..., Array], **axes: int) -> Any:
+def param_with_axes(module: nn.Module, name: str, init: Callable, axes: Mapping[str, int]) -> Any:
     """Returns a parameter, declared by the logical names and the sizes of its axes."""
     if not module.is_initializing():  # `param` would trace `init` again, to check the shape.
         return module.get_variable("params", name)
-    return module.param(name, nn.with_logical_partitioning(init, tuple(axes)), tuple(axes.values()))
+    boxed_init = nn.with_logical_partitioning(init, names=tuple(axes))
+    return module.param(name, boxed_init, tuple(axes.values()))
 
 
 def _adapter(module: nn.Module) -> list[Array]:
     """Returns the two factors beside the module's matrix, or nothing if it has no adapter."""
-    names = FACTORS if module.has_variable("params", FACTORS[0]) else ()
-    return [jnp.asarray(module.get_variable("params", name)) for name in names]
+    if not module.has_variable("params", FACTORS[0]):
+        return []
+    return [jnp.asarray(module.get_variable("params", name)) for name in FACTORS]
 
 
 class Dense(nn.Module):
+    """Maps [batch, tokens, in] to [batch, tokens, features]."""
+
     features: int
-    axes: tuple[str, str]
+    axes: tuple[str, str]  # The logical names of the kernel's.
     backend: Backend
     use_bias: bool = False
     init_variance: float = 1.0  # Times 1 / fan-in.
@@ -116,16 +122,19 @@ class Dense(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
+        backend = self.backend
+        in_axis, out_axis = self.axes
         init = nn.initializers.variance_scaling(self.init_variance, "fan_in", "normal")
-        inputs, outputs = {self.axes[0]: x.shape[-1]}, {self.axes[1]: self.features}
-        kernel = param_with_axes(self, "kernel", init, **inputs, **outputs)
-        y = self.backend.matmul(x, self.backend.gather(kernel, self.axes), self.dtype)
+        sizes = {in_axis: x.shape[-1], out_axis: self.features}
+        kernel = param_with_axes(self, "kernel", init, sizes)
+        y = backend.matmul(x, backend.gather(kernel, self.axes), self.dtype)
         if factors := _adapter(self):
-            y += self.backend.matmul(self.backend.matmul(x, factors[0]), factors[1], self.dtype)
+            down, up = factors
+            y += backend.matmul(backend.matmul(x, down), up, self.dtype)
         if self.use_bias:
-            bias = param_with_axes(self, "bias", nn.initializers.zeros, **outputs)
+            bias = param_with_axes(self, "bias", nn.initializers.zeros, {out_axis: self.features})
             y = over_rows(lambda rows: rows + bias, y).astype(y.dtype)
-        return checkpoint_name(self.backend.shard(y, self.axes[1]), _DENSE_OUTPUT)
+        return checkpoint_name(backend.shard(y, out_axis), _DENSE_OUTPUT)
 
     @staticmethod
     def is_kernel(path: Path) -> bool:
@@ -139,11 +148,12 @@ class Embed(nn.Module):
     init_stddev: float = 1.0
 
     def setup(self) -> None:
-        init, rows = nn.initializers.normal(self.init_stddev), {self.axis: self.num_embeddings}
-        table = param_with_axes(self, "embedding", init, **rows, embed=self.features)
-        self.embedding = jnp.asarray(table)
+        init = nn.initializers.normal(self.init_stddev)
+        sizes = {self.axis: self.num_embeddings, "embed": self.features}
+        self.embedding = jnp.asarray(param_with_axes(self, "embedding", init, sizes))
 
     def __call__(self, ids: Array) -> Array:
+        """Maps [batch, tokens] to [batch, tokens, features]."""
         embedded = self.embedding[ids]
         if factors := _adapter(self):
             rows, changes = factors
@@ -174,12 +184,13 @@ class Attention(nn.Module):
     scale_scores: bool = True  # T5 folds the scale into the queries' initial weights.
 
     def setup(self) -> None:
-        width, axes = self.num_heads * self.head_dim, ("embed", "heads")
-        variance = 1.0 if self.scale_scores else 1 / self.head_dim
-        self.query = Dense(width, axes, self.backend, self.use_bias, variance)
-        self.key = Dense(width, axes, self.backend, self.use_bias)
-        self.value = Dense(width, axes, self.backend, self.use_bias)
-        self.out = Dense(self.embed_dim, ("heads", "embed"), self.backend, self.use_bias)
+        dense = functools.partial(Dense, backend=self.backend, use_bias=self.use_bias)
+        width = self.num_heads * self.head_dim
+        query_variance = 1.0 if self.scale_scores else 1 / self.head_dim
+        self.query = dense(width, axes=("embed", "heads"), init_variance=query_variance)
+        self.key = dense(width, axes=("embed", "heads"))
+        self.value = dense(width, axes=("embed", "heads"))
+        self.out = dense(self.embed_dim, axes=("heads", "embed"))
 
     def project_kv(self, x: Array, dropout: Dropout) -> KeyValue:
         """Returns the keys and values of [batch, tokens, embed].
@@ -187,15 +198,17 @@ class Attention(nn.Module):
         As in T5X, a head's queries share one dropout mask over the keys. That equals dropping
         values, so a fused attention kernel needs no dropout of its own.
         """
-        keys, values = self._split_heads(self.key(x)), self._split_heads(self.value(x))
+        keys = self._split_heads(self.key(x))
+        values = self._split_heads(self.value(x))
         return KeyValue(keys, dropout(values, *self.path))
 
     def __call__(self, x: Array, kv: KeyValue | KVCache, mask: AttentionMask) -> Array:
-        """Attends from [batch, tokens, embed]."""
+        """Attends from [batch, tokens, embed], and returns that shape."""
         queries = self._split_heads(self.query(x))
         if self.scale_scores:
             queries *= self.head_dim**-0.5
-        return self.out(self.backend.attend(queries, kv, mask).reshape(*x.shape[:2], -1))
+        attended = self.backend.attend(queries, kv, mask)
+        return self.out(attended.reshape(*x.shape[:2], -1))
 
     def _split_heads(self, x: Array) -> Array:
         return x.reshape(*x.shape[:2], self.num_heads, self.head_dim)

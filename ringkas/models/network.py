@@ -1,16 +1,15 @@
 """What training and decoding need of a sequence-to-sequence network, whatever its family."""
 
-import dataclasses
-import fnmatch
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import traverse_util
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 from jax.sharding import Mesh
 
@@ -45,14 +44,25 @@ class DecoderMask(NamedTuple):
     @classmethod
     def causal(cls, positions: Array, targets: Packing, sources: Packing) -> "DecoderMask":
         """Returns the mask for teacher forcing. A new target starts wherever `positions` is 0."""
-        (padded,) = targets.unpack(positions)
-        index = jnp.arange(padded.shape[1])
-        distances = (index - index[:, None])[None]
-        visible = (distances <= 0) & (-distances <= padded[:, :, None])
+        (padded_positions,) = targets.unpack(positions)
+        length = padded_positions.shape[1]
+        distances = relative_positions(length)
+        # A query sees no later key, and none from before its own target's start.
+        visible = (distances <= 0) & (-distances <= padded_positions[:, :, None])
         # Cross-attention takes the targets in the sources' tiers, all at the one padded length.
-        tiers = tuple(tier._replace(length=len(index)) for tier in sources.tiers)
-        cross = AttentionMask(dataclasses.replace(targets, tiers=tiers), sources)
-        return cls(positions, distances, AttentionMask(targets, targets, visible), cross)
+        tiers = tuple(tier._replace(length=length) for tier in sources.tiers)
+        return cls(
+            positions=positions,
+            distances=distances,
+            self_attention=AttentionMask(queries=targets, keys=targets, visible=visible),
+            cross_attention=AttentionMask(queries=replace(targets, tiers=tiers), keys=sources),
+        )
+
+
+def relative_positions(length: int) -> Array:
+    """Returns [1, queries, keys]: each key's position minus each query's, in one sequence."""
+    index = jnp.arange(length)
+    return (index - index[:, None])[None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,13 +100,14 @@ class NetworkConfig:
         return self.network_class()(self, backend, remat)
 
     def group_of(self, path: Path) -> str:
-        name, groups = "/".join(path), self.param_groups.items()
-        return next(group for group, glob in groups if fnmatch.fnmatchcase(name, glob))
+        """Returns the group of the parameter at `path`."""
+        name = "/".join(path)
+        return next(group for group, glob in self.param_groups.items() if fnmatchcase(name, glob))
 
     def select(self, params: Params, *groups: str) -> Params:
         """Returns the part of the parameter tree that belongs to these groups."""
-        flat = traverse_util.flatten_dict(params).items()
-        return traverse_util.unflatten_dict({k: v for k, v in flat if self.group_of(k) in groups})
+        flat = flatten_dict(params)
+        return unflatten_dict({path: flat[path] for path in flat if self.group_of(path) in groups})
 
     def check_lengths(self, lengths: Mapping[str, int]) -> None:
         if self.max_length and max(lengths.values()) > self.max_length:
@@ -149,11 +160,13 @@ class Network(nn.Module):
         encoded = self.encode(source, source_packing, source_dropout)
         kv = self.cross_attention_kv(encoded, source_dropout)
         mask = DecoderMask.causal(positions, target_packing, source_packing)
-        return self.decode(tokens, mask, kv, None, target_dropout)[0]
+        decoded, _ = self.decode(tokens, mask, kv, dropout=target_dropout)
+        return decoded
 
     def __call__(self, source: Array, source_mask: Array, tokens: Array, positions: Array) -> Array:
-        """Returns the logits for a padded batch with one article in each row."""
-        sources, targets = map(Packing.of_mask, (source_mask, jnp.ones(tokens.shape, bool)))
+        """Returns [batch, tokens, vocab] logits for a padded batch, one article in each row."""
+        sources = Packing.of_mask(source_mask)
+        targets = Packing.of_mask(jnp.ones(tokens.shape, bool))
         return self.logits(self.teacher_forced(source, sources, tokens, positions, targets))
 
 
@@ -181,4 +194,5 @@ def _traced_shapes(config: NetworkConfig) -> Params:
 
 def _init_boxed(network: Network, key: Array) -> Params:
     tokens = jnp.zeros((1, 1), jnp.int32)
-    return network.init(key, tokens, tokens == 0, tokens, tokens)["params"]
+    variables = network.init(key, tokens, source_mask=tokens == 0, tokens=tokens, positions=tokens)
+    return variables["params"]

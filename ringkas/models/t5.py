@@ -24,7 +24,7 @@ from ringkas.models.layers import (
     call_layer,
     param_with_axes,
 )
-from ringkas.models.network import Cache, DecoderMask, Network, NetworkConfig
+from ringkas.models.network import Cache, DecoderMask, Network, NetworkConfig, relative_positions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +66,11 @@ class RMSNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        scale = param_with_axes(self, "scale", nn.initializers.ones, norm=x.shape[-1])
+        scale = param_with_axes(self, "scale", nn.initializers.ones, {"norm": x.shape[-1]})
 
         def norm(rows: Array) -> Array:
-            return rows * lax.rsqrt(jnp.mean(rows * rows, -1, keepdims=True) + self.epsilon) * scale
+            mean_square = jnp.mean(rows * rows, axis=-1, keepdims=True)
+            return rows * lax.rsqrt(mean_square + self.epsilon) * scale
 
         return over_rows(norm, x)
 
@@ -84,7 +85,7 @@ class RelativeBias(nn.Module):
         config = self.config
         init = nn.initializers.normal(config.embed_dim**-0.5)
         sizes = {"bias_heads": config.num_heads, "buckets": config.num_buckets}
-        table = param_with_axes(self, "rel_embedding", init, **sizes)
+        table = param_with_axes(self, "rel_embedding", init, sizes)
         limit = config.max_distance
         buckets = jnp.asarray(self._buckets())[jnp.clip(distances, -limit, limit) + limit]
         # A look-up's gradient would be a slow scatter.
@@ -95,14 +96,17 @@ class RelativeBias(nn.Module):
         """Returns each relative position's bucket: exact when near, logarithmic when far."""
         limit = self.config.max_distance
         relative = np.arange(-limit, limit + 1)
-        count = self.config.num_buckets // (2 if self.bidirectional else 1)
-        distance = np.abs(relative) if self.bidirectional else np.maximum(-relative, 0)
+        if self.bidirectional:  # Half of the buckets are for later keys.
+            count, distance = self.config.num_buckets // 2, np.abs(relative)
+            offset = count * (relative > 0)
+        else:
+            count, distance = self.config.num_buckets, np.maximum(-relative, 0)
+            offset = 0
         exact = count // 2
         # Powers of two lie on the buckets' edges, where rounding must not push them down.
         far = np.log(np.maximum(distance, 1) / exact) / math.log(limit / exact) + 1e-9
         wide = np.minimum(exact + (far * (count - exact)).astype(int), count - 1)
-        side = count * (relative > 0) if self.bidirectional else 0
-        return np.where(distance < exact, distance, wide) + side
+        return np.where(distance < exact, distance, wide) + offset
 
 
 class Mlp(nn.Module):
@@ -124,7 +128,9 @@ class Mlp(nn.Module):
             return dropout(y, *self.path).astype(first.dtype)
 
         wo = Dense(config.embed_dim, ("mlp", "embed"), self.backend, name="wo")
-        return wo(hidden(wi("wi_0"), wi("wi_1")) if config.gated else hidden(wi("wi")))
+        if config.gated:
+            return wo(hidden(wi("wi_0"), wi("wi_1")))
+        return wo(hidden(wi("wi")))
 
 
 def _attention(config: T5Config, backend: Backend) -> Attention:
@@ -145,8 +151,11 @@ class EncoderLayer(nn.Module):
 
     def __call__(self, dropout: Dropout, x: Array, mask: AttentionMask) -> Array:
         y = self.pre_attention_layer_norm(x)
-        x += dropout(self.attention(y, self.attention.project_kv(y, dropout), mask), "self_output")
-        return x + dropout(self.mlp(self.pre_mlp_layer_norm(x), dropout), "mlp_output")
+        kv = self.attention.project_kv(y, dropout)
+        x += dropout(self.attention(y, kv, mask), "self_output")
+
+        y = self.pre_mlp_layer_norm(x)
+        return x + dropout(self.mlp(y, dropout), "mlp_output")
 
 
 class DecoderLayer(nn.Module):
@@ -171,12 +180,18 @@ class DecoderLayer(nn.Module):
     ) -> tuple[Array, KVCache | None]:
         y = self.pre_self_attention_layer_norm(x)
         kv = self.self_attention.project_kv(y, dropout)
-        cache = cache and cache.update(kv, mask.cache_index)
-        x += dropout(self.self_attention(y, cache or kv, mask.self_attention), "self_output")
+        if cache is not None:
+            cache = cache.update(kv, mask.cache_index)
+        y = self.self_attention(y, cache or kv, mask.self_attention)
+        x += dropout(y, "self_output")
+
         y = self.pre_cross_attention_layer_norm(x)
         y = self.encoder_decoder_attention(y, source, mask.cross_attention)
         x += dropout(y, "cross_output")
-        return x + dropout(self.mlp(self.pre_mlp_layer_norm(x), dropout), "mlp_output"), cache
+
+        y = self.pre_mlp_layer_norm(x)
+        x += dropout(self.mlp(y, dropout), "mlp_output")
+        return x, cache
 
 
 class Encoder(nn.Module):
@@ -186,9 +201,9 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, packing: Packing, dropout: Dropout) -> Array:
-        index = jnp.arange(packing.tiers[0].length)
-        bias = RelativeBias(self.config, True, name="relpos_bias")((index - index[:, None])[None])
-        mask = AttentionMask(packing, packing, bias=bias)
+        distances = relative_positions(packing.tiers[0].length)
+        bias = RelativeBias(self.config, bidirectional=True, name="relpos_bias")(distances)
+        mask = AttentionMask(queries=packing, keys=packing, bias=bias)
         x = dropout(self.backend.shard(x), *self.path, "input")
         for number in range(self.config.num_encoder_layers):
             layer = EncoderLayer(self.config, self.backend, name=f"layers_{number}")
@@ -204,7 +219,7 @@ class Decoder(nn.Module):
 
     def setup(self) -> None:
         config, backend = self.config, self.backend
-        self.relpos_bias = RelativeBias(config, False)
+        self.relpos_bias = RelativeBias(config, bidirectional=False)
         self.layers = [DecoderLayer(config, backend) for _ in range(config.num_decoder_layers)]
         self.decoder_norm = RMSNorm(config.norm_epsilon)
         if not config.tie_embeddings:
@@ -219,15 +234,16 @@ class Decoder(nn.Module):
         cache: Cache | None,
         dropout: Dropout,
     ) -> tuple[Array, Cache]:
-        bias = self.relpos_bias(mask.distances)
-        mask = mask._replace(self_attention=mask.self_attention._replace(bias=bias))
+        biased = mask.self_attention._replace(bias=self.relpos_bias(mask.distances))
+        mask = mask._replace(self_attention=biased)
         x = dropout(self.backend.shard(x), *self.path, "input")
         new_cache = []
         for number, layer in enumerate(self.layers):
             past = cache[number] if cache else None
             x, past = call_layer(layer, self.remat, dropout, x, mask, source[number], past)
             new_cache.append(past)
-        return dropout(self.decoder_norm(x), *self.path, "output"), tuple(new_cache)
+        x = dropout(self.decoder_norm(x), *self.path, "output")
+        return x, tuple(new_cache)
 
 
 class T5(Network):

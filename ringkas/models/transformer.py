@@ -1,5 +1,6 @@
 """The Transformer with biases, LayerNorm and learned positions, which BART and BERT are made of."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -96,13 +97,22 @@ class Layer(nn.Module):
 
     def setup(self) -> None:
         config, width = self.config, self.config.embed_dim
-        sizes = width, config.num_heads, width // config.num_heads, self.backend
-        self.attention, self.attention_norm = Attention(*sizes, use_bias=True), _norm(config)
+        attention = functools.partial(
+            Attention,
+            embed_dim=width,
+            num_heads=config.num_heads,
+            head_dim=width // config.num_heads,
+            backend=self.backend,
+            use_bias=True,
+        )
+        dense = functools.partial(Dense, backend=self.backend, use_bias=True)
+        self.attention = attention()
+        self.attention_norm = _norm(config)
         # The explicit names are the ones that checkpoints store.
-        self.cross_attention = Attention(*sizes, use_bias=True, name="reading")
+        self.cross_attention = attention(name="reading")
         self.cross_attention_norm = _norm(config, name="reading_norm")
-        self.wi = Dense(config.mlp_dim, ("embed", "mlp"), self.backend, True, name="widen")
-        self.wo = Dense(width, ("mlp", "embed"), self.backend, True, name="narrow")
+        self.wi = dense(config.mlp_dim, axes=("embed", "mlp"), name="widen")
+        self.wo = dense(width, axes=("mlp", "embed"), name="narrow")
         self.mlp_norm = _norm(config)
 
     def __call__(
@@ -125,13 +135,20 @@ class Layer(nn.Module):
 
         y = pre_norm(x, self.attention_norm)
         kv = self.attention.project_kv(y, dropout if config.drop_attention else NO_DROPOUT)
-        cache = cache and cache.update(kv, cache_index)
+        if cache is not None:
+            cache = cache.update(kv, cache_index)
         x = residual(x, self.attention(y, cache or kv, mask), self.attention_norm)
+
         if source is not None:
-            y = self.cross_attention(pre_norm(x, self.cross_attention_norm), *source)
+            source_kv, source_mask = source
+            y = pre_norm(x, self.cross_attention_norm)
+            y = self.cross_attention(y, source_kv, source_mask)
             x = residual(x, y, self.cross_attention_norm)
-        hidden = ACTIVATIONS[config.activation](self.wi(pre_norm(x, self.mlp_norm)))
-        return residual(x, self.wo(hidden), self.mlp_norm), cache
+
+        y = pre_norm(x, self.mlp_norm)
+        y = ACTIVATIONS[config.activation](self.wi(y))
+        x = residual(x, self.wo(y), self.mlp_norm)
+        return x, cache
 
 
 class Stack(nn.Module):
@@ -153,7 +170,8 @@ class Stack(nn.Module):
         x += self.positions(positions + config.position_offset)
         if config.token_types:
             x += self.token_types.embedding[0]
-        return dropout(self.input_norm(self.backend.shard(x)), *self.path, "input")
+        x = self.input_norm(self.backend.shard(x))
+        return dropout(x, *self.path, "input")
 
     def final_norm(self, x: Array) -> Array:
         return self.output_norm(x) if self.config.pre_norm else x
@@ -174,13 +192,13 @@ class Transformer(Network):
     def hidden_states(
         self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT
     ) -> list[Array]:
-        """Returns the encoder's embedded input, and then each layer's output."""
-        mask = AttentionMask(packing, packing)
-        states = [
-            self.encoder.add_positions(self.token_embedder(tokens), packing.positions, dropout)
-        ]
+        """Returns the encoder's input and then each layer's output, as [batch, tokens, embed]."""
+        mask = AttentionMask(queries=packing, keys=packing)
+        x = self.encoder.add_positions(self.token_embedder(tokens), packing.positions, dropout)
+        states = [x]
         for layer in self.encoder.layers:
-            states.append(call_layer(layer, self.remat, dropout, states[-1], mask)[0])
+            x, _ = call_layer(layer, self.remat, dropout, x, mask)
+            states.append(x)
         return states
 
     def encode(self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT) -> Array:
@@ -201,9 +219,11 @@ class Transformer(Network):
         x = self.decoder.add_positions(self.token_embedder(tokens), mask.positions, dropout)
         new_cache = []
         for number, layer in enumerate(self.decoder.layers):
-            cross, past = (source[number], mask.cross_attention), cache[number] if cache else None
-            inputs = x, mask.self_attention, cross, past, mask.cache_index
-            x, past = call_layer(layer, self.remat, dropout, *inputs)
+            cross = source[number], mask.cross_attention
+            past = cache[number] if cache else None
+            x, past = call_layer(
+                layer, self.remat, dropout, x, mask.self_attention, cross, past, mask.cache_index
+            )
             new_cache.append(past)
         return self.decoder.final_norm(x), tuple(new_cache)
 

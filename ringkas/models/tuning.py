@@ -47,14 +47,16 @@ class Tuning:
         """Returns the trained factors. They start as no change to the network."""
         factors = {}
         for path, box in self._with_factors(config):
-            (rows, columns), module, count = box.value.shape, path[:-1], len(self.markers)
+            module = path[:-1]
+            rows, columns = box.value.shape
             if box.names[0] == "vocab":
-                factors[*module, _B] = jnp.zeros((count, columns))
+                factors[*module, _B] = jnp.zeros((len(self.markers), columns))
             elif box.names[1] == "vocab":
-                factors[*module, _A] = jnp.zeros((rows, count))
+                factors[*module, _A] = jnp.zeros((rows, len(self.markers)))
             else:
-                own = jax.random.fold_in(key, zlib.crc32("/".join(path).encode()) >> 1)
-                factors[*module, _A] = jax.random.normal(own, (rows, self.rank)) * rows**-0.5
+                salt = zlib.crc32("/".join(path).encode()) >> 1
+                normal = jax.random.normal(jax.random.fold_in(key, salt), (rows, self.rank))
+                factors[*module, _A] = normal * rows**-0.5
                 factors[*module, _B] = jnp.zeros((self.rank, columns))
         return unflatten_dict(factors)
 
@@ -62,34 +64,33 @@ class Tuning:
         """Returns the tree that the network trains with, in which the factors stay apart."""
         flat = flatten_dict(join(trained, frozen))
         for path, box in self._with_factors(config):
-            if "vocab" not in box.names:
-                flat[*path[:-1], _B] *= self.scale
-                continue
-            rows = jnp.array(self.markers)
-            if box.names[0] == "vocab":  # BERT's may have thousands, too many for a matrix.
-                flat[*path[:-1], _A] = rows
+            module = path[:-1]
+            if box.names[0] == "vocab":  # Ids, as BERT may have too many markers for a matrix.
+                flat[*module, _A] = jnp.array(self.markers)
+            elif box.names[1] == "vocab":
+                flat[*module, _B] = jax.nn.one_hot(jnp.array(self.markers), config.vocab_size)
             else:
-                flat[*path[:-1], _B] = jax.nn.one_hot(rows, config.vocab_size)
+                flat[*module, _B] *= self.scale
         return unflatten_dict(flat)
 
     def merge(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
         """Returns an ordinary network's parameters, with each adapter added to its matrix."""
         flat = flatten_dict(self.with_adapters(config, trained, frozen))
         for path, box in self._with_factors(config):
-            first, second = (flat.pop((*path[:-1], name)) for name in FACTORS)
+            module = path[:-1]
+            a, b = flat.pop((*module, _A)), flat.pop((*module, _B))
             if box.names[0] == "vocab":
-                flat[path] = jnp.asarray(flat[path]).at[first].add(second)
+                flat[path] = jnp.asarray(flat[path]).at[a].add(b)
             else:
-                flat[path] += jnp.dot(first, second, precision="highest")
+                flat[path] += jnp.dot(a, b, precision="highest")
         return unflatten_dict(flat)
 
     def _with_factors(self, config: NetworkConfig) -> Iterator[tuple[Path, nn.Partitioned]]:
+        """Yields the frozen matrices that have an adapter."""
         for path, box in flatten_dict(boxed_shapes(config.build())).items():
-            group = config.group_of(path)
-            if "vocab" in box.names:
-                if group in self.frozen:
-                    yield path, box
-            elif group in self.adapted and Dense.is_kernel(path):
+            groups = self.frozen if "vocab" in box.names else self.adapted
+            is_matrix = "vocab" in box.names or Dense.is_kernel(path)
+            if is_matrix and config.group_of(path) in groups:
                 yield path, box
 
 
@@ -104,6 +105,6 @@ def abstract_params(
     return join(trained, abstract(adapters, replicated(mesh))), frozen
 
 
-def join(*trees: Params) -> Params:
-    """Returns one tree with the leaves of all."""
-    return unflatten_dict({path: x for tree in trees for path, x in flatten_dict(tree).items()})
+def join(one: Params, other: Params) -> Params:
+    """Returns one tree with the leaves of both."""
+    return unflatten_dict(flatten_dict(one) | flatten_dict(other))

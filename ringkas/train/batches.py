@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from ringkas.devices.attention import Packing, Tier
-from ringkas.train.sampling import Examples, Sampler
+from ringkas.train.sampling import INDEX, LENGTHS, TASK, Examples, Sampler
 from ringkas.train.shapes import Layout, Shape, choose_shapes, deal_rows
 from ringkas.vocabulary.base import TARGET_MARKERS, Vocabulary
 
+# The loss groups: tokens that are not learned, those of one-target examples, and each field's.
 NO_LOSS, _PLAIN = 0, 1
 FIELD_GROUPS = {field: group for group, field in enumerate(TARGET_MARKERS, 2)}
 GROUPS = 2 + len(FIELD_GROUPS)
@@ -65,15 +66,17 @@ class Batches:
 
     def __call__(self, step: int, devices: np.ndarray | slice = slice(None)) -> Batch:
         """Returns these devices' rows of a step, counted from 0. It reads no other examples."""
-        draws, tasks = self.sampler.draws(step), self.sampler.tasks
-        for shape in self.shapes:
-            rows = deal_rows(draws[:, 2:], shape.microbatches * self._devices)
-            if shape.fits(draws[rows, 2:]).all():
+        draws = self.sampler.draws(step)
+        lengths = draws[:, LENGTHS]
+        for shape in self.shapes:  # The last one fits any batch.
+            rows = deal_rows(lengths, shape.microbatches * self._devices)
+            if shape.fits(lengths[rows]).all():
                 break
 
         def example(number: int) -> Example:
-            task, index = draws[number, :2]
-            return Example(*tasks[task].pair(index), tasks[task].summed, number)
+            task = self.sampler.tasks[draws[number, TASK]]
+            source, targets = task.pair(draws[number, INDEX])
+            return Example(source, targets, task.summed, number)
 
         own = rows.reshape(shape.microbatches, self._devices, -1)[:, devices]
         examples = [list(map(example, row)) for microbatch in own for row in microbatch]
@@ -81,50 +84,66 @@ class Batches:
 
 
 def make_batch(rows: Sequence[Sequence[Example]], shape: Shape, vocabulary: Vocabulary) -> Batch:
-    """Packs `rows`, which lists each microbatch's rows in turn.
-
-    The tokens of all one-target examples form one loss group. Where losses are summed, each field
-    is a group of its own.
-    """
-    source = np.full((len(rows), shape.source_tokens), vocabulary.pad_id, np.int32)
-    tokens = np.full((len(rows), shape.target_tokens), vocabulary.pad_id, np.int32)
-    labels, positions, groups = tokens.copy(), np.zeros_like(tokens), np.full_like(tokens, NO_LOSS)
-    by_marker = {i: FIELD_GROUPS[field] for field, i in vocabulary.target_marker_ids.items()}
-    fields, draws = groups.copy(), np.zeros((len(rows), GROUPS), np.int32)
+    """Packs `rows`, which lists each microbatch's rows in turn."""
+    source_lengths = np.array([[len(example.source) for example in row] for row in rows])
+    target_lengths = np.array([[len(example.targets) for example in row] for row in rows])
+    batch = _blank_rows(shape, source_lengths, target_lengths, vocabulary.pad_id)
     for row, examples in enumerate(rows):
-        sources, start = np.concatenate([each.source for each in examples]), 0
-        source[row, : len(sources)] = sources
-        for each in examples:
-            draws[row, [FIELD_GROUPS[field] for field in each.summed] or _PLAIN] += 1
-            for target in vocabulary.split_targets(each.targets.tolist()):
-                stop, forced = start + len(target), vocabulary.forced_prefix(target)
-                tokens[row, start:stop] = [vocabulary.start_id, *target[:-1]]
-                labels[row, start:stop], positions[row, start:stop] = target, range(len(target))
-                learned, start = slice(start + len(forced), stop), stop
-                fields[row, learned] = group = by_marker[forced[-1]] if forced else _PLAIN
-                groups[row, learned] = group if each.summed else _PLAIN
-    facts = [[(len(x.source), len(x.targets), x.number) for x in row] for row in rows]
-    source_lengths, target_lengths, numbers = np.moveaxis(np.array(facts, np.int32), -1, 0)
-    source_packing, target_packing = _packings(source_lengths, target_lengths, shape)
-    arrays = positions, labels, groups, fields, draws, numbers
-    batch = Batch(source, source_packing, tokens, target_packing, *arrays)
+        _fill_row(batch, row, examples, vocabulary)
     return jax.tree.map(lambda x: x.reshape(shape.microbatches, -1, x.shape[-1]), batch)
 
 
 def abstract_batch(shape: Shape, devices: int) -> Batch:
     """Returns a batch of `ShapeDtypeStruct`s, from which to compile a step."""
     empty = np.zeros((1, sum(tier.sequences for tier in shape.tiers)))
-    source, target = np.zeros(shape.source_tokens), np.zeros(shape.target_tokens)
-    source_packing, target_packing = _packings(empty, empty, shape)
-    arrays = target, target, target, target, np.zeros(GROUPS), empty
-    batch = Batch(source, source_packing, target, target_packing, *arrays)
+    row = _blank_rows(shape, source_lengths=empty, target_lengths=empty, pad_id=0)
     rows = shape.microbatches, devices
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*rows, x.shape[-1]), np.int32), batch)
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*rows, x.shape[-1]), x.dtype), row)
 
 
-def _packings(sources: np.ndarray, targets: np.ndarray, shape: Shape) -> tuple[Packing, Packing]:
-    one_tier = [Tier(targets.shape[1], shape.target_length)]
-    return (
-        Packing.of_lengths(sources, shape.source_tokens, shape.tiers),
-        Packing.of_lengths(targets, shape.target_tokens, one_tier),
+def _blank_rows(
+    shape: Shape, source_lengths: np.ndarray, target_lengths: np.ndarray, pad_id: int
+) -> Batch:
+    """Returns [rows, ...] of padding, with room for articles of these [rows, articles] lengths."""
+    rows, articles = source_lengths.shape
+    size = rows, shape.target_tokens
+    one_tier = [Tier(articles, shape.target_length)]
+    return Batch(
+        source=np.full((rows, shape.source_tokens), pad_id, np.int32),
+        source_packing=Packing.of_lengths(source_lengths, shape.source_tokens, shape.tiers),
+        tokens=np.full(size, pad_id, np.int32),
+        target_packing=Packing.of_lengths(target_lengths, shape.target_tokens, one_tier),
+        positions=np.zeros(size, np.int32),
+        labels=np.full(size, pad_id, np.int32),
+        groups=np.full(size, NO_LOSS, np.int32),
+        fields=np.full(size, NO_LOSS, np.int32),
+        group_draws=np.zeros((rows, GROUPS), np.int32),
+        numbers=np.zeros((rows, articles), np.int32),
     )
+
+
+def _fill_row(batch: Batch, row: int, examples: Sequence[Example], vocabulary: Vocabulary) -> None:
+    """Writes examples into a blank row.
+
+    The tokens of all one-target examples form one loss group. Where losses are summed, each field
+    is a group of its own.
+    """
+    sources = np.concatenate([example.source for example in examples])
+    batch.source[row, : len(sources)] = sources
+    batch.numbers[row] = [example.number for example in examples]
+    by_marker = {i: FIELD_GROUPS[field] for field, i in vocabulary.target_marker_ids.items()}
+    start = 0
+    for example in examples:
+        drawn_for = [FIELD_GROUPS[field] for field in example.summed] or _PLAIN
+        batch.group_draws[row, drawn_for] += 1
+        for target in vocabulary.split_targets(example.targets.tolist()):
+            stop = start + len(target)
+            batch.tokens[row, start:stop] = [vocabulary.start_id, *target[:-1]]
+            batch.labels[row, start:stop] = target
+            batch.positions[row, start:stop] = range(len(target))
+            forced = vocabulary.forced_prefix(target)
+            learned = slice(start + len(forced), stop)
+            group = by_marker[forced[-1]] if forced else _PLAIN
+            batch.fields[row, learned] = group
+            batch.groups[row, learned] = group if example.summed else _PLAIN
+            start = stop

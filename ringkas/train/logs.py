@@ -23,8 +23,8 @@ _EVENTS = "events.out.tfevents.{:010d}"
 class TrainingLog:
     def __init__(self, run: RunFolder, first_step: int, total_steps: int, peak: float) -> None:
         """Drops what was logged after `first_step`. `peak` is all the devices' FLOP/s."""
-        self._peak = peak
-        self._run, self._path, self._board = run, run.path / "metrics.jsonl", run.path / "train"
+        self._run, self._peak = run, peak
+        self._path, self._board = run.path / "metrics.jsonl", run.path / "train"
         if is_primary_host():
             with _failure_explained(run):
                 rewind_log(self._path, first_step)
@@ -49,12 +49,14 @@ class TrainingLog:
 
     def record(self, step: int, metrics: Mapping[str, float], *, write: bool) -> None:
         """Shows a step's metrics, and logs them if `write`. Its counts become rates."""
-        values, seconds = dict(metrics), time.perf_counter() - self._since
+        values = dict(metrics)
         self._tokens += values.pop("tokens")
         self._operations += values.pop("operations")
-        rate, share = self._tokens / seconds, self._operations / seconds / self._peak
+        seconds = time.perf_counter() - self._since
+        rate = self._tokens / seconds
+        share = self._operations / seconds / self._peak
         shown = f"loss {values['loss']:.3f}, {rate:,.0f} tokens/s, {share:.0%} utilised"
-        self._bar.set_postfix_str(shown, False)
+        self._bar.set_postfix_str(shown, refresh=False)
         self._bar.update()
         if write and is_primary_host():
             values |= {"tokens_per_second": round(rate, 1), "utilisation": float(f"{share:.3g}")}
@@ -129,7 +131,7 @@ def read_log(path: epath.Path) -> Iterator[dict[str, Any]]:
 def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
     """Returns a metric's value at each step that training evaluated on dev.
 
-    Only a step's first line counts: `eval` could once add another split's scores to this log.
+    Only a step's first line counts: a stored run may have another split's scores after it.
     """
     log = run.path / "inference_eval" / f"{run.spec.task}-metrics.jsonl"
     scores: dict[int, float | None] = {}
@@ -142,4 +144,5 @@ def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
 def rewind_log(path: epath.Path, step: int) -> None:
     """Drops a log's lines after `step`, which a restarted job will write again."""
     if path.exists():
-        write_text(path, "".join(f"{json.dumps(x)}\n" for x in read_log(path) if x["step"] <= step))
+        kept = [line for line in read_log(path) if line["step"] <= step]
+        write_text(path, "".join(json.dumps(line) + "\n" for line in kept))

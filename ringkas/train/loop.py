@@ -31,25 +31,26 @@ def train_loop(
     evaluate: Evaluate | None = None,
 ) -> TrainState:
     """Trains from `state.step` to the last step, which is always logged, saved and evaluated."""
-    training, first, last = trainer.training, int(state.step), trainer.total_steps
-    alone, rows, request = jax.process_count() == 1, trainer.own_rows(), StopRequest()
+    training = trainer.training
+    first, last = int(state.step), trainer.total_steps
+    rows = trainer.own_rows()
     peak = trainer.network.backend.peak_flops() * trainer.mesh.size
+    request = StopRequest()
+    alone = jax.process_count() == 1
 
     def due(step: int, period: int | None) -> bool:
         return bool(period and (step % period == 0 or step == last))
 
     def report(step: int, on_device: dict[str, Array], *, write: bool = False) -> int:
         """Logs a step. Returns the signal that any host had received when it began, or 0."""
-        metrics = {name: value.item() for name, value in jax.device_get(on_device).items()}
-        if not all(map(math.isfinite, metrics.values())):
-            raise UserError(
-                f"The loss or its gradient is not finite at step {step}, so training stopped; the "
-                "checkpoints before it are intact. Lower LEARNING_RATE, or set DTYPE=float32."
-            )
-        signal_number = metrics.pop("signal")
-        metrics = {name: x for name, x in metrics.items() if x != -1}  # Fields that the step lacks.
+        metrics = _fetch(on_device, step)
+        agreed = int(metrics.pop("signal"))
         log.record(step, metrics, write=write or step == 1 or due(step, training.log_period))
-        return signal_number
+        return agreed
+
+    def own_signal() -> int:
+        """Returns a signal that needs no agreement. Several hosts must stop at the same step."""
+        return request.signal_number if alone else 0
 
     def stops_early(step: int) -> bool:
         """Evaluates a saved step if that is due, and returns whether patience has run out."""
@@ -60,9 +61,10 @@ def train_loop(
             run.record_score(step, score)
             run.prune(training.keep_checkpoints)
         stale = run.record.evaluations_without_gain()
-        if stops := bool(training.patience and stale >= training.patience and step < last):
-            _logger.info("\nStopping early at step %d: %d evaluations with no gain.", step, stale)
-        return stops
+        if not training.patience or stale < training.patience or step >= last:
+            return False
+        _logger.info("\nStopping early at step %d: %d evaluations with no gain.", step, stale)
+        return True
 
     with (
         request.listening(),
@@ -83,23 +85,39 @@ def train_loop(
             if training.profile_step and step == training.profile_step + _TRACED_STEPS - 1:
                 jax.block_until_ready(state)
                 tracing.close()
+
             # Metrics are read a step late, so that the devices always have work queued.
             agreed = report(step - 1, pending) if pending else 0
-            signal_number = request.signal_number if alone else agreed
             pending = metrics
+            signal_number = own_signal() or agreed
             saver.check()
             evaluates = evaluate is not None and due(step, training.eval_period)
-            if signal_number or evaluates or due(step, training.checkpoint_period):
-                signal_number, pending = report(step, metrics, write=True) or signal_number, None
-                # Saved first: nothing that goes wrong in evaluation may cost the training.
-                saver.save(step, state._asdict())
-                if signal_number := signal_number or (request.signal_number if alone else 0):
-                    saver.wait()
-                    _logger.info("\nStopped, and saved step %d. The same command resumes.", step)
-                    stop(signal_number)
-                if stops_early(step):
-                    break
-                log.continue_from(step)
+            if not (signal_number or evaluates or due(step, training.checkpoint_period)):
+                continue
+
+            agreed = report(step, metrics, write=True)
+            pending = None
+            # Saved first: nothing that goes wrong in evaluation may cost the training.
+            saver.save(step, state._asdict())
+            signal_number = agreed or signal_number or own_signal()
+            if signal_number:
+                saver.wait()
+                _logger.info("\nStopped, and saved step %d. The same command resumes.", step)
+                stop(signal_number)
+            if stops_early(step):
+                break
+            log.continue_from(step)
     if not evaluate and run.record.best_step:
         run.write(run.record)  # An earlier job's best no longer holds.
     return state
+
+
+def _fetch(on_device: dict[str, Array], step: int) -> dict[str, float]:
+    """Returns a step's metrics, without the fields that it lacks. They must all be finite."""
+    metrics = {name: value.item() for name, value in jax.device_get(on_device).items()}
+    if not all(map(math.isfinite, metrics.values())):
+        raise UserError(
+            f"The loss or its gradient is not finite at step {step}, so training stopped; the "
+            "checkpoints before it are intact. Lower LEARNING_RATE, or set DTYPE=float32."
+        )
+    return {name: value for name, value in metrics.items() if value != -1}

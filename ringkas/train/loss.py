@@ -1,6 +1,7 @@
 """A batch's loss, and its gradient summed over microbatches."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ringkas.models.layers import Dropout
+from ringkas.models.layers import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
 from ringkas.train.batches import FIELD_GROUPS, GROUPS, Batch
 
@@ -17,11 +18,11 @@ from ringkas.train.batches import FIELD_GROUPS, GROUPS, Batch
 class _Targets(NamedTuple):
     decoded: Array  # [batch, tokens, embed]
     labels: Array  # [batch, tokens]
-    weights: Array
+    weights: Array  # [batch, tokens]
 
 
 _Losses = tuple[Array, Array]  # The weighted sum, and each token's loss, which has no gradient.
-_Loss = Callable[[Params, Array, Array, Array], _Losses]
+_Loss = Callable[[Params, _Targets], _Losses]
 
 
 def loss_and_gradients(
@@ -39,29 +40,38 @@ def loss_and_gradients(
     Tokens are weighted over the whole step, so the microbatches' sum needs no scaling. If
     `params` are only the trained ones, `complete` adds the others.
     """
-    weights, count = token_weights(batch, loss_weights or {}), len(batch.source)
+    weights = token_weights(batch, loss_weights or {})
 
     def microbatch(index: Array | int) -> tuple[Array, Params, Array]:
-        rows, own = jax.tree.map(lambda x: jnp.asarray(x)[index], (batch, weights))
-        sides = zip(jax.random.split(key), (rows.source_packing, rows.target_packing), strict=True)
-        dropouts = [Dropout.create(k, dropout_rate, rows.numbers, packing) for k, packing in sides]
-        given: Any = network, rows, own, label_smoothing, *dropouts
-        differentiated = jax.value_and_grad(lambda x: _loss(complete(x), *given), has_aux=True)
-        (loss, of_tokens), gradients = differentiated(params)
+        rows, row_weights = jax.tree.map(lambda x: jnp.asarray(x)[index], (batch, weights))
+        source_key, target_key = jax.random.split(key)
+        source_dropout = Dropout.create(source_key, dropout_rate, rows.numbers, rows.source_packing)
+        target_dropout = Dropout.create(target_key, dropout_rate, rows.numbers, rows.target_packing)
+
+        def loss_of(trained: Params) -> _Losses:
+            whole = complete(trained)
+            return microbatch_loss(
+                whole, network, rows, row_weights, label_smoothing, source_dropout, target_dropout
+            )
+
+        (loss, of_tokens), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
         return loss, gradients, _group_sums(rows.fields, of_tokens)
 
     def add(index: Array, sums: Any) -> Any:
         return jax.tree.map(jnp.add, sums, microbatch(index))
 
-    zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, params), jnp.zeros(GROUPS)
-    loss, gradients, sums = microbatch(0) if count == 1 else lax.fori_loop(0, count, add, zeros)
+    if len(batch.source) == 1:
+        loss, gradients, field_sums = microbatch(0)
+    else:
+        zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, params), jnp.zeros(GROUPS)
+        loss, gradients, field_sums = lax.fori_loop(0, len(batch.source), add, zeros)
     sizes = _group_sums(batch.fields, 1)
-    means = jnp.where(sizes > 0, sums / jnp.maximum(sizes, 1), -1)
+    means = jnp.where(sizes > 0, field_sums / jnp.maximum(sizes, 1), -1)
     return loss, gradients, {field: means[group] for field, group in FIELD_GROUPS.items()}
 
 
 def token_weights(batch: Batch, loss_weights: Mapping[str, float]) -> Array:
-    """Returns weights that make the loss a sum of the groups' means.
+    """Returns [microbatches, devices, tokens] weights that make the loss a sum of groups' means.
 
     Each mean counts by the share of the step's articles whose task has that group. So a mixture's
     rates weight its loss, and in a single multi-task every field counts in full, or as
@@ -69,8 +79,10 @@ def token_weights(batch: Batch, loss_weights: Mapping[str, float]) -> Array:
     """
     shares = batch.group_draws.sum((0, 1)) / batch.numbers.size
     scales = np.ones(GROUPS, np.float32)
-    scales[[FIELD_GROUPS[field] for field in loss_weights]] = list(loss_weights.values())
-    return (shares * scales / jnp.maximum(_group_sums(batch.groups, 1), 1))[batch.groups]
+    for field, weight in loss_weights.items():
+        scales[FIELD_GROUPS[field]] = weight
+    by_group = shares * scales / jnp.maximum(_group_sums(batch.groups, 1), 1)
+    return by_group[batch.groups]
 
 
 def _group_sums(groups: Array, values: Array | int) -> Array:
@@ -79,26 +91,25 @@ def _group_sums(groups: Array, values: Array | int) -> Array:
     return jnp.where(members, jnp.ravel(values), 0).sum(-1)
 
 
-def token_losses(params: Params, network: Network, rows: Batch) -> Array:
-    """Returns each token's cross-entropy in one microbatch, without dropout or smoothing."""
-    inputs = rows.source, rows.source_packing, rows.tokens, rows.positions, rows.target_packing
-    decoded = network.bind({"params": params}).teacher_forced(*inputs)
-    return cross_entropy(params, network, decoded, rows.labels, jnp.ones(rows.labels.shape), 0)[1]
-
-
-def _loss(
+def microbatch_loss(
     params: Params,
     network: Network,
     rows: Batch,
     weights: Array,
-    label_smoothing: float,
-    source_dropout: Dropout,
-    target_dropout: Dropout,
+    label_smoothing: float = 0.0,
+    source_dropout: Dropout = NO_DROPOUT,
+    target_dropout: Dropout = NO_DROPOUT,
 ) -> _Losses:
-    """Runs one microbatch through the network, and returns its cross-entropy."""
-    inputs = rows.source, rows.source_packing, rows.tokens, rows.positions, rows.target_packing
-    bound = network.bind({"params": params})
-    decoded = bound.teacher_forced(*inputs, source_dropout, target_dropout)
+    """Returns one microbatch's weighted cross-entropy, and each token's, as [devices, tokens]."""
+    decoded = network.bind({"params": params}).teacher_forced(
+        source=rows.source,
+        source_packing=rows.source_packing,
+        tokens=rows.tokens,
+        positions=rows.positions,
+        target_packing=rows.target_packing,
+        source_dropout=source_dropout,
+        target_dropout=target_dropout,
+    )
     return cross_entropy(params, network, decoded, rows.labels, weights, label_smoothing)
 
 
@@ -112,23 +123,27 @@ def cross_entropy(
 ) -> _Losses:
     """Returns the weighted cross-entropy, and each token's. Few logits exist at once."""
 
-    def loss(head: Params, decoded: Array, labels: Array, weights: Array) -> _Losses:
-        logits = network.bind({"params": head}).logits(decoded)
-        losses = _token_losses(logits.reshape(-1, logits.shape[-1]), labels.ravel(), smoothing)
-        return (losses * weights.ravel()).sum(), lax.stop_gradient(losses).reshape(labels.shape)
+    def loss(head: Params, chunk: _Targets) -> _Losses:
+        logits = network.bind({"params": head}).logits(chunk.decoded)
+        logits = logits.reshape(-1, logits.shape[-1])
+        losses = _token_losses(logits, chunk.labels.ravel(), smoothing)
+        total = (losses * chunk.weights.ravel()).sum()
+        return total, lax.stop_gradient(losses).reshape(chunk.labels.shape)
 
-    config = network.config
-    head, targets = config.select(params, config.head_group), _Targets(decoded, labels, weights)
+    config, backend = network.config, network.backend
+    head = config.select(params, config.head_group)
+    targets = _Targets(decoded, labels, weights)
     tokens = labels.shape[1]  # A row is one device's.
-    if (count := min(tokens, -(-tokens * config.vocab_size // network.backend.max_logits))) > 1:
-        rounded = jax.tree.map(network.backend.as_activation, head)  # Once for all chunks.
-        return _chunked_loss(loss, count, rounded, targets)
-    return loss(head, *targets)
+    count = min(tokens, math.ceil(tokens * config.vocab_size / backend.max_logits))
+    if count == 1:
+        return loss(head, targets)
+    rounded = jax.tree.map(backend.as_activation, head)  # Once for all chunks.
+    return _chunked_loss(loss, count, rounded, targets)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _token_losses(logits: Array, labels: Array, smoothing: float) -> Array:
-    """Returns each token's cross-entropy. Its gradient takes one more pass over the logits."""
+    """Maps [tokens, vocab] to each token's cross-entropy. The gradient takes one more pass."""
     return _token_losses_forward(logits, labels, smoothing)[0]
 
 
@@ -155,7 +170,7 @@ _token_losses.defvjp(_token_losses_forward, _token_losses_backward)
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
 def _chunked_loss(loss: _Loss, count: int, head: Params, targets: _Targets) -> _Losses:
     """Sums `loss` over `count` slices of the token axis."""
-    values, of_tokens = lax.map(lambda chunk: loss(head, *chunk), _split(targets, count))
+    values, of_tokens = lax.map(lambda chunk: loss(head, chunk), _split(targets, count))
     return values.sum(), _join(of_tokens, targets)
 
 
@@ -165,12 +180,17 @@ def _chunked_forward(
     """Takes each chunk's gradient with its loss, so no logits are kept or computed twice."""
 
     def add(sums: Params, chunk: _Targets) -> tuple[Params, Any]:
-        value, (of_head, of_decoded) = jax.value_and_grad(loss, (0, 1), has_aux=True)(head, *chunk)
-        return jax.tree.map(jnp.add, sums, of_head), (*value, of_decoded)
+        def chunk_loss(head: Params, decoded: Array) -> _Losses:
+            return loss(head, chunk._replace(decoded=decoded))
+
+        with_gradients = jax.value_and_grad(chunk_loss, argnums=(0, 1), has_aux=True)
+        (value, of_tokens), (of_head, of_decoded) = with_gradients(head, chunk.decoded)
+        return jax.tree.map(jnp.add, sums, of_head), (value, of_tokens, of_decoded)
 
     zeros = jax.tree.map(jnp.zeros_like, head)
     of_head, (values, of_tokens, of_decoded) = lax.scan(add, zeros, _split(targets, count))
-    return (values.sum(), _join(of_tokens, targets)), (of_head, _join(of_decoded, targets))
+    losses = values.sum(), _join(of_tokens, targets)
+    return losses, (of_head, _join(of_decoded, targets))
 
 
 def _chunked_backward(_: _Loss, __: int, gradients: Any, scales: _Losses) -> tuple[Params, object]:
@@ -182,7 +202,9 @@ def _split(targets: _Targets, count: int) -> _Targets:
     """Maps each [batch, tokens, ...] to [count, batch, tokens / count, ...], with padding."""
 
     def split(x: Array) -> Array:
-        x = jnp.pad(x, [(0, 0), (0, -x.shape[1] % count), *[(0, 0)] * (x.ndim - 2)])
+        padding = [(0, 0)] * x.ndim
+        padding[1] = 0, -x.shape[1] % count
+        x = jnp.pad(x, padding)
         return x.reshape(len(x), count, -1, *x.shape[2:]).swapaxes(0, 1)
 
     return jax.tree.map(split, targets)

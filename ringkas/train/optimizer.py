@@ -59,7 +59,8 @@ class Optimizer:
 
         peak = self.learning_rate
         encoder_warmup = self.warmup if self.encoder_warmup is None else self.encoder_warmup
-        return Rates(rate(self.encoder_share * peak, encoder_warmup), rate(peak, self.warmup))
+        encoder = rate(self.encoder_share * peak, encoder_warmup)
+        return Rates(encoder=encoder, decoder=rate(peak, self.warmup))
 
     def init(self, params: Params) -> Any:
         return _DIRECTIONS[self.name]().init(params)
@@ -83,8 +84,9 @@ class Optimizer:
         def move(path: Any, param: Array, direction: Array) -> Array:
             if self.weight_decay and param.ndim > 1:
                 direction -= self.weight_decay * param
-            in_decoder = config.group_of(tuple(part.key for part in path)) in DECODER_GROUPS
-            return param + (rates.decoder if in_decoder else rates.encoder) * direction
+            group = config.group_of(tuple(part.key for part in path))
+            rate = rates.decoder if group in DECODER_GROUPS else rates.encoder
+            return param + rate * direction
 
         return jax.tree.map_with_path(move, params, directions), state
 

@@ -15,6 +15,8 @@ import numpy as np
 
 _WINDOW_EXAMPLES = 8192  # Enough for all windows' mean lengths to be within about 1%.
 _MIN_WINDOW_STEPS = 16
+# The columns of a draw: its task, its index there, and its source's and target's lengths.
+TASK, INDEX, LENGTHS = 0, 1, slice(2, 4)
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,12 @@ class Examples:
     def of(cls, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Examples":
         """Joins (source, target) pairs."""
         inputs, targets = zip(*pairs, strict=True)
-        starts = [np.cumsum([0, *map(len, side)]) for side in (inputs, targets)]
-        return cls(np.concatenate(inputs), starts[0], np.concatenate(targets), starts[1])
+        return cls(
+            inputs=np.concatenate(inputs),
+            input_offsets=np.cumsum([0, *map(len, inputs)]),
+            targets=np.concatenate(targets),
+            target_offsets=np.cumsum([0, *map(len, targets)]),
+        )
 
     def __len__(self) -> int:
         return len(self.input_offsets) - 1
@@ -46,8 +52,9 @@ class Examples:
 
     def describe(self, epoch: int, places: np.ndarray) -> np.ndarray:
         """Returns [places, 3]: the index for `pair`, the source length and the target length."""
-        lengths = (x[places + 1] - x[places] for x in (self.input_offsets, self.target_offsets))
-        return np.stack([places, *lengths], axis=1)
+        source_lengths = self.input_offsets[places + 1] - self.input_offsets[places]
+        target_lengths = self.target_offsets[places + 1] - self.target_offsets[places]
+        return np.stack([places, source_lengths, target_lengths], axis=1)
 
     def longest(self) -> tuple[int, int]:
         """Returns the greatest source length and target length."""
@@ -90,23 +97,22 @@ class Sampler:
         self._order = functools.lru_cache(maxsize=2 * len(tasks))(self._make_order)
 
     def draws(self, step: int) -> np.ndarray:
-        """Returns [batch, 4]: each example's task, index, source length and target length."""
+        """Returns [batch, 4]: each example's `TASK`, `INDEX` and `LENGTHS`."""
         window = step * self._windows_per_epoch // self.steps_per_epoch
-        first, stop = (
-            -(-number * self.steps_per_epoch // self._windows_per_epoch)
-            for number in (window, window + 1)
-        )
+        first, stop = self._first_step(window), self._first_step(window + 1)
         return self._window(first, stop)[step - first]
 
+    def _first_step(self, window: int) -> int:
+        return math.ceil(Fraction(window * self.steps_per_epoch, self._windows_per_epoch))
+
     def _make_window(self, first: int, stop: int) -> np.ndarray:
+        """Returns the draws of these steps, as [steps, batch, 4]."""
         before = self._quotas(first * self.batch_size)
         after = self._quotas(stop * self.batch_size)
-        draws = np.concatenate(
-            [self._take(task, *span) for task, span in enumerate(zip(before, after, strict=True))]
-        )
+        by_task = [self._take(task, before[task], after[task]) for task in range(len(self.tasks))]
         random = np.random.default_rng([self._seed, 0, first])
-        draws = random.permutation(draws)  # Or equal lengths would stay grouped by task.
-        return draws[deal(draws[:, 2:], stop - first, random)]
+        draws = random.permutation(np.concatenate(by_task))  # Or equal lengths stay by task.
+        return draws[deal(draws[:, LENGTHS], bins=stop - first, random=random)]
 
     def _quotas(self, draws: int) -> list[int]:
         """Returns how many of the first `draws` go to each task. Counts grow with `draws`."""
@@ -118,18 +124,19 @@ class Sampler:
         return quotas
 
     def _take(self, task: int, start: int, stop: int) -> np.ndarray:
+        """Returns a span of one task's endless draws, as [stop - start, 4]."""
         examples = self.tasks[task]
         epochs, places = np.divmod(np.arange(start, stop), len(examples))
         draws = np.full((stop - start, 4), task)
         for epoch in np.unique(epochs).tolist():
-            own = epochs == epoch
-            draws[own, 1:] = examples.describe(epoch, self._order(task, epoch)[places[own]])
+            in_epoch = epochs == epoch
+            shuffled = self._order(task, epoch)[places[in_epoch]]
+            draws[in_epoch, INDEX:] = examples.describe(epoch, shuffled)
         return draws
 
-    def _make_order(self, task: int, number: int) -> np.ndarray:
-        return np.random.default_rng([self._seed, 1, task, number]).permutation(
-            len(self.tasks[task])
-        )
+    def _make_order(self, task: int, epoch: int) -> np.ndarray:
+        random = np.random.default_rng([self._seed, 1, task, epoch])
+        return random.permutation(len(self.tasks[task]))
 
 
 def deal(lengths: np.ndarray, bins: int, random: np.random.Generator) -> np.ndarray:
@@ -139,11 +146,12 @@ def deal(lengths: np.ndarray, bins: int, random: np.random.Generator) -> np.ndar
     Each bin gets one of the longest sources, one of the next longest, and so on. Random pairs of
     bins then make the one swap that brings their totals closest.
     """
-    dealt = random.permuted(np.argsort(-lengths[:, 0], kind="stable").reshape(-1, bins), axis=1).T
+    longest_first = np.argsort(-lengths[:, 0], kind="stable")
+    dealt = random.permuted(longest_first.reshape(-1, bins), axis=1).T
     weighted = lengths * np.array([1, 2])  # A target token costs about twice a source token.
     for _ in range(8 * (bins - 1).bit_length()):
         one, other = random.permutation(bins)[: bins // 2 * 2].reshape(2, -1)
-        differences = weighted[dealt[one]] - weighted[dealt[other]]
+        differences = weighted[dealt[one]] - weighted[dealt[other]]  # [pairs, ranks, 2]
         gaps = differences.sum(1, keepdims=True)
         gains = (differences * (gaps - differences)).sum(-1)  # The fall in the squared gap, / 4.
         helps = gains.max(1) > 0

@@ -9,7 +9,7 @@ from jax.sharding import Mesh
 
 from ringkas.devices.attention import Tier
 from ringkas.devices.backend import Backend
-from ringkas.train.sampling import Sampler, deal
+from ringkas.train.sampling import LENGTHS, Sampler, deal
 
 _SAMPLED_EXAMPLES, _MIN_SAMPLED_STEPS, _MAX_SAMPLED_STEPS = 16384, 32, 400
 _MARGIN = 1.015  # For batches that are a little longer than any in the sample.
@@ -74,35 +74,45 @@ def deal_rows(lengths: np.ndarray, rows: int) -> np.ndarray:
 def choose_shapes(sampler: Sampler, layout: Layout) -> list[Shape]:
     """Returns a shape that fits nearly all batches tightly, and then one that fits any batch."""
     articles = sampler.batch_size // layout.devices
-    longest = _round_up(np.max([task.longest() for task in sampler.tasks], 0))
-    steps = np.clip(_SAMPLED_EXAMPLES // sampler.batch_size, _MIN_SAMPLED_STEPS, _MAX_SAMPLED_STEPS)
-    # A small corpus's epochs are all alike, and each takes time to deal.
-    steps = min(steps, _MIN_SAMPLED_STEPS * sampler.steps_per_epoch)
-    sample = np.array([sampler.draws(step)[:, 2:] for step in range(steps)])
+    longest = _round_up(np.max([task.longest() for task in sampler.tasks], axis=0))
+    longest_source, longest_target = longest.tolist()
+    sample = _sample_lengths(sampler)
 
     def microbatches(article_tokens: float, max_tokens: float) -> int:
-        counts = range(layout.microbatches, articles, layout.microbatches)
-        fitting = (n for n in counts if articles / n * article_tokens <= max_tokens)
-        return next((n for n in fitting if articles % n == 0), articles)
+        """Returns the fewest that the layout allows, and whose rows are within `max_tokens`."""
+        for count in range(layout.microbatches, articles, layout.microbatches):
+            if articles % count == 0 and articles / count * article_tokens <= max_tokens:
+                return count
+        return articles
 
-    def full(max_tokens: float) -> Shape:
-        count = microbatches(longest.sum(), max_tokens)
-        return Shape.full(count, articles // count, *longest.tolist())
+    def fitting_any(max_tokens: float) -> Shape:
+        count = microbatches(longest_source + longest_target, max_tokens)
+        return Shape.full(count, articles // count, longest_source, longest_target)
 
     count = microbatches(sample.sum(-1).mean(), layout.max_microbatch_tokens)
     rows = np.array([batch[deal_rows(batch, count * layout.devices)] for batch in sample])
-    only = full(layout.max_microbatch_tokens)
+    full = fitting_any(layout.max_microbatch_tokens)
 
-    def cost(shape: Shape) -> float:
+    def mean_cost(shape: Shape) -> float:
+        """Returns a step's cost if the batches that do not fit `shape` take the full one."""
         share = shape.fits(rows).all(-1).mean()
-        return (share * shape.cost() + (1 - share) * only.cost()) * (1 + _SHAPE_COST * (share < 1))
+        cost = share * shape.cost() + (1 - share) * full.cost()
+        return cost * (1 + _SHAPE_COST) if share < 1 else cost
 
     candidates = (_tight_shape(rows, count, each, longest, layout.max_tiers) for each in _COVERAGES)
-    usual = min(candidates, key=cost)
-    if only.cost() <= cost(usual) * (1 + _SHAPE_COST):
-        return [only]
+    usual = min(candidates, key=mean_cost)
+    if full.cost() <= mean_cost(usual) * (1 + _SHAPE_COST):
+        return [full]
     # In more microbatches, so that a rare long batch needs no more memory than the others.
-    return [usual, full(usual.source_tokens + usual.target_tokens)]
+    return [usual, fitting_any(usual.source_tokens + usual.target_tokens)]
+
+
+def _sample_lengths(sampler: Sampler) -> np.ndarray:
+    """Returns the first steps' source and target lengths, as [steps, batch, 2]."""
+    steps = np.clip(_SAMPLED_EXAMPLES // sampler.batch_size, _MIN_SAMPLED_STEPS, _MAX_SAMPLED_STEPS)
+    # A small corpus's epochs are all alike, and each takes time to deal.
+    steps = min(steps, _MIN_SAMPLED_STEPS * sampler.steps_per_epoch)
+    return np.array([sampler.draws(step)[:, LENGTHS] for step in range(steps)])
 
 
 def _tight_shape(
@@ -111,19 +121,22 @@ def _tight_shape(
     """Returns a shape that fits about this share of the steps in [steps, rows, articles, 2]."""
 
     def needed(values: np.ndarray) -> np.ndarray:
-        return _round_up(_MARGIN * np.quantile(values.max(1), coverage, 0))
+        of_longest_row = values.max(axis=1)
+        return _round_up(_MARGIN * np.quantile(of_longest_row, coverage, axis=0))
 
-    tokens = np.minimum(needed(rows.sum(2)), rows.shape[2] * longest).tolist()
-    sources, targets = np.minimum(needed(rows), longest).T.tolist()
+    articles = rows.shape[2]
+    source_tokens, target_tokens = np.minimum(needed(rows.sum(2)), articles * longest).tolist()
+    sources, targets = np.minimum(needed(rows), longest).T.tolist()  # For each place in a row.
 
     def with_cuts(cuts: list[int]) -> Shape:
-        edges = itertools.pairwise([0, *sorted(cuts), len(sources)])
+        """Returns the shape in which a new tier starts at each of these places."""
+        edges = itertools.pairwise([0, *sorted(cuts), articles])
         tiers = tuple(Tier(stop - start, sources[start]) for start, stop in edges)
-        return Shape(microbatches, tokens[0], tokens[1], tiers, max(targets))
+        return Shape(microbatches, source_tokens, target_tokens, tiers, max(targets))
 
     cuts: list[int] = []
-    while len(cuts) + 1 < min(max_tiers, len(sources)):
-        options = ([*cuts, cut] for cut in range(1, len(sources)) if cut not in cuts)
+    while len(cuts) + 1 < min(max_tiers, articles):
+        options = ([*cuts, cut] for cut in range(1, articles) if cut not in cuts)
         best = min(options, key=lambda each: with_cuts(each).cost())
         if with_cuts(best).cost() > (1 - _TIER_COST) * with_cuts(cuts).cost():
             break

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import Mesh, Sharding
 
 from ringkas.devices import hosts, partitioning
 from ringkas.devices.memory import needed_memory, require_memory, scratch_memory
@@ -45,33 +45,36 @@ class Trainer:
         self.network = network.clone(backend=network.backend.on_mesh(mesh, fully_sharded))
         self.optimizer, self.training = optimizer, training
         self.total_steps, self.mesh = total_steps, mesh
-        self.tuning, config = tuning or Tuning(), network.config
-        self._param_shardings = param_shardings(network, mesh, fully_sharded)
-        trained, frozen = abstract_params(config, self.tuning, mesh, fully_sharded)
-        self.abstract_frozen = frozen
+        self.tuning = tuning or Tuning()
         self.frozen: Params = {}  # Set with the first state. No step changes or saves them.
+        trained, self.abstract_frozen = abstract_params(
+            network.config, self.tuning, mesh, fully_sharded
+        )
         shapes = jax.eval_shape(self._fresh_state, trained)
-        self._shardings = self._state_shardings(shapes, jax.tree.map(lambda x: x.sharding, trained))
+        self._shardings = self._state_shardings(shapes.optimizer, trained)
         self.abstract_state = partitioning.abstract(shapes, self._shardings)
+        self._param_shardings = param_shardings(network, mesh, fully_sharded)
         self._batch_sharding = partitioning.batch_sharding(mesh, axis=1)
         self._programs: dict[Shape, tuple[jax.stages.Compiled, int]] = {}
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
-        shardings, network = self._param_shardings, self.network
-        state = partitioning.device_put(params, {name: shardings[name] for name in params})
-        if missing := {name: shardings[name] for name in shardings.keys() - params.keys()}:
+        config, seed = self.network.config, self.training.seed
+        given = {name: self._param_shardings[name] for name in params}
+        missing = {name: part for name, part in self._param_shardings.items() if name not in given}
 
-            def random(key: Array) -> Params:
-                return {k: v for k, v in init_params(network, key).items() if k in missing}
-
-            state |= jax.jit(random, out_shardings=missing)(jax.random.key(self.training.seed))
-        trained, self.frozen = self.tuning.split(network.config, state)
+        def init_missing(key: Array) -> Params:
+            initial = init_params(self.network, key)
+            return {name: initial[name] for name in missing}
 
         def start(trained: Params) -> TrainState:
-            key = jax.random.fold_in(jax.random.key(self.training.seed), 2)
-            return self._fresh_state(join(trained, self.tuning.init_adapters(network.config, key)))
+            key = jax.random.fold_in(jax.random.key(seed), 2)
+            return self._fresh_state(join(trained, self.tuning.init_adapters(config, key)))
 
+        placed = partitioning.device_put(params, given)
+        if missing:
+            placed |= jax.jit(init_missing, out_shardings=missing)(jax.random.key(seed))
+        trained, self.frozen = self.tuning.split(config, placed)
         return jax.jit(start, out_shardings=self._shardings, donate_argnums=0)(trained)
 
     def model_params(self, state: TrainState) -> Params:
@@ -80,8 +83,8 @@ class Trainer:
 
     def own_rows(self) -> np.ndarray:
         """Returns the places along the mesh's data axis at which this host has devices."""
-        is_own = [any(x in self.mesh.local_devices for x in row) for row in self.mesh.devices]
-        return np.flatnonzero(is_own)
+        local = set(self.mesh.local_devices)
+        return np.flatnonzero([not local.isdisjoint(row) for row in self.mesh.devices])
 
     def step(
         self, state: TrainState, batch: Batch, number: int, signal_number: int = 0
@@ -114,38 +117,45 @@ class Trainer:
 
     def trace(self, shape: Shape | tuple[int, int]) -> jax.stages.Traced:
         """Traces the step. A source and a target length mean that all articles may be so long."""
-        devices, count = self.mesh.shape["data"], self.training.num_microbatches
+        devices, microbatches = self.mesh.shape["data"], self.training.num_microbatches
         if not isinstance(shape, Shape):
-            shape = Shape.full(count, self.training.batch_size // devices // count, *shape)
+            source, target = shape
+            articles = self.training.batch_size // devices // microbatches
+            shape = Shape.full(microbatches, articles, source, target)
         batch = partitioning.abstract(abstract_batch(shape, devices), self._batch_sharding)
         by_device = partitioning.device_sharding(self.mesh)
         signals = jax.ShapeDtypeStruct((self.mesh.size,), np.int32, sharding=by_device)
         whole = partitioning.replicated(self.mesh)
-        rates = partitioning.abstract(self.optimizer.rates(1, 1), whole)
+        rates = partitioning.abstract(self.optimizer.rates(step=1, total_steps=1), whole)
         step = jax.jit(self._step, out_shardings=(self._shardings, whole), donate_argnums=0)
         return step.trace(self.abstract_state, self.abstract_frozen, batch, rates, signals)
 
     def _step(
         self, state: TrainState, frozen: Params, batch: Batch, rates: Rates, signals: Array
     ) -> tuple[TrainState, dict[str, Array]]:
-        step, training = state.step + 1, self.training
-        key = jax.random.fold_in(jax.random.wrap_key_data(state.key), step)
-        how = training.dropout_rate, training.label_smoothing, training.loss_weights
-        complete = functools.partial(self.tuning.with_adapters, self.network.config, frozen=frozen)
+        config = self.network.config
+        step = state.step + 1
         loss, gradients, by_field = loss_and_gradients(
-            state.params, self.network, batch, key, *how, complete
+            state.params,
+            self.network,
+            batch,
+            key=jax.random.fold_in(jax.random.wrap_key_data(state.key), step),
+            dropout_rate=self.training.dropout_rate,
+            label_smoothing=self.training.label_smoothing,
+            loss_weights=self.training.loss_weights,
+            complete=functools.partial(self.tuning.with_adapters, config, frozen=frozen),
         )
         gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
         norm = optax.tree.norm(gradients)
         params, optimizer = self.optimizer.update(
-            self.network.config, state.params, state.optimizer, gradients, norm, rates
+            config, state.params, state.optimizer, gradients, norm, rates
         )
         metrics = {
             "loss": loss,
             "gradient_norm": norm,
             "learning_rate": jnp.asarray(rates.decoder),
             "tokens": batch.source_packing.lengths.sum() + (batch.groups != NO_LOSS).sum(),
-            "operations": step_flops(self.network.config, batch, self.tuning.frozen),
+            "operations": step_flops(config, batch, self.tuning.frozen),
             "signal": signals.max(),
             **{f"loss/{field}": value for field, value in by_field.items()},
         }
@@ -155,18 +165,19 @@ class Trainer:
         key = jax.random.key_data(jax.random.fold_in(jax.random.key(self.training.seed), 1))
         return TrainState(jnp.int32(0), params, self.optimizer.init(params), key)
 
-    def _state_shardings(self, shapes: TrainState, of_params: Params) -> TrainState:
+    def _state_shardings(self, optimizer_state: Any, params: Params) -> TrainState:
         """Shards the optimizer's moments like their parameters, and replicates the rest."""
-        whole = partitioning.replicated(self.mesh)
+        whole: Any = partitioning.replicated(self.mesh)
 
-        def place(moment: Array, param: Array, sharding: NamedSharding) -> NamedSharding:
-            return sharding if moment.shape == param.shape else whole
+        def like_param(moment: Array, param: Array) -> Sharding:
+            return param.sharding if moment.shape == param.shape else whole
 
-        of_optimizer = jax.tree.map(
-            lambda x: (
-                jax.tree.map(place, x, shapes.params, of_params) if isinstance(x, dict) else whole
-            ),
-            shapes.optimizer,
-            is_leaf=lambda x: isinstance(x, dict),
-        )
-        return TrainState(whole, of_params, of_optimizer, whole)  # type: ignore[arg-type]
+        def is_moments(part: Any) -> bool:
+            return isinstance(part, dict)
+
+        def shard(part: Any) -> Any:
+            return jax.tree.map(like_param, part, params) if is_moments(part) else whole
+
+        of_params = jax.tree.map(lambda param: param.sharding, params)
+        of_optimizer = jax.tree.map(shard, optimizer_state, is_leaf=is_moments)
+        return TrainState(step=whole, params=of_params, optimizer=of_optimizer, key=whole)

@@ -2,9 +2,10 @@
 
 import contextlib
 import signal
-import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn
+
+from ringkas.signals import handling
 
 
 class StopRequest:
@@ -13,16 +14,8 @@ class StopRequest:
     signal_number = 0  # 0 until a signal comes.
     _at_once = False
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
-        on_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGTERM, signal.SIGINT) if on_main else ()
-        earlier = {number: signal.signal(number, self._receive) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in earlier.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    def listening(self) -> contextlib.AbstractContextManager[None]:
+        return handling((signal.SIGTERM, signal.SIGINT), self._receive)
 
     @contextlib.contextmanager
     def at_once(self, allowed: bool) -> Iterator[None]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 import jax.numpy as jnp
-from flax import traverse_util
+from flax.traverse_util import flatten_dict
 from jax import Array
 
 from ringkas.devices.backend import Backend
@@ -27,10 +27,12 @@ def step_flops(config: NetworkConfig, batch: Batch, frozen: Collection[str] = ()
         "decoder": batch.positions.sum(dtype=jnp.float32) + target,
     }
     shares = {group: 2 / 3 if group in frozen else 1.0 for group in config.param_groups}
-    per_source, per_target = 0.0, shares[config.head_group] * config.embed_dim * config.vocab_size
+    per_source = 0.0
+    per_target = shares[config.head_group] * config.embed_dim * config.vocab_size
     per_pair = dict.fromkeys(pairs, 0)
-    for path, kernel in traverse_util.flatten_dict(param_shapes(config.build(Backend()))).items():
-        if not Dense.is_kernel(path) or (group := config.group_of(path)) == "head":
+    for path, kernel in flatten_dict(param_shapes(config.build(Backend()))).items():
+        group = config.group_of(path)
+        if group == "head" or not Dense.is_kernel(path):
             continue
         is_kv = Attention.is_kv_kernel(path)
         if group == "encoder" or (group == "cross_attention" and is_kv):
