@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from ringkas.devices.partitioning import make_mesh
-from ringkas.models.network import init_params
 from ringkas.models.t5 import T5Config
 from ringkas.train.batches import Example, make_batch
 from ringkas.train.optimizer import Optimizer
@@ -16,6 +15,7 @@ from ringkas.train.settings import Training
 from ringkas.train.shapes import Shape
 from ringkas.train.step import Trainer
 from ringkas.vocabulary.base import ByteVocabulary
+from tests.made_params import random_params
 
 CONFIG = T5Config(
     vocab_size=264,
@@ -77,6 +77,5 @@ def first_step(trainer):
     size = len(examples) // trainer.mesh.shape["data"]
     rows = [examples[start : start + size] for start in range(0, len(examples), size)]
     batch = make_batch(rows, Shape.full(1, size, 32, 16), vocabulary)
-    params = jax.jit(init_params, static_argnums=0)(CONFIG.build(), jax.random.key(0))
-    _, metrics = trainer.step(trainer.initial_state(jax.device_get(params)), batch, 1)
+    _, metrics = trainer.step(trainer.initial_state(random_params(CONFIG)), batch, 1)
     return [float(metrics["loss"]), float(metrics["gradient_norm"])]

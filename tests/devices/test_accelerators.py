@@ -27,7 +27,9 @@ from tests.accelerators import cudnn_stand_in, first_step, trainer_for
 
 with cudnn_stand_in() as kernel:
     trainer = trainer_for(GpuBackend("bfloat16", "bfloat16", fused_attention=True), 2, remat=True)
-    print(json.dumps([first_step(trainer), kernel.call_args.args[0].shape]))
+    results = first_step(trainer)
+unbiased = sorted({call.kwargs["bias"] is None for call in kernel.call_args_list})
+print(json.dumps([results, kernel.call_args.args[0].shape, unbiased]))
 """
 
 
@@ -36,22 +38,12 @@ def _check_again():
     gpu._fused_kernel_works.cache_clear()
 
 
-@pytest.fixture(scope="module")
-def plain_step():
-    return first_step(trainer_for(PLAIN))
-
-
-def test_a_fused_step_equals_a_plain_one_whatever_the_kernel_leaves_in_the_padding(plain_step):
-    with cudnn_stand_in() as kernel:
-        assert first_step(trainer_for(FUSED)) == pytest.approx(plain_step, rel=0.01)
+def test_a_fused_step_on_a_mesh_equals_a_plain_one_whatever_the_kernel_leaves_in_the_padding():
+    results, queries, unbiased = json.loads(finish(start(code=_SHARDED, devices=4))[0])
+    assert results == pytest.approx(first_step(trainer_for(PLAIN)), rel=0.01)
+    assert queries == [2, 16, 1, 64]  # Each device has its own part of 4 articles and 2 heads.
     # The encoder's self-attention has T5's bias, and cross-attention has none.
-    assert {call.kwargs["bias"] is None for call in kernel.call_args_list} == {False, True}
-
-
-def test_on_a_mesh_each_device_runs_the_kernel_on_its_own_articles_and_heads(plain_step):
-    results, queries = json.loads(finish(start(code=_SHARDED, devices=4))[0])
-    assert results == pytest.approx(plain_step, rel=0.01)
-    assert queries == [2, 16, 1, 64]  # Of 4 articles and 2 heads.
+    assert unbiased == [False, True]
 
 
 def test_a_kernel_that_passes_its_check_is_used_without_a_notice(caplog):
@@ -96,12 +88,10 @@ def test_an_accelerator_gets_bfloat16_activations_if_it_has_them(platform, capab
 
 
 def test_the_step_lowers_for_cuda_with_the_fused_kernel_forward_and_backward():
-    jax.clear_caches()  # Or a layer that was traced with the stand-in would be reused.
     with mock.patch.multiple(
         cudnn, check_cudnn_version=lambda: 91000, check_compute_capability=lambda _: True
     ):
         text = trainer_for(FUSED).trace((128, 24)).lower(lowering_platforms=("cuda",)).as_text()
-    jax.clear_caches()
     kernels = set(re.findall(r"__cudnn\$fmha(\w+)", text))
     assert kernels == {
         f"{kind}Softmax{way}" for kind in ("", "ScaleBias") for way in ("", "Backward")

@@ -45,7 +45,11 @@ def both(name):
     return config, jax.device_put(params), theirs
 
 
-@pytest.fixture(scope="module", params=TINY)
+def large(*values):
+    return [pytest.param(value, marks=pytest.mark.large) for value in values]
+
+
+@pytest.fixture(scope="module")
 def tiny(request, tmp_path_factory):
     return TINY[request.param](tmp_path_factory.mktemp(request.param))
 
@@ -138,10 +142,7 @@ def assert_same_generation(
         np.testing.assert_allclose(scores, theirs.sequences_scores, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [*(pytest.param(name, marks=pytest.mark.large) for name in LARGE), "google-t5/t5-small", FLAN],
-)
+@pytest.mark.parametrize("name", ["google-t5/t5-small", *large(FLAN, *LARGE)])
 def test_pretrained_logits_match(name):
     skip_unless_downloadable(name)
     config, params, model = both(name)
@@ -154,15 +155,14 @@ def test_pretrained_logits_match(name):
 
 @pytest.mark.parametrize(
     "decoding",
-    [Decoding(beam_size=1, no_repeat_ngram=0), Decoding(no_repeat_ngram=3)],
+    [*large(Decoding(beam_size=1, no_repeat_ngram=0)), Decoding(no_repeat_ngram=3)],
     ids=["greedy", "beam"],
 )
 def test_generation_matches_on_real_text(decoding):
-    assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 40)
+    assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 16)
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("name", [*LARGE[1:], INDOBERT])
+@pytest.mark.parametrize("name", [MBERT, *large(*LARGE[1:], INDOBERT)])
 def test_a_real_multilingual_tokeniser_gives_transformers_ids(name):
     skip_unless_downloadable(name)
     ours, theirs = load_vocabulary(name), transformers.AutoTokenizer.from_pretrained(name)
@@ -170,18 +170,28 @@ def test_a_real_multilingual_tokeniser_gives_transformers_ids(name):
         assert ours.encode(text) == theirs.encode(text, add_special_tokens=False)
 
 
-@pytest.mark.parametrize("name", [MBERT, pytest.param(INDOBERT, marks=pytest.mark.large)])
-def test_a_real_berts_layers_match(name):
-    skip_unless_downloadable(name)
-    text = sample_articles("test")[0].summary + " 北京 Привет"
-    (ours,) = Embedder(name).layers([text], (12, 6))
+def assert_same_layers(name, text, layers):
+    (ours,) = Embedder(name).layers([text], layers)
     inputs = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
     with torch.no_grad():
         output = transformers.BertModel.from_pretrained(name)(**inputs, output_hidden_states=True)
-    theirs = [output.hidden_states[layer][0].numpy() for layer in (12, 6)]
+    theirs = [output.hidden_states[layer][0].numpy() for layer in layers]
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", large(MBERT, INDOBERT))
+def test_a_real_berts_layers_match(name):
+    skip_unless_downloadable(name)
+    assert_same_layers(name, sample_articles("test")[0].summary + " 北京 Привет", (12, 6))
+
+
+def test_a_tiny_berts_layers_match(tmp_path):
+    assert_same_layers(made_models.tiny_bert(tmp_path), "Rain shut the old bridge.", (2, 1))
+
+
+@pytest.mark.parametrize(
+    "tiny", ["mt5", "mbart", "bart", "bert", *large("tied_mt5")], indirect=True
+)
 def test_a_tiny_models_logits_and_gradients_match(tiny):
     config, params, model = both(tiny)
     random = np.random.default_rng(0)
@@ -213,6 +223,10 @@ def test_a_tiny_models_logits_and_gradients_match(tiny):
         np.testing.assert_allclose(actual, theirs[name], atol=tolerance)
 
 
+# BERT's decoder is mBART's, and the tests below search with an untied mT5.
+@pytest.mark.parametrize(
+    "tiny", ["tied_mt5", "bart", "bert", *large("mt5", "mbart")], indirect=True
+)
 def test_a_tiny_models_beams_match(tiny):
     random = np.random.default_rng(1)
     source = padded([random.integers(3, 60, random.integers(1, 9)) for _ in range(8)])

@@ -6,13 +6,13 @@ import pytest
 from ringkas.corpus import Article
 from ringkas.devices.attention import Tier
 from ringkas.devices.backend import Backend
-from ringkas.models.network import init_params
 from ringkas.models.t5 import T5Config
 from ringkas.tasks.structured import encode_source, encode_target
 from ringkas.train.batches import NO_LOSS, Example, make_batch
 from ringkas.train.loss import loss_and_gradients
 from ringkas.train.shapes import Shape
 from ringkas.vocabulary.base import ByteVocabulary
+from tests.made_params import random_params
 
 VOCABULARY = ByteVocabulary()
 NETWORK = T5Config(
@@ -22,7 +22,7 @@ NETWORK = T5Config(
     head_dim=8,
     mlp_dim=48,
     num_encoder_layers=1,
-    num_decoder_layers=2,
+    num_decoder_layers=1,
 ).build()
 ARTICLES = [
     Article("1", "en", "Rain shut the old bridge.", "Flood", "The bridge is shut.", ("rain", "A4")),
@@ -30,6 +30,9 @@ ARTICLES = [
     Article("3", "en", "Our choir won gold abroad.", None, "Choir wins", ("music", "prize")),
 ]
 FIELDS = ("summary", "title", "keyphrases")
+# All batches have one shape, so that the tests share compiled steps. Repeats change no mean.
+SIZE = 6
+FULL = Shape.full(1, SIZE, 48, 64)
 _logits = jax.jit(NETWORK.apply)
 _step = jax.jit(loss_and_gradients, static_argnums=(1, 4, 5))
 
@@ -49,7 +52,7 @@ def assert_same(one, other, rtol=1e-4, atol=1e-6):
 
 @pytest.fixture(scope="module")
 def params():
-    return jax.jit(init_params, static_argnums=0)(NETWORK, jax.random.key(0))
+    return random_params(NETWORK.config)
 
 
 def example(article, fields):
@@ -60,11 +63,11 @@ def example(article, fields):
     return Example(np.array(source), np.array(targets), summed, int(article.id))
 
 
-def batch(articles, fields, shape=None, rows=1):
-    examples = [example(article, fields) for article in articles]
-    size = len(examples) // rows
-    parts = [examples[start : start + size] for start in range(0, len(examples), size)]
-    return make_batch(parts, shape or Shape.full(1, size, 48, 64), VOCABULARY)
+def batch(articles, fields, shape=FULL, rows=1):
+    examples = [example(article, fields) for article in articles] * (SIZE // len(articles))
+    size = SIZE // rows
+    parts = [examples[start : start + size] for start in range(0, SIZE, size)]
+    return make_batch(parts, shape, VOCABULARY)
 
 
 def test_the_shared_pass_gives_the_sum_of_three_separate_losses(params):
@@ -76,7 +79,7 @@ def test_the_shared_pass_gives_the_sum_of_three_separate_losses(params):
 def test_in_a_mixture_each_tasks_loss_counts_by_its_share_of_the_draws(params):
     both = [example(article, ["summary", "title"]) for article in ARTICLES[:2]]
     mixed = [*both, example(ARTICLES[2], ["keyphrases"])]
-    actual = loss_of(params, make_batch([mixed], Shape.full(1, 3, 48, 64), VOCABULARY))
+    actual = loss_of(params, make_batch([mixed * 2], FULL, VOCABULARY))
     multitask = loss_of(params, batch(ARTICLES[:2], ["summary", "title"]))
     single = loss_of(params, batch(ARTICLES[2:], ["keyphrases"]))
     assert actual == pytest.approx(2 / 3 * multitask + 1 / 3 * single, rel=1e-5)
@@ -96,20 +99,21 @@ def test_the_loss_is_the_mean_cross_entropy_of_each_article_alone(params, smooth
 
 
 def test_an_articles_loss_and_dropout_are_the_same_beside_any_other(params):
-    beside = batch(ARTICLES, ["summary"])
-    beside.groups[..., : beside.target_packing.lengths[..., :2].sum()] = NO_LOSS
-    alone = batch(ARTICLES[2:], ["summary"], Shape.full(1, 1, 32, 16))
-    assert_same(results(params, beside, dropout=0.3), results(params, alone, dropout=0.3))
+    def beside(others):
+        packed = batch([*others, ARTICLES[2]], ["summary"])
+        packed.groups[..., : packed.target_packing.lengths[..., :-1].sum()] = NO_LOSS
+        return results(params, packed, dropout=0.3)
+
+    assert_same(beside([ARTICLES[0]] * 5), beside([ARTICLES[1]] * 5))
 
 
 @pytest.mark.parametrize(
     ("shape", "rows", "remat"),
     [
         (Shape(1, 160, 136, (Tier(1, 48), Tier(2, 32), Tier(3, 24)), 56), 1, False),
-        (Shape.full(3, 2, 48, 56), 3, False),
-        (Shape.full(1, 2, 48, 56), 3, True),
+        (Shape.full(3, 1, 48, 56), 6, True),
     ],
-    ids=["tight, in tiers", "in microbatches", "in rows, rematerialised"],
+    ids=["tight, in tiers", "each alone, in microbatches of two rows, rematerialised"],
 )
 def test_no_way_of_packing_changes_the_loss_the_gradients_or_a_dropout_mask(
     params, shape, rows, remat

@@ -30,14 +30,15 @@ def test_updates_are_those_of_optax_after_clipping(ours, theirs):
     }
     theirs = optax.chain(optax.clip_by_global_norm(1.0), theirs)
     state, their_state = ours.init(params), theirs.init(params)
+    our_update, their_update = jax.jit(ours.update, static_argnums=0), jax.jit(theirs.update)
     for size in (1e-3, 5.0, 1e-2):
         gradients = {
             "encoder": {"kernel": jnp.asarray(random.normal(0, size, (130, 140)), "float32")}
         }
-        params, state = ours.update(
+        params, state = our_update(
             CONFIG, params, state, gradients, optax.tree.norm(gradients), Rates(0.01, 0.01)
         )
-        updates, their_state = theirs.update(gradients, their_state, expected)
+        updates, their_state = their_update(gradients, their_state, expected)
         expected = optax.apply_updates(expected, updates)
     np.testing.assert_allclose(jax.tree.leaves(params), jax.tree.leaves(expected), atol=1e-6)
 
@@ -96,7 +97,10 @@ def copying():
     return params, jax.jit(jax.value_and_grad(loss))
 
 
-@pytest.fixture(scope="module", params=_TUNINGS)
+_SLOW = [pytest.param(way, marks=pytest.mark.large) for way in ("full", "frozen encoder")]
+
+
+@pytest.fixture(scope="module", params=["lora", *_SLOW])
 def tuned(request, copying):
     """The parameters that a way of tuning trains, and a function for their loss and gradient.
 

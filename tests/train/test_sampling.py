@@ -1,4 +1,5 @@
 import collections
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -81,7 +82,9 @@ def test_every_layout_holds_each_drawn_example_whole(count, step, devices, parts
     task = examples(count)
     task.inputs[:] = 300 + np.arange(len(task.inputs))
     layout = Layout(devices, parts, 700, tiers)
-    batches = Batches([task], ByteVocabulary(), devices * parts * each, 0, layout)
+    # From so small a sample, many batches also need the second shape.
+    with mock.patch("ringkas.train.shapes._MAX_SAMPLED_STEPS", 4):
+        batches = Batches([task], ByteVocabulary(), devices * parts * each, 0, layout)
     batch, draws, found = batches(step), batches.sampler.draws(step), {}
     packing = batch.source_packing
     for row in np.ndindex(batch.source.shape[:2]):
