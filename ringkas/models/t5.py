@@ -101,7 +101,7 @@ class RelativeBias(nn.Module):
             offset = count * (relative > 0)
         else:
             count, distance = self.config.num_buckets, np.maximum(-relative, 0)
-            offset = 0
+            offset = np.zeros_like(relative)
         exact = count // 2
         # Powers of two lie on the buckets' edges, where rounding must not push them down.
         far = np.log(np.maximum(distance, 1) / exact) / math.log(limit / exact) + 1e-9
