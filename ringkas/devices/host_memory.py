@@ -20,7 +20,7 @@ def host_memory() -> int:
 
 
 def tune_allocator() -> None:
-    """Makes glibc keep freed memory. Call it before JAX is imported.
+    """Makes glibc keep freed memory. Call it before JAX uses a device.
 
     Each step allocates and frees gigabytes, and the kernel would clear every page again.
     """
