@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from concurrent import futures
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import ctranslate2
 import numpy as np
@@ -23,8 +23,8 @@ _BATCH_SIZE = 16  # As `Hardware`'s, which needs JAX.
 _TURN_SECONDS = 0.01  # The longest that a new request waits for an idle worker.
 
 # Its sampler cannot be seeded for one request, and its search always stops early.
-_ANY_VALUE = {"beam_size", "length_penalty", "min_length", "no_repeat_ngram", "alternatives"}
-_ANY_VALUE |= {"seed", "max_chars", "max_words", "decode_batch_size"}
+_SEARCH_SETTINGS = ("beam_size", "length_penalty", "min_length", "no_repeat_ngram", "alternatives")
+_ANY_VALUE = (*_SEARCH_SETTINGS, "seed", "max_chars", "max_words", "decode_batch_size")
 _ONE_VALUE = {"early_stopping": True, "dtype": "auto"}
 
 
@@ -47,8 +47,8 @@ class _Queued(NamedTuple):
 class CTranslate2Engine:
     """A batch cannot be joined or stopped, so targets wait here until a worker is free."""
 
-    name = "A CTranslate2 export"
-    uses_jax = False
+    name: ClassVar[str] = "A CTranslate2 export"
+    uses_jax: ClassVar[bool] = False
 
     def __init__(self, export: Export, largest_batch: int) -> None:
         files = {name: export.file(name) for name in _FILES}

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -59,8 +59,8 @@ class _Pending:
 class Engine:
     """Shares requests among streams, and steps those. Every host must make the same calls."""
 
-    name = "The JAX engine"
-    uses_jax = True
+    name: ClassVar[str] = "The JAX engine"
+    uses_jax: ClassVar[bool] = True
 
     def __init__(
         self,

@@ -123,7 +123,7 @@ class SlotBatch:
         slots = np.full(len(prefixes), self._size, np.int32)
         slots[: len(keys)] = np.flatnonzero(self._is_free())[: len(keys)]
         padded = math.ceil(source.mask.shape[1] / _SOURCE_MULTIPLE) * _SOURCE_MULTIPLE
-        for key, slot in zip(keys, slots, strict=False):
+        for key, slot in zip(keys, slots.tolist(), strict=False):
             self._occupants[key] = _Occupant(slot, self._source_length or padded)
 
         length = max(each.source_length for each in self._occupants.values())

@@ -62,9 +62,8 @@ class Predictor:
         self._format = choose_format(spec.marker_in_source, spec.prompts)
         self._format.check_room(checkpoint.vocabulary, spec.lengths["inputs"])
 
-        if hardware and not isinstance(hardware, Mapping):
-            hardware = _not_default(hardware)
-        self._hardware = hardware or {}
+        hardware = hardware or {}
+        self._hardware = hardware if isinstance(hardware, Mapping) else _not_default(hardware)
         for setting, value in self._hardware.items():
             self._require_honoured(setting, value, f"{setting}={value}")
         self._choices = self._changed(Choices(spec.decoding), decoding or {})

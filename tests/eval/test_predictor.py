@@ -12,6 +12,8 @@ from ringkas.decoding.scheduler import Scheduler
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.partitioning import make_mesh
 from ringkas.eval import Predictor
+from ringkas.eval.writer import Writer
+from ringkas.jobs import Data, evaluate
 from ringkas.spec.decoding import Decoding
 from tests.commands import predict, refusal
 from tests.made import SHORT, write_lines
@@ -44,6 +46,20 @@ def test_no_article_is_dropped_and_none_depends_on_its_neighbours(learned, caplo
     titles = [each.title for each in written]
     assert titles == ["", *(each["title"] for each in SHORT), titles[5], ""] * 3
     assert "3 sources of 21 articles were truncated" in caplog.text
+
+
+def test_an_evaluation_reads_each_article_once_for_all_checkpoints(learned, tmp_path, monkeypatch):
+    read, order = [], Writer.order
+
+    def noting(self, article, *more):
+        read.append(article.article)
+        return order(self, article, *more)
+
+    monkeypatch.setattr(Writer, "order", noting)
+    data, hardware = Data("lipkey_title", learned[1]), Hardware("float32")
+    scores = evaluate(learned[0], data, tmp_path, hardware=hardware, all_checkpoints=True)
+    assert sorted(read) == sorted(each["article"] for each in SHORT)
+    assert "checkpoint_100" in scores and scores["checkpoint_200"]["title/rouge1"] == 100
 
 
 def test_a_model_that_favours_markers_and_padding_still_writes_only_text(learned):
