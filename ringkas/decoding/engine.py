@@ -33,7 +33,7 @@ _LESS_MEMORY = "Lower decode_batch_size (--batch-size in predict and serve) or b
 _SOURCE_MULTIPLE = 64  # Each padded length costs a compilation.
 _WARM_SOURCE_MULTIPLE = 128
 _ENCODER_BATCHES = 8  # The encoder takes an eighth as many articles as there are slots.
-_WARM_TURN = 4  # Tokens that a warm search adds before the engine looks for new requests.
+_WARM_TURN = 8  # Tokens that a warm search adds before the engine looks for new requests.
 # Requests after which an unused search's arrays go. A clock would differ from host to host.
 _LONG_UNUSED = 64
 

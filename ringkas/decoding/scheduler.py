@@ -50,13 +50,21 @@ class Scheduler:
                 self._drive()
                 bar.update(len(call.results) - bar.n)
         finally:
-            with self._changed:
-                self._calls.remove(call)
-                self._changed.notify_all()
+            self._leave(call)
             bar.close()
         if call.cancelled.is_set():
             raise CancelledError
         return [call.results[index] for index in range(len(requests))]
+
+    def _leave(self, call: _Call) -> None:
+        """Removes a call. If it was driving, what is over is cancelled, as none may drive next."""
+        with self._changed:
+            was_driving = self._calls[0] is call
+            self._calls.remove(call)
+            self._changed.notify_all()
+            if was_driving:
+                staying = [each for each in self._calls if not each.is_over]
+                self._serve_only([each for each in staying if each in self._submitted])
 
     def _drive(self) -> None:
         """Lets the generator work for a while, and hands out what it has finished."""

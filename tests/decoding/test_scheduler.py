@@ -82,6 +82,14 @@ def test_a_short_call_passes_long_ones_and_a_cancelled_one_is_dropped(scheduler,
     assert [turns for turns, _ in scheduler.generator.under_way.values()] == [ENDLESS + 1 - leaver]
 
 
+def test_a_lone_call_that_is_cancelled_between_turns_leaves_nothing_behind(scheduler, monkeypatch):
+    cancelled = threading.Event()
+    monkeypatch.setattr(scheduler.generator, "results", lambda: cancelled.set() or {})
+    with pytest.raises(CancelledError):
+        scheduler.generate([ENDLESS], cancelled)
+    assert not scheduler.generator.under_way
+
+
 def test_a_call_that_fails_does_not_fail_the_one_under_way(scheduler, start):
     scheduler.generator.is_held.set()
     innocent, _ = start([1, 3])
