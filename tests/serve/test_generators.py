@@ -41,10 +41,12 @@ def best_texts(generator, count):
 
 @pytest.fixture(scope="module")
 def warm(learned):
-    engine = opened(learned[0], dtype="float32")
-    for batch in engine.warm_up([request(0, "summary", "title")]):
-        Scheduler(engine).generate(batch)
-    return engine
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ringkas.decoding.engine._WARM_TURN", 4)  # These texts have a dozen tokens.
+        engine = opened(learned[0], dtype="float32")
+        for batch in engine.warm_up([request(0, "summary", "title")]):
+            Scheduler(engine).generate(batch)
+        yield engine
 
 
 @pytest.fixture(scope="module", params=["jax", "ctranslate2"])
