@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from etils import epath
 
 Record = dict[str, Any]
 
@@ -27,14 +28,17 @@ _UNRECORDED_ORIGIN = {
 }
 
 
-def upgrade_run(run: Record, config_text: str) -> None:
-    """Migrates `run.json`. Only the run's `config.gin` tells a user's ban from the old default."""
+def upgrade_run(run: Record, config: epath.Path) -> None:
+    """Migrates `run.json`. Only `config`, its `config.gin`, tells a user's ban from the default.
+
+    An older run's origin and history may have been saved again as format 3, with their gaps.
+    """
+    run["origin"] = _UNRECORDED_ORIGIN | run["origin"]
+    run["history"] = run.get("history") or [_first_settings(run)]
+    run["history"][0].setdefault("batches", "grouped by length")
     if run["format_version"] >= 3:
         return
-    run["origin"] = _UNRECORDED_ORIGIN | run["origin"]
-    run.setdefault("history", [_first_settings(run)])
-    run["history"][0].setdefault("batches", "grouped by length")
-    scopes = _BOUND_BAN.findall(config_text)
+    scopes = _BOUND_BAN.findall(config.read_text() if config.exists() else "")
     for field, how in run["decoding"].items():
         if "" in scopes or field in scopes:
             continue

@@ -46,8 +46,7 @@ class RunFolder:
         try:
             stored = json.loads(file.read_bytes())
             check_format_version(file, stored["format_version"], FORMAT_VERSION)
-            config = self.path / "config.gin"
-            upgrade_run(stored, config.read_text() if config.exists() else "")
+            upgrade_run(stored, self.path / "config.gin")
             self.spec = ModelSpec.from_json(stored)
             self.record = TrainingRecord.from_json(stored)
             self._vocabulary_description = stored["vocabulary"]

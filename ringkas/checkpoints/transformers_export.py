@@ -17,11 +17,7 @@ from ringkas.checkpoints.weights import Weights
 from ringkas.models.network import NetworkConfig, Params
 from ringkas.spec.decoding import OTHER, Decoding
 from ringkas.spec.model import ModelSpec
-from ringkas.vocabulary.base import (
-    TARGET_MARKERS,
-    ByteVocabulary,
-    Vocabulary,
-)
+from ringkas.vocabulary.base import TARGET_MARKERS, ByteVocabulary, Vocabulary
 from ringkas.vocabulary.export import exported_tokenizer
 from ringkas.vocabulary.pretrained import EXPORTED_OPTIONS
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from etils import epath
 
+from ringkas.checkpoints.weights import RUN_FILE
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import write_text
@@ -33,7 +34,7 @@ class Evaluation:
 
 def refuse_run_folder(folder: epath.Path) -> None:
     """Keeps `eval` from a run's own scores on dev, which choose its checkpoint."""
-    if (folder / "run.json").exists():
+    if (folder / RUN_FILE).exists():
         raise UserError(
             f"EVAL_OUTPUT_DIR is the run folder {folder}, whose inference_eval/ holds the scores "
             f"on dev that choose its checkpoint. Name another folder, such as {folder / 'test'}."

@@ -14,7 +14,7 @@ from ringkas import settings
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint
 from ringkas.checkpoints.run_folder import FROZEN, RunFolder
 from ringkas.checkpoints.training_record import TrainingRecord
-from ringkas.checkpoints.weights import checkpoint_steps
+from ringkas.checkpoints.weights import RUN_FILE, checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import is_remote, write_text
@@ -51,7 +51,7 @@ def earlier_run(folder: epath.Path) -> RunFolder | None:
 
 def check_unused(folder: epath.Path, vocabulary: Vocabulary) -> None:
     """Refuses a folder in which a new run would replace a file that no run wrote."""
-    if (folder / "run.json").exists():
+    if (folder / RUN_FILE).exists():
         return
     names = "config.gin", "metrics.jsonl", "dev_loss.jsonl", "inference_eval", FROZEN
     files = [folder / name for name in names]

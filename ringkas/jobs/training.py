@@ -54,15 +54,9 @@ def train(
         raise UserError(
             "Set MIXTURE_OR_TASK_NAME, as in --gin.MIXTURE_OR_TASK_NAME=lipkey_summary."
         )
-    job = Job(
-        model=model,
-        data=data,
-        training=training,
-        optimizer=optimizer or Optimizer(),
-        hardware=hardware or Hardware(),
-        decoding=decoding or {},
-    )
-    training.check_divides(job.hardware.mesh().shape["data"])
+    hardware = hardware or Hardware()
+    job = Job(model, data, training, optimizer or Optimizer(), hardware, decoding or {})
+    training.check_divides(hardware.mesh().shape["data"])
     data.check_split("train")
     folder = absolute(model_dir)
     if dry_run:
@@ -71,12 +65,11 @@ def train(
     with restart.lock_folder(folder), memory_explained(LESS_MEMORY):
         run = _train(TrainingPlan(folder, job), config_text)
         hosts.barrier()
+    best = run.best_step()
     if run.spec.fields:
-        _logger.info("Done. `ringkas predict %s` uses checkpoint_%d.", model_dir, run.best_step())
+        _logger.info("Done. `ringkas predict %s` uses checkpoint_%d.", model_dir, best)
     else:  # It has learned none of the fields that `predict` writes.
-        _logger.info(
-            "Done. The best checkpoint in %s is checkpoint_%d.", model_dir, run.best_step()
-        )
+        _logger.info("Done. The best checkpoint in %s is checkpoint_%d.", model_dir, best)
 
 
 class TrainingPlan:

@@ -1,12 +1,15 @@
 """What a name or path is taken for."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.checkpoints.weights import is_ours, open_weights
 from ringkas.errors import UserError
+from ringkas.jobs.restart import check_origin
 from tests.commands import finish, start
 
 STORED = Path(__file__).parents[1] / "jobs" / "run_v3"
@@ -49,6 +52,23 @@ def test_a_run_and_its_export_have_one_spec_and_one_vocabulary():
     assert (export.spec, export.step) == (run.spec, 200)
     assert export.vocabulary.description == run.vocabulary.description
     assert run.location == str(STORED / "run" / "checkpoint_200")
+
+
+def test_an_older_run_that_was_saved_again_as_format_3_keeps_its_guards(tmp_path):
+    stored = json.loads((STORED.with_name("run_v1") / "run" / "run.json").read_text())
+    history = [{"from_step": 1, "TASK_FEATURE_LENGTHS": stored["lengths"]}]
+    saved_again = stored | {"format_version": 3, "history": history}
+    (tmp_path / "run.json").write_text(json.dumps(saved_again))
+    run = RunFolder(tmp_path)
+    assert run.record.settings_at(1)["batches"] == "grouped by length"
+    with pytest.raises(UserError, match="another MARKER_IN_SOURCE"):
+        check_origin(run, {"MARKER_IN_SOURCE": True})
+
+
+def test_a_run_opens_whatever_an_editor_made_of_its_config(tmp_path):
+    shutil.copy(STORED / "run" / "run.json", tmp_path)
+    (tmp_path / "config.gin").write_bytes("# Peña's run".encode("cp1252"))
+    assert RunFolder(tmp_path).spec == RunFolder(STORED / "run").spec
 
 
 @pytest.mark.parametrize("use", [lambda x: x.config, lambda x: x.read(), lambda x: x.load(None)])
