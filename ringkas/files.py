@@ -5,9 +5,11 @@ import fcntl
 import hashlib
 import io
 import itertools
+import logging
 import os
 import re
 import shutil
+import stat
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
@@ -20,6 +22,7 @@ from ringkas.signals import uninterrupted
 _STAGED = re.compile(r"\.(.*)\.[0-9a-f]{8}\.partial", re.DOTALL)
 _COMMITTED = re.compile(r"\..*\.[0-9a-f]{8}\.whole", re.DOTALL)
 _LONGEST_STEM = 50  # Characters. With four bytes for each, a staged name is still legal.
+_logger = logging.getLogger(__name__)
 
 
 class Incomplete(UserError):
@@ -106,13 +109,14 @@ def atomic_folder(path: epath.PathLike) -> Iterator[epath.Path]:
     target = _resolved(path)
     is_new = not target.exists() and not is_remote(target)
     place = target if is_new else target / "files"
-    finish_write(target)
+    _move_committed(target)
     with _staging(place, is_folder=True, private=not is_new, shown=target) as staged:
         yield staged
         if is_remote(target):  # A bucket cannot rename a folder in one step.
             _move_files(staged, target)
             return
         _remove_abandoned(target)
+        _move_committed(target)  # Left for later, they would replace these newer files.
         for file in staged.iterdir():
             _settle(file, like=target / file.name)
         sync(staged)
@@ -120,6 +124,8 @@ def atomic_folder(path: epath.PathLike) -> Iterator[epath.Path]:
             staged.rename(target)
             sync(target.parent)
             return
+        with contextlib.suppress(OSError):  # For `read_committed`. Each file has its own mode.
+            os.chmod(staged, 0o755)
         with uninterrupted():
             committed = staged.rename(target / staged.with_suffix(".whole").name)
             sync(target)
@@ -128,18 +134,27 @@ def atomic_folder(path: epath.PathLike) -> Iterator[epath.Path]:
 
 def finish_write(folder: epath.PathLike) -> None:
     """Moves into place the files that an `atomic_folder` block has committed, if any are left."""
-    if not os.path.isdir(folder):
-        return
-    # The folder may be read-only, or its writer may be alive and finish first.
-    with contextlib.suppress(OSError):
-        for name in filter(_COMMITTED.fullmatch, os.listdir(folder)):
-            _move_files(epath.Path(folder, name), epath.Path(folder))
+    try:
+        _move_committed(epath.Path(folder))
+    except OSError as error:  # A folder that is read-only must still open.
+        notice = "Cannot finish the last write to %s (%s), so some files may be old or missing."
+        _logger.warning(notice, folder, error.strerror)
+
+
+def read_committed(file: epath.Path) -> bytes:
+    """Returns the content that `atomic_folder` last gave a file, even if it is not yet in place."""
+    for committed in _committed_in(file.parent):
+        with contextlib.suppress(FileNotFoundError):
+            return (committed / file.name).read_bytes()
+    return file.read_bytes()
 
 
 def listing(folder: epath.Path) -> list[epath.Path]:
     """Returns what a folder holds, without the hidden files of unfinished writes."""
     finish_write(folder)
-    return sorted(path for path in folder.iterdir() if not _STAGED.fullmatch(path.name))
+    names = (path.name for path in folder.iterdir())
+    kept = (name for name in names if not (_STAGED.fullmatch(name) or _COMMITTED.fullmatch(name)))
+    return sorted(folder / name for name in kept)
 
 
 def are_copies(files: Iterable[epath.Path], folder: epath.Path) -> bool:
@@ -259,6 +274,28 @@ def _replace(staged: epath.Path, target: epath.Path, like: epath.Path) -> None:
     _settle(staged, like)
     staged.replace(target)
     sync(target.parent)
+
+
+def _committed_in(folder: epath.Path) -> Iterator[epath.Path]:
+    """Yields the subfolders of committed files that are still to move into `folder`."""
+    try:
+        names = os.listdir(folder)
+    except OSError:  # It is missing, a drop box, or in a bucket.
+        return
+    for name in filter(_COMMITTED.fullmatch, names):
+        try:
+            found = os.lstat(folder / name)  # Through a link, another folder would be emptied.
+        except FileNotFoundError:  # Its writer has just finished.
+            continue
+        # In a folder such as /tmp, other users may add files, but not replace ours.
+        is_foreign = os.stat(folder).st_mode & stat.S_ISVTX and found.st_uid != os.geteuid()
+        if stat.S_ISDIR(found.st_mode) and not is_foreign:
+            yield folder / name
+
+
+def _move_committed(folder: epath.Path) -> None:
+    for committed in _committed_in(folder):
+        _move_files(committed, folder)
 
 
 def _move_files(source: epath.Path, target: epath.Path) -> None:

@@ -14,6 +14,7 @@ from ringkas.files import (
     atomic_folder,
     finish_write,
     listing,
+    read_committed,
     refuse_inputs,
     write_text,
 )
@@ -130,6 +131,53 @@ def test_a_killed_write_is_finished_before_the_next_and_cannot_undo_it(tmp_path)
         (staged / "a").write_text("new")
     assert contents(tmp_path) == {"a": "new", "b": "killed"}
     assert not committed.exists()
+
+
+def test_a_write_killed_during_another_cannot_undo_it(tmp_path):
+    with atomic_folder(tmp_path) as staged:
+        (staged / "a").write_text("new")
+        (committed := tmp_path / ".files.0123abcd.whole").mkdir()
+        (committed / "a").write_text("killed")
+    finish_write(tmp_path)
+    assert contents(tmp_path) == {"a": "new"}
+
+
+def test_a_write_that_cannot_be_finished_is_read_and_not_written_past(
+    tmp_path, monkeypatch, caplog
+):
+    def refuse(*_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    monkeypatch.setattr(os, "replace", refuse)
+    with pytest.raises(OSError), atomic_folder(tmp_path) as staged:
+        (staged / "a").write_text("new")
+    [committed] = tmp_path.glob(".*")
+    assert mode(committed) == 0o755
+    assert [read_committed(file) for file in listing(tmp_path)] == [b"new", b"old"]
+    assert "Cannot finish the last write" in caplog.text
+    with pytest.raises(OSError), atomic_folder(tmp_path):
+        pytest.fail("The earlier files would replace whatever is written here.")
+
+
+def test_a_link_named_like_a_committed_write_moves_nothing(tmp_path):
+    for name in ("download", "home"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "home" / "notes").write_text("mine")
+    (tmp_path / "download" / ".files.0123abcd.whole").symlink_to(tmp_path / "home")
+    finish_write(tmp_path / "download")
+    assert contents(tmp_path / "home") == {"notes": "mine"}
+
+
+def test_another_users_write_replaces_nothing_in_a_sticky_folder(tmp_path, monkeypatch):
+    tmp_path.chmod(0o1777)
+    (tmp_path / "a").write_text("mine")
+    (committed := tmp_path / ".files.0123abcd.whole").mkdir()
+    (committed / "a").write_text("theirs")
+    monkeypatch.setattr(os, "geteuid", lambda: committed.stat().st_uid + 1)
+    finish_write(tmp_path)
+    assert contents(tmp_path) == {"a": "mine"}
 
 
 def test_ctrl_c_waits_until_all_of_a_folders_files_have_moved(tmp_path, monkeypatch):

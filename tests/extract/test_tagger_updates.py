@@ -101,12 +101,18 @@ def test_fingerprints_of_only_the_last_articles_stay_with_those(tmp_path):
     assert older and not any(older) and newest == last[0] != 0
 
 
-def test_a_tagger_opens_while_only_its_manifest_is_replaced(folder, monkeypatch):
+@pytest.mark.parametrize("is_read_only", [False, True])
+def test_a_tagger_opens_while_only_its_manifest_is_replaced(folder, monkeypatch, is_read_only):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
     with monkeypatch.context() as killed:
         killed.setattr(files, "_move_files", lambda *_: None)
         update(folder, [about("comets")])
     [committed] = folder.glob(".*.whole")
     (committed / "tagger.json").replace(folder / "tagger.json")
+    if is_read_only:
+        monkeypatch.setattr(os, "replace", refuse)
     assert tags_by_row(load_tagger(folder))[-1] == {"comets"}
 
 

@@ -23,7 +23,14 @@ from ringkas.extract.tagger.ranker import Ranker
 from ringkas.extract.tagger.regression import Regression
 from ringkas.extract.tagger.tag_index import index_tags
 from ringkas.extract.tagger.training_index import TAG_MATRICES, TrainingIndex, index_of
-from ringkas.files import absolute, atomic_folder, check_format_version, finish_write, is_remote
+from ringkas.files import (
+    absolute,
+    atomic_folder,
+    check_format_version,
+    finish_write,
+    is_remote,
+    read_committed,
+)
 from ringkas.migrations import upgrade_tagger
 
 _VERSION = 2
@@ -138,14 +145,13 @@ def load_tagger(folder: epath.PathLike) -> Tagger:
 def _checked_data(path: epath.Path) -> bytes:
     """Returns the data file's content. If an update replaces it meanwhile, reads it again."""
     while True:
-        written = (path / _MANIFEST).read_bytes()
+        written = read_committed(path / _MANIFEST)
         manifest = json.loads(written)
         check_format_version(f"The tagger in {path}", manifest["format_version"], _VERSION)
-        finish_write(path)  # An update may have moved only the manifest so far.
-        data = (path / _DATA).read_bytes()
+        data = read_committed(path / _DATA)
         if hashlib.sha256(data).hexdigest() == manifest["sha256"]:
             return data
-        if (path / _MANIFEST).read_bytes() == written:
+        if read_committed(path / _MANIFEST) == written:
             raise ValueError(f"{_DATA} does not match its checksum")
 
 
