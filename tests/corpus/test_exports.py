@@ -124,11 +124,12 @@ def test_an_export_may_be_larger_than_the_limit_on_a_record(read, monkeypatch, n
 
 def test_in_a_folder_only_xml_that_is_a_feed_is_read(tmp_path, caplog):
     (tmp_path / "export.xml").write_text("\ufeff\n " + WXR)
+    (tmp_path / "plugins.xml").write_text("\n\ufeff\ufeff" + WXR)
     (tmp_path / "wide.xml").write_text(WXR.replace("UTF-8", "UTF-16"), "utf-16")
     (tmp_path / "sitemap.xml").write_text("<urlset><feed/></urlset>")
     (tmp_path / "empty.xml").touch()
     (tmp_path / "junk.xml").write_bytes(b"\xff\0&<")
-    assert list(read_articles(tmp_path, language="id")) == [POST] * 2
+    assert list(read_articles(tmp_path, language="id")) == [POST] * 3
     assert "not read: 'empty.xml', 'junk.xml', 'sitemap.xml'" in caplog.text
 
 

@@ -56,7 +56,7 @@ def is_feed(stream: IO[Any]) -> bool:
     from lxml import etree
 
     parser = etree.XMLPullParser(("start",), recover=True, resolve_entities=False)
-    parser.feed(stream.read(2**14))
+    parser.feed(b"".join(_without_stray_bytes([stream.read(2**14)])))
     return any(_local(root) in _ROOTS for _, root in itertools.islice(parser.read_events(), 1))
 
 
