@@ -1,7 +1,5 @@
 """Other systems' outputs are scored for what they say."""
 
-import time
-
 import pytest
 
 from ringkas.corpus import Article
@@ -114,7 +112,7 @@ def test_marks_tell_rouge_lsum_where_sentences_end():
 
 
 @pytest.mark.parametrize("unit", ["*", "a", " ", "\n", "1. ", "#", "**a"])
-def test_a_long_run_of_one_mark_takes_linear_time(unit):
-    text, start = unit * 50_000 + "x", time.process_time()
-    plain_prediction(Article("1", "en", summary=text, keyphrases=(text,)), GOLD)
-    assert time.process_time() - start < 2
+def test_a_run_of_one_mark_too_long_for_quadratic_work_is_read_to_its_end(unit):
+    text = unit * (1_000_000 // len(unit)) + "x"
+    plain = plain_prediction(Article("1", "en", summary=text, keyphrases=(text,)), GOLD)
+    assert plain.summary.endswith("x") and plain.keyphrases[-1].endswith("x")
