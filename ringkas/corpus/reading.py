@@ -35,7 +35,7 @@ from ringkas.corpus.records import (
     to_article,
 )
 from ringkas.corpus.sources import Source, find_sources
-from ringkas.corpus.spool import spooled
+from ringkas.corpus.spool import empty_spool, spooled
 from ringkas.corpus.values import is_filled
 
 _Selected = Iterator[tuple[str, Cells]]  # Each with its place.
@@ -180,7 +180,7 @@ def _with_split_keyphrases(selected: _Selected, name: str, options: Options) -> 
         return
     detector = SeparatorDetector()
     is_from_r = has_bodies = False
-    with spooled(()) as waiting:
+    with empty_spool() as waiting:
         for place, cells in selected:
             is_from_r |= has_r_vector(cells)
             has_bodies |= "article" in cells

@@ -11,7 +11,6 @@ from ringkas.corpus.columns import Row, candidate_columns, matching_columns
 from ringkas.corpus.list_cells import RVector, SeparatorDetector, parse_list, split
 from ringkas.corpus.options import FIELDS, Options
 from ringkas.corpus.paths import Parts, nested_paths
-from ringkas.corpus.values import MAX_CHARACTERS as MAX_CHARACTERS
 from ringkas.corpus.values import (
     as_image,
     as_keyphrases,

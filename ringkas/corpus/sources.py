@@ -57,8 +57,8 @@ def find_sources(name: epath.PathLike, input_format: str | None = None) -> list[
     read = _named_reader(input_format) if input_format else None
     if os.fspath(name) == "-":
         label = "standard input"
-        records = partial(read or plain_text.read_unnamed, sys.stdin.buffer, label)
-        return [Source(label, records, is_named=True)]
+        piped = partial(read or plain_text.read_unnamed, sys.stdin.buffer, label)
+        return [Source(label, piped, is_named=True)]
     path = epath.Path(name)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")

@@ -3,8 +3,8 @@
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, Generic, TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from typing import IO, Any, Generic, TypeVar
 
 from ringkas.errors import naming_file
 
@@ -42,3 +42,7 @@ def spooled(items: Iterable[T]) -> Iterator[Spool[T]]:
         for item in items:
             spool.append(item)
         yield spool
+
+
+def empty_spool() -> AbstractContextManager[Spool[Any]]:
+    return spooled(())

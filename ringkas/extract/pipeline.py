@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from ringkas.corpus import Article
 from ringkas.corpus.leaks import without_tag_lists
-from ringkas.corpus.records import MAX_CHARACTERS
+from ringkas.corpus.values import MAX_CHARACTERS
 from ringkas.errors import UserError, require_number
 from ringkas.extract.fitted import Fitted
 from ringkas.extract.parallel import map_articles

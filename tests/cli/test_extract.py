@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ringkas.cli.main import main
-from ringkas.corpus.records import MAX_CHARACTERS
+from ringkas.corpus.values import MAX_CHARACTERS
 from tests.made import SAMPLE, read_lines, sample_articles, write_lines
 
 TEXT = "Banjir merendam desa. Warga mengungsi ke sekolah."

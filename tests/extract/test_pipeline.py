@@ -5,7 +5,7 @@ from itertools import count, islice
 import pytest
 
 from ringkas.corpus import Article
-from ringkas.corpus.records import MAX_CHARACTERS
+from ringkas.corpus.values import MAX_CHARACTERS
 from ringkas.errors import UserError
 from ringkas.extract import extract, parallel
 from ringkas.extract.methods import METHODS

@@ -10,7 +10,7 @@ from ringkas.corpus.formats.streams import Records
 from ringkas.corpus.markup import html_to_text
 from ringkas.corpus.options import Options
 from ringkas.corpus.paths import Parts
-from ringkas.corpus.spool import spooled
+from ringkas.corpus.spool import empty_spool
 
 GHOST_TABLES = ("posts", "tags", "posts_tags", "posts_meta")
 TAG_IDS = "tag ids"
@@ -53,7 +53,7 @@ def published_posts(
     the drafts in a file that has nothing published, if the user named that very file.
     """
     has_posts = False
-    with spooled(()) as drafts, spooled(()) as others:
+    with empty_spool() as drafts, empty_spool() as others:
         for place, post in posts:
             kind = str(post.pop(TYPE, None) or "post").strip().lower()
             status = str(post.pop(STATUS, None) or "published").strip().lower()

@@ -15,7 +15,7 @@ from ringkas.corpus.formats.streams import (
     too_long,
 )
 from ringkas.corpus.options import Options
-from ringkas.corpus.spool import spooled
+from ringkas.corpus.spool import empty_spool
 from ringkas.errors import UserError
 
 # JSON allows these raw, but terminals obey some, and other readers take some for line ends.
@@ -63,7 +63,7 @@ def write(records: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO[
 
 def _parse_ghost(window: "_Window", name: str) -> Records:
     """Reads Ghost's export a row at a time: it is one object, which may be far over the limit."""
-    with spooled(()) as posts:
+    with empty_spool() as posts:
         tables: dict[str, Any] = {table: [] for table in GHOST_TABLES}
         tables["posts"] = posts
         for path, row in window.values_at(depth=5):  # db, 0, data, the table, the row's index
