@@ -16,24 +16,13 @@ Record = dict[str, Any]
 _OLD_NO_REPEAT_NGRAM = 3  # The default in run formats 1 and 2, and in export format 1.
 _OLD_TARGET_LENGTH = 100  # The default of the `older_runs` in experiment folders.
 _BOUND_BAN = re.compile(r"^(?:(\w+)/)?[\w.]*Decoding\.no_repeat_ngram =", re.MULTILINE)
-# What held in the runs that did not record these.
-_UNRECORDED_ORIGIN = {
-    "MARKER_IN_SOURCE": False,
-    "HOLD_OUT_LANGUAGES": [],
-    "TRIM_VOCABULARY": False,
-    "LORA_RANK": 0,
-    "FREEZE": [],
-    "Data.convention": "lipkey",
-    "Data.stem_rouge": False,
-}
 
 
 def upgrade_run(run: Record, config: epath.Path) -> None:
     """Migrates `run.json`. Only `config`, its `config.gin`, tells a user's ban from the default.
 
-    An older run's origin and history may have been saved again as format 3, with their gaps.
+    An older run may have been saved again as format 3, with the gaps in its history.
     """
-    run["origin"] = _UNRECORDED_ORIGIN | run["origin"]
     run["history"] = run.get("history") or [_first_settings(run)]
     run["history"][0].setdefault("batches", "grouped by length")
     if run["format_version"] >= 3:

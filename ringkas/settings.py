@@ -78,20 +78,20 @@ def learned(settings: Any) -> dict[str, Any]:
     values = {}
     for field in dataclasses.fields(settings):
         value = _as_json(getattr(settings, field.name))
-        default = field.default_factory() if callable(field.default_factory) else field.default
-        if meaning_of(field).learns and value != _as_json(default):
+        if meaning_of(field).learns and value != _as_json(_default(field)):
             values[f"{type(settings).__name__}.{field.name}"] = value
     return values
 
 
-def stored(settings: Any, restart: Restart) -> dict[str, Any]:
-    """Returns the values that a restart treats in this way, as `run.json` holds them."""
+def stored(settings: Any, restart: Restart, *, defaults: bool = False) -> dict[str, Any]:
+    """Returns the values, or `defaults`, that a restart treats so, as `run.json` holds them."""
     values = {}
     for field in dataclasses.fields(settings):
         meaning = meaning_of(field)
         if meaning.learns and meaning.restart is restart:
             key = meaning.stored_as or meaning.name or f"{type(settings).__name__}.{field.name}"
-            values[key] = _as_json(meaning.normalise(getattr(settings, field.name)))
+            value = _default(field) if defaults else getattr(settings, field.name)
+            values[key] = _as_json(meaning.normalise(value))
     return values
 
 
@@ -99,6 +99,10 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tu
     """Returns the old and the new value of each setting that both have, and that differs."""
     shared = [name for name in after if name in before]
     return {name: (before[name], after[name]) for name in shared if before[name] != after[name]}
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    return field.default_factory() if callable(field.default_factory) else field.default
 
 
 def _check_value(name: str, value: Any, annotation: Any, meaning: Meaning) -> None:

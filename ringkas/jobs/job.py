@@ -34,12 +34,12 @@ class Job:
         """Returns the settings that hold for every field."""
         return self.model, self.data, self.training, self.optimizer, self.hardware
 
-    def stored(self, restart: settings.Restart) -> dict[str, Any]:
-        """Returns the settings that a restart treats in this way, as `run.json` holds them."""
+    def stored(self, restart: settings.Restart, *, defaults: bool = False) -> dict[str, Any]:
+        """Returns `settings.stored` of all its groups, and of each field's decoding."""
         values: dict[str, Any] = {}
         for group in self.groups():
-            values |= settings.stored(group, restart)
+            values |= settings.stored(group, restart, defaults=defaults)
         for target, decoding in self.decoding_by_field().items():
-            for name, value in settings.stored(decoding, restart).items():
+            for name, value in settings.stored(decoding, restart, defaults=defaults).items():
                 values[f"{target}/{name}"] = value
         return values

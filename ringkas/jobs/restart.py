@@ -18,6 +18,7 @@ from ringkas.checkpoints.weights import RUN_FILE, checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import is_remote, write_text
+from ringkas.jobs.job import Job
 from ringkas.spec.model import ModelSpec
 from ringkas.train.step import Trainer, TrainState
 from ringkas.vocabulary.base import Vocabulary
@@ -62,11 +63,16 @@ def check_unused(folder: epath.Path, vocabulary: Vocabulary) -> None:
         raise UserError(f"Training would replace {taken}. Move it, or choose another MODEL_DIR.")
 
 
-def check_origin(run: RunFolder | None, origin: Mapping[str, Any]) -> None:
-    """Refuses a job that differs from the run in what a restart may not change."""
+def check_origin(run: RunFolder | None, job: Job, **also: Any) -> None:
+    """Refuses a job that differs from the run in what a restart may not change, or in `also`.
+
+    A run that is older than a setting had that setting's default.
+    """
     if run is None:
         return
-    for name, (old, new) in settings.changes(run.record.origin, origin).items():
+    before = job.stored(settings.Restart.REFUSED, defaults=True) | run.record.origin
+    wanted = job.stored(settings.Restart.REFUSED) | also
+    for name, (old, new) in settings.changes(before, wanted).items():
         if isinstance(old, dict) and isinstance(new, dict):  # Show only the sizes that differ.
             keys = [key for key in old if old[key] != new.get(key)]
             old = {key: old[key] for key in keys}

@@ -79,7 +79,7 @@ class TrainingPlan:
         self.folder = folder
         self.earlier = restart.earlier_run(folder)
         training = _counted_from_zero(job, self.earlier)
-        restart.check_origin(self.earlier, job.stored(Restart.REFUSED))
+        restart.check_origin(self.earlier, job)
 
         self._start = self.earlier or NewRun(job.model, job.data)
         self._network = self._start.record if isinstance(self._start, RunFolder) else self._start
@@ -96,7 +96,7 @@ class TrainingPlan:
 
             self._tasks = TrainingTasks(data, self.vocabulary, training)
             self.dev = DevEvaluation(data, self._tasks, training)
-            restart.check_origin(self.earlier, {"corpus": self._tasks.corpus_fingerprint})
+            restart.check_origin(self.earlier, job, corpus=self._tasks.corpus_fingerprint)
             examples = self._tasks.examples()
 
         layout = Layout.of(job.hardware.mesh(), job.hardware.backend(), training.num_microbatches)

@@ -1,5 +1,6 @@
 """What a name or path is taken for."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -9,7 +10,10 @@ import pytest
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.checkpoints.weights import is_ours, open_weights
 from ringkas.errors import UserError
+from ringkas.jobs import Data, Model, Optimizer, Training
+from ringkas.jobs.job import Job
 from ringkas.jobs.restart import check_origin
+from ringkas.models import T5Config
 from tests.commands import finish, start
 
 STORED = Path(__file__).parents[1] / "jobs" / "run_v3"
@@ -61,8 +65,12 @@ def test_an_older_run_that_was_saved_again_as_format_3_keeps_its_guards(tmp_path
     (tmp_path / "run.json").write_text(json.dumps(saved_again))
     run = RunFolder(tmp_path)
     assert run.record.settings_at(1)["batches"] == "grouped by length"
-    with pytest.raises(UserError, match="another MARKER_IN_SOURCE"):
-        check_origin(run, {"MARKER_IN_SOURCE": True})
+    origin = stored["origin"]
+    model = Model(origin["model"], T5Config(**origin["network"]), origin["vocabulary"])
+    job = Job(model, Data(origin["task"]), Training(1), Optimizer(origin["optimizer"]))
+    check_origin(run, job)
+    with pytest.raises(UserError, match=r"another MARKER_IN_SOURCE \(False, not True"):
+        check_origin(run, dataclasses.replace(job, data=Data(job.data.task, marker_in_source=True)))
 
 
 def test_a_run_opens_whatever_an_editor_made_of_its_config(tmp_path):
