@@ -151,9 +151,10 @@ def _is_transformers(name: epath.PathLike) -> bool:
     path = absolute(name)
     if path.exists():
         return (path / "config.json").exists()
-    # A hub's name has at most two parts, and the first is no folder here.
-    is_in_folder = "/" in str(name) and path.parent.exists()
-    return bool(_HUB_NAME.fullmatch(str(name))) and not is_in_folder
+    if not _HUB_NAME.fullmatch(str(name)):
+        return False
+    # `runs/titel` could be a hub's name, but beside other runs it is a misspelt one.
+    return "/" not in str(name) or not any(path.parent.glob(f"*/{RUN_FILE}"))
 
 
 # Each source's class, which is imported only if it is needed, and its test. The first match wins.

@@ -29,6 +29,7 @@ STORED = Path(__file__).parents[1] / "jobs" / "run_v3"
         (["a/checkpoint_2/state/_METADATA"], "a/checkpoint_2", "T5XWeights"),
         (["a/config.json", "a/checkpoint"], "a", "TransformersWeights"),
         ([], "owner/model@v1", "TransformersWeights"),
+        (["owner/other/config.json"], "owner/model", "TransformersWeights"),
     ],
 )
 def test_each_kind_of_folder_or_name_has_its_source(tmp_path, monkeypatch, files, name, source):
@@ -46,7 +47,8 @@ def test_a_misspelt_run_is_not_sought_on_the_hub(tmp_path, monkeypatch):
     assert not is_ours("runs/titel")
     with pytest.raises(UserError, match="runs/titel does not exist"):
         open_weights("runs/titel", ours=True)
-    Path("runs").mkdir()
+    Path("runs/title").mkdir(parents=True)
+    Path("runs/title/run.json").touch()
     with pytest.raises(UserError, match=r"runs/titel does not exist.* or a model on the hub"):
         open_weights("runs/titel")
 
