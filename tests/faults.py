@@ -77,8 +77,11 @@ def _command(arguments, folder, fault, output, variables):
     sys.exit(main(arguments))
 
 
-def snapshot(folder):
-    """The mode and a hash of each visible file. Logs that grow are left out."""
+def snapshot(folder, written_in=None):
+    """The mode and a hash of each visible file, without the path that it was written in.
+
+    Logs that grow are left out.
+    """
     found = {}
     for path in folder.rglob("*"):
         name = str(path.relative_to(folder))
@@ -87,7 +90,7 @@ def snapshot(folder):
         if re.fullmatch(r"checkpoint_\d+", path.name):  # Its files have random names.
             data = b"".join(array.tobytes() for array in stored_arrays(path).values())
         elif path.is_file():
-            data = path.read_bytes().replace(os.fsencode(folder), b"")
+            data = path.read_bytes().replace(os.fsencode(written_in or folder), b"")
         else:
             continue
         if name.endswith("-metrics.jsonl"):  # Each evaluation adds a line.

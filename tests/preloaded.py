@@ -6,7 +6,7 @@ import pkgutil
 
 gc.disable()  # Imports leave no garbage to find.
 
-for name in ("ringkas.jobs", "ringkas.report", "ringkas.corpus"):
+for name in ("ringkas.jobs", "ringkas.report", "ringkas.corpus", "ringkas.extract"):
     package = importlib.import_module(name)
     for module in pkgutil.walk_packages(package.__path__, f"{name}."):
         importlib.import_module(module.name)

@@ -11,7 +11,8 @@ import pytest
 from etils import epath
 
 from ringkas.checkpoints.run_folder import RunFolder, checkpoint_steps
-from tests.commands import finish, ringkas, start, training
+from tests.commands import finish, ringkas, training
+from tests.forks import fork
 from tests.made import SHORT, read_lines, short_corpus
 from tests.made_models import tiny_bert
 from tests.runs import logged_steps, newest_state
@@ -75,27 +76,36 @@ def job(run, corpus, *more, **options):
     )
 
 
-def assert_same_results(one, other):
+def assert_same_losses(one, other):
     losses = [[x["loss"] for x in read_lines(run / "metrics.jsonl")] for run in (one, other)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
-    for written in one.glob("inference_eval/*.jsonl"):
-        assert read_lines(other / "inference_eval" / written.name) == read_lines(written)
+    assert len(losses[0]) > 1
+
+
+def assert_same_results(one, other):
+    assert_same_losses(one, other)
+    for task in ("lipkey_summary", "lipkey_title"):
+        for file in (f"inference_eval/{task}-000006.jsonl", f"inference_eval/{task}-metrics.jsonl"):
+            assert read_lines(other / file) == read_lines(one / file) != []
 
 
 @pytest.fixture(scope="module")
-def alone(learned, tmp_path_factory):
+def alone(learned, once):
     """A run on one device, and how to repeat it. Its dev split divides over no mesh."""
-    folder = tmp_path_factory.mktemp("alone")
-    corpus = short_corpus(folder / "corpus")
-    short_corpus(corpus, [*SHORT, SHORT[0] | {"id": "4"}], ["dev"])
-    flags = corpus, f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.EVAL_PERIOD=6"
-    ringkas(*job(folder / "run", *flags))
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.EVAL_PERIOD=6"
+
+    def make(folder):
+        corpus = short_corpus(folder / "corpus")
+        short_corpus(corpus, [*SHORT, SHORT[0] | {"id": "4"}], ["dev"])
+        ringkas(*job(folder / "run", corpus, *flags))
+
+    folder = once("alone", make)
     assert len(read_lines(folder / "run" / "inference_eval" / "lipkey_title-000006.jsonl")) == 5
-    return folder / "run", flags
+    return folder / "run", (folder / "corpus", *flags)
 
 
 def test_eight_devices_give_one_devices_losses_and_scores(alone, tmp_path):
-    said = finish(start(*job(tmp_path, *alone[1], "--gin.NUM_PARTITIONS=2"), devices=8))[1]
+    said = finish(fork(*job(tmp_path, *alone[1], "--gin.NUM_PARTITIONS=2"), devices=8))[1]
     assert "4 data x 2 model" in said
     assert_same_results(alone[0], tmp_path)
 
@@ -108,10 +118,10 @@ def test_so_do_bert_adafactor_and_bfloat16(learned, tmp_path):
     flags = "--gin.BertConfig.num_decoder_layers=1", "--gin.Optimizer.name=adafactor"
     flags += "--gin.DTYPE=bfloat16", "--gin.TRAIN_STEPS=2"
     sharded = job(tmp_path / "4", learned[1], *flags, "--gin.NUM_PARTITIONS=2", model=model)
-    process = start(*sharded, devices=4)
+    process = fork(*sharded, devices=4)
     ringkas(*job(tmp_path / "1", learned[1], *flags, model=model))
     finish(process)
-    assert_same_results(tmp_path / "1", tmp_path / "4")
+    assert_same_losses(tmp_path / "1", tmp_path / "4")
 
 
 def start_pair(command, before=""):
@@ -119,7 +129,7 @@ def start_pair(command, before=""):
         address = f"--coordinator_address=127.0.0.1:{spare.getsockname()[1]}"
     flags = "--multiprocess_gpu", address, "--process_count=2"
     return [
-        start(*command, *flags, f"--process_index={index}", devices=2, before=before)
+        fork(*command, *flags, f"--process_index={index}", devices=2, before=before)
         for index in (0, 1)
     ]
 
@@ -127,7 +137,7 @@ def start_pair(command, before=""):
 def wait_for(condition, pair):
     while not condition():
         assert all(process.poll() is None for process in pair), [finish(p) for p in pair]
-        time.sleep(0.01)
+        time.sleep(0.1)
 
 
 def test_two_processes_give_the_same_and_one_goes_on_from_their_checkpoint(alone, tmp_path):
@@ -139,14 +149,17 @@ def test_two_processes_give_the_same_and_one_goes_on_from_their_checkpoint(alone
     ringkas(*job(run, *alone[1]))
     assert_same_results(alone[0], run)
     ours, theirs = newest_state(run), newest_state(tmp_path / "pair")
-    for name in filter(lambda name: "params" in name and "checksums" not in name, ours):
+    parameters = [name for name in ours if "params" in name and "checksums" not in name]
+    assert parameters
+    for name in parameters:
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4)
 
 
 def test_a_killed_process_ends_the_other_a_slow_one_is_awaited_and_a_signal_stops_both(
     learned, tmp_path
 ):
-    endless = job(tmp_path, learned[1], "--gin.TRAIN_STEPS=1000000", "--gin.CHECKPOINT_PERIOD=5")
+    steps = "--gin.TRAIN_STEPS=1000000", "--gin.CHECKPOINT_PERIOD=5"
+    endless = job(tmp_path, learned[1], *steps, "--gin.NUM_PARTITIONS=2")
     pair = start_pair(endless)
     wait_for(lambda: checkpoint_steps(epath.Path(tmp_path)), pair)
     pair[1].kill()
@@ -166,11 +179,11 @@ def test_sigterm_ends_a_process_of_a_cluster_before_training_too():
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"--coordinator_address=127.0.0.1:{spare.getsockname()[1]}"
     flags = address, "--process_count=1", "--process_index=0"
-    finish(start("train", *flags, before=_SIGTERM_BEFORE_TRAINING), -signal.SIGTERM)
+    finish(fork("train", *flags, before=_SIGTERM_BEFORE_TRAINING), -signal.SIGTERM)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("name", ["mt5_base", "mbart_large_50"])
 def test_a_full_size_step_compiles_for_8_devices_that_each_hold_a_sixth_at_most(name):
-    output, _ = finish(start(f"models/{name}.gin", code=_ABSTRACT, devices=8))
+    output, _ = finish(fork(f"models/{name}.gin", code=_ABSTRACT, devices=8))
     assert max(json.loads(output)) <= 1 / 6

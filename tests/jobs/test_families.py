@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import io
+import itertools
 import json
 import re
+import shutil
 
 import ctranslate2
 import jax
@@ -27,6 +29,8 @@ FAMILIES = {
     "bart": (functools.partial(made_models.tiny_bart, **_HEADS), "mbart_large_50"),
     "bert": (made_models.tiny_bert, "indobert_base"),
 }
+every_family = pytest.mark.parametrize("family", [*FAMILIES, "bytes"])
+ctranslate2s_families = pytest.mark.parametrize("family", ["mt5", "mbart", "bart", "bytes"])
 
 
 def model_flags(family, folder):
@@ -35,19 +39,24 @@ def model_flags(family, folder):
     return f"--gin_file=models/{file}.gin", f"--gin.INITIAL_CHECKPOINT_PATH={make(folder)}", *small
 
 
-@pytest.fixture(scope="module", params=[*FAMILIES, "bytes"])
-def exported(request, tmp_path_factory, learned):
+@pytest.fixture
+def exported(family, learned, once):
     """A run that knows the short corpus by heart, its export, and the corpus. Most are trimmed."""
-    run, corpus = learned
-    folder = tmp_path_factory.mktemp(request.param)
-    if request.param in FAMILIES:
-        run, model = folder / "run", model_flags(request.param, folder)
-        trimmed = [f"--gin.TRIM_VOCABULARY={request.param != 'bart'}"]
-        train(run, corpus, "lipkey_multitask_all", *BY_HEART, *trimmed, model=model)
-    ringkas("export", run, folder / "exported")
-    return run, folder / "exported", corpus
+
+    def make(folder):
+        if family == "bytes":
+            shutil.copytree(learned[0], folder / "run")
+        else:
+            flags = *BY_HEART, f"--gin.TRIM_VOCABULARY={family != 'bart'}"
+            model = model_flags(family, folder)
+            train(folder / "run", learned[1], "lipkey_multitask_all", *flags, model=model)
+        ringkas("export", folder / "run", folder / "exported")
+
+    folder = once(f"exported-{family}", make)
+    return folder / "run", folder / "exported", learned[1]
 
 
+@every_family
 def test_predict_and_transformers_both_give_the_corpus_back(exported):
     run, folder, corpus = exported
     model, loading = transformers.AutoModelForSeq2SeqLM.from_pretrained(
@@ -75,6 +84,7 @@ def test_predict_and_transformers_both_give_the_corpus_back(exported):
         assert [phrase.strip() for phrase in text.split("<sep>")] == ours["keyphrases"]
 
 
+@every_family
 def test_the_exported_tokeniser_reads_any_script_as_the_run_did(exported):
     run, folder, _ = exported
     vocabulary = RunFolder(run).vocabulary
@@ -86,14 +96,11 @@ def test_the_exported_tokeniser_reads_any_script_as_the_run_did(exported):
         assert tokenizer.encode(text, add_special_tokens=False) == ids
 
 
+@ctranslate2s_families
 def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
     run, folder, _ = exported
     vocabulary = RunFolder(run).vocabulary
     converter = ctranslate2.converters.TransformersConverter(str(folder))
-    if RunFolder(run).record.config.family == "bert":
-        with pytest.raises(ValueError, match="No conversion is registered"):
-            converter.convert(str(tmp_path), force=True)
-        return
     translator = ctranslate2.Translator(converter.convert(str(tmp_path), force=True))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     for article in SHORT:
@@ -107,27 +114,42 @@ def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
         assert vocabulary.decode(written[len(prefix) :]) == article["summary"]
 
 
+@ctranslate2s_families
 def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
     run, _, corpus = exported
-    command = "export", run, tmp_path, "--format=ctranslate2"
-    if RunFolder(run).record.config.family == "bert":
-        assert "this run is BERT" in refusal(*command)
-        return
-    ringkas(*command)
-    lines = ringkas("predict", tmp_path, corpus / "test.jsonl", "--scores").splitlines()
-    for line, expected in zip(lines, predict(run, corpus / "test.jsonl", "--scores"), strict=True):
+    ringkas("export", run, tmp_path, "--format=ctranslate2")
+    given = corpus / "test.jsonl", "--alternatives=4"
+    lines = ringkas("predict", tmp_path, *given).splitlines()
+    ratios = []
+    for line, expected in zip(lines, predict(run, *given), strict=True):
         found = json.loads(line)
-        assert found.pop("scores") == pytest.approx(expected.pop("scores"), rel=0.3)
+        ours, exact = found.pop("alternatives"), expected.pop("alternatives")
         assert found == expected
+        for field in ("summary", "title", "keyphrases"):
+            assert ours[field][0]["score"] == pytest.approx(exact[field][0]["score"], abs=1e-3)
+            # The best text's score is nearly 0, so only a runner-up's shows a wrong scale.
+            pairs = itertools.product(ours[field][1:], exact[field][1:])
+            ratios += [a["score"] / b["score"] for a, b in pairs if a["text"] == b["text"]]
+    assert ratios
+    assert ratios == pytest.approx([1] * len(ratios), abs=0.02)
+
+
+@pytest.mark.parametrize("family", ["bert"])
+def test_bert_has_no_ctranslate2_export(exported, tmp_path):
+    run, folder, _ = exported
+    assert "this run is BERT" in refusal("export", run, tmp_path, "--format=ctranslate2")
+    with pytest.raises(ValueError, match="No conversion is registered"):
+        ctranslate2.converters.TransformersConverter(str(folder)).convert(str(tmp_path), force=True)
 
 
 def test_a_dry_run_suggests_trimming_where_it_saves_much(learned, tmp_path):
-    model = ["--gin_file=models/tiny.gin", "--gin.Model.vocabulary=google/flan-t5-small"]
-    job = training(tmp_path, learned[1], "lipkey_title", "--dry-run", model=model)
+    vocabulary = "--gin.Model.vocabulary=google/flan-t5-small"
+    job = training(tmp_path, learned[1], "lipkey_title", vocabulary, "--dry-run")
     assert "TRIM_VOCABULARY=True would keep" in ringkas(*job)
     assert "TRIM" not in ringkas(*job, "--gin.TRIM_VOCABULARY=True")
 
 
+@every_family
 def test_the_model_cards_example_runs(exported):
     _, folder, _ = exported
     (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
@@ -136,6 +158,7 @@ def test_the_model_cards_example_runs(exported):
     assert printed.getvalue().strip() == SHORT[0]["summary"]
 
 
+@every_family
 def test_the_model_cards_example_reads_a_spelt_marker_as_text(exported):
     run, folder, _ = exported
     (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
@@ -147,6 +170,7 @@ def test_the_model_cards_example_reads_a_spelt_marker_as_text(exported):
     assert [token for token in names["source"] if token in special] == frame
 
 
+@every_family
 def test_an_export_comes_back_with_the_same_weights_and_markers(exported):
     run, weights = RunFolder(exported[0]), open_weights(exported[1])
     vocabulary, (config, params) = weights.vocabulary, weights.read()

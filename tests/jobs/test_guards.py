@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.devices import memory
 from ringkas.train import logs
 from tests.commands import attempt, refusal, ringkas, training
 from tests.made import SHORT, read_lines, short_corpus
@@ -70,10 +71,9 @@ def test_a_full_disk_under_the_logs_stops_the_run(refused, run, monkeypatch):
     assert logged_steps(run) == [1, 2, 4]
 
 
-def test_too_little_memory_names_the_settings_that_help(tmp_path):
-    corpus = short_corpus(tmp_path / "long", [SHORT[0] | {"article": "a" * 16_000}], ["train"])
-    huge = "--gin.TASK_FEATURE_LENGTHS={'inputs': 16384}", "--gin.BATCH_SIZE=1024"
-    said = refusal(*training(tmp_path / "huge", corpus, "lipkey_title", *huge))
+def test_too_little_memory_names_the_settings_that_help(refused, monkeypatch):
+    monkeypatch.setattr(memory, "host_memory", lambda: 10**6)
+    said = refused()
     assert "too little memory" in said
     assert "NUM_MICROBATCHES" in said
 
@@ -151,7 +151,7 @@ def test_a_run_that_gains_nothing_stops_early_and_stays_stopped(learned, tmp_pat
 
 def test_a_dry_run_shows_the_plan_and_reads_no_weights(learned, tmp_path):
     (tmp_path / "model").mkdir()
-    tiny_mbart(tmp_path / "model")
+    tiny_mbart(tmp_path / "model", encoder_layers=1)
     (tmp_path / "model" / "pytorch_model.bin").unlink()
     start = f"--gin.INITIAL_CHECKPOINT_PATH={tmp_path / 'model'}", "--dry-run"
     shown = ringkas(*training(tmp_path / "run", learned[1], "lipkey_summary_given_title", *start))

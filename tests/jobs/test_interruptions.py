@@ -1,4 +1,4 @@
-"""Jobs in processes of their own, killed and stopped, with dropout, a mixture and accumulation."""
+"""Jobs that are killed and stopped, with dropout, a mixture and accumulation."""
 
 import os
 import signal
@@ -7,7 +7,9 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
 from ringkas.checkpoints.run_folder import RunFolder
-from tests.commands import finish, refusal, ringkas, start, training
+from ringkas.train.step import Trainer
+from tests.commands import attempt, finish, refusal, ringkas, start, training
+from tests.forks import fork
 from tests.made import read_lines
 from tests.runs import assert_same_state, logged_steps, signal_after_step
 
@@ -36,20 +38,38 @@ def undisturbed(learned, tmp_path_factory):
     return run
 
 
+def stopped_by(number, step, command):
+    """Runs a job in this process, which gets a signal after `step`."""
+    original = Trainer.step
+
+    def step_and_signal(*arguments, **options):
+        state, metrics = original(*arguments, **options)
+        if int(state.step) == step:
+            signal.raise_signal(number)
+        return state, metrics
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, "step", step_and_signal)
+        return attempt(*command)
+
+
 def test_a_run_killed_and_stopped_again_and_again_ends_the_same(learned, undisturbed, tmp_path):
     command = job(tmp_path, learned[1])
-    finish(start(*command, before=signal_after_step("SIGTERM", 2)), 128 + signal.SIGTERM)
+    with pytest.raises(SystemExit) as ended:
+        stopped_by(signal.SIGTERM, 2, command)
+    assert ended.value.code == 128 + signal.SIGTERM
     assert RunFolder(tmp_path).steps() == [2]
 
-    finish(start(*command, before=signal_after_step("SIGKILL", 7, wait_for=4)), -signal.SIGKILL)
+    finish(fork(*command, before=signal_after_step("SIGKILL", 7, wait_for=4)), -signal.SIGKILL)
     assert RunFolder(tmp_path).steps() == [2, 4]
     assert logged_steps(tmp_path)[-1] == 5
 
-    finish(start(*command, before=_DIES_WHILE_SAVING), -signal.SIGKILL)
+    finish(fork(*command, before=_DIES_WHILE_SAVING), -signal.SIGKILL)
     assert RunFolder(tmp_path).steps() == [2, 4]
     assert list(tmp_path.glob("checkpoint_8.*"))
 
-    said = finish(start(*command, before=signal_after_step("SIGINT", 9)), 128 + signal.SIGINT)[1]
+    status, _, said = stopped_by(signal.SIGINT, 9, command)
+    assert status == 128 + signal.SIGINT
     assert "saved step 9" in said
 
     ringkas(*command)
@@ -66,6 +86,7 @@ def test_a_second_job_in_the_folder_is_refused_and_the_first_goes_on(
     learned, undisturbed, tmp_path
 ):
     command = job(tmp_path, learned[1])
+    # Not a fork, so that one job trains from a cold start.
     first = start(*command, before=signal_after_step("SIGSTOP", 5))
     try:
         os.waitpid(first.pid, os.WUNTRACED)

@@ -1,5 +1,6 @@
 """The `maked_*` tasks."""
 
+import shutil
 import statistics
 
 import pytest
@@ -23,6 +24,24 @@ LINKED = [
 ]
 
 
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    """The learned corpus, with other titles and keyphrases in Indonesian. Test has one such."""
+    other = {"title": "Other", "keyphrases": ["x"]}
+    records = [each | other if each["language"] == "id" else each for each in SHORT]
+    corpus = short_corpus(tmp_path_factory.mktemp("unseen"), records)
+    return short_corpus(corpus, records[:3], ["test"])
+
+
+def test_a_mixtures_score_is_the_mean_over_its_languages(learned, unseen, tmp_path):
+    flags = f"--gin.DATA_DIR={unseen}", "--gin.MIXTURE_OR_TASK_NAME=maked_keyphrases"
+    ringkas(*on_split("eval", learned[0], tmp_path, *flags))
+    for task, score in (("maked_en", 100), ("maked_id", 0), ("maked", 50)):
+        (line,) = read_lines(tmp_path / "inference_eval" / f"{task}_keyphrases-metrics.jsonl")
+        assert line["keyphrases/f1@m"] == score
+
+
+@pytest.mark.large
 def test_the_official_sample_trains_and_reports_each_language_and_their_mean(shared, tmp_path):
     train(tmp_path, shared / "corpora" / "maked", "maked_keyphrases", "--gin.EVAL_PERIOD=2")
     folder = tmp_path / "inference_eval"
@@ -34,20 +53,20 @@ def test_the_official_sample_trains_and_reports_each_language_and_their_mean(sha
     assert ceiling > 0
 
 
-def test_a_language_at_weight_0_is_reported_but_chooses_no_checkpoint(learned, tmp_path):
-    unseen = [each | {"title": "Other"} if each["language"] == "id" else each for each in SHORT]
+def test_a_language_at_weight_0_is_reported_but_chooses_no_checkpoint(learned, unseen, tmp_path):
     mixture = "--gin.MIXTURES={'one': {'maked_en_title': 1, 'maked_id_title': 0}}"
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0", mixture
     run = tmp_path / "run"
-    train(run, short_corpus(tmp_path / "corpus", unseen), "one", *flags, "--gin.EVAL_PERIOD=2")
+    train(run, unseen, "one", *flags, "--gin.EVAL_PERIOD=2")
     (left_out,) = read_lines(run / "inference_eval" / "maked_id_title-metrics.jsonl")
     assert left_out["title/rouge1"] == 0
     assert RunFolder(run).record.scores == {2: 100}
 
 
-def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(learned, tmp_path):
-    unseen = [each | {"title": "Other"} if each["language"] == "id" else each for each in SHORT]
-    corpus = short_corpus(tmp_path / "corpus", unseen)
+def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(
+    learned, unseen, tmp_path
+):
+    corpus = shutil.copytree(unseen, tmp_path / "corpus")
     short_corpus(corpus, SHORT[::2], ["train"])
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
     train(tmp_path / "run", corpus, "lipkey_title", *flags, "--gin.EVAL_PERIOD=2")
@@ -60,12 +79,11 @@ def test_dev_articles_in_a_language_that_train_lacks_choose_no_checkpoint(learne
 
 
 def test_a_held_out_language_is_not_trained_on_chooses_nothing_and_is_reported_apart(
-    learned, tmp_path
+    learned, unseen, tmp_path
 ):
-    unseen = [each | {"keyphrases": ["x"]} if each["language"] == "id" else each for each in SHORT]
     flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.LEARNING_RATE=0"
     flags += ("--gin.HOLD_OUT_LANGUAGES=Indonesian", "--gin.EVAL_PERIOD=2")
-    run, corpus = tmp_path / "run", short_corpus(tmp_path / "corpus", unseen)
+    run, corpus = tmp_path / "run", unseen
     said = train(run, corpus, "maked_keyphrases", *flags)
     record = RunFolder(run).record
     assert list(record.schedule["rates"]) == ["maked_en_keyphrases"]
@@ -116,10 +134,12 @@ def test_a_cross_lingual_target_is_the_counterparts_keywords(tmp_path, task, exp
     assert found == expected
 
 
-def test_a_cross_lingual_run_answers_in_the_other_language(tmp_path):
+def test_a_cross_lingual_run_answers_in_the_other_language(learned, tmp_path):
     corpus = short_corpus(tmp_path / "corpus", LINKED, ["train", "dev"])
     run = tmp_path / "run"
-    train(run, corpus, "maked_ja_en_keyphrases", *BY_HEART, "--gin.EVAL_PERIOD=200")
+    start = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}"
+    steps = "--gin.TRAIN_STEPS=60", "--gin.EVAL_PERIOD=60"
+    train(run, corpus, "maked_ja_en_keyphrases", start, *BY_HEART, *steps)
     (scores,) = read_lines(run / "inference_eval" / "maked_ja_en_keyphrases-metrics.jsonl")
     assert scores["keyphrases/f1@m"] == 100
     written = predict(run, write_lines(tmp_path / "new.jsonl", LINKED[1:2]))

@@ -1,10 +1,12 @@
 """LORA_RANK and FREEZE."""
 
+import functools
 import json
 import shutil
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
@@ -12,7 +14,7 @@ from flax.traverse_util import flatten_dict
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.checkpoints.weights import open_weights
 from ringkas.devices.partitioning import make_mesh
-from ringkas.jobs.model import Data, Model
+from ringkas.jobs import Data, Model
 from ringkas.jobs.new_run import NewRun
 from ringkas.models import BartConfig, T5Config
 from ringkas.models.network import init_params
@@ -21,7 +23,8 @@ from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 from ringkas.train.step import Trainer
 from tests import made_models
-from tests.commands import BY_HEART, finish, predict, refusal, ringkas, start, train, training
+from tests.commands import BY_HEART, finish, predict, refusal, ringkas, train, training
+from tests.forks import fork
 from tests.made import SHORT, read_lines, short_corpus
 from tests.runs import assert_same_state, newest_state
 
@@ -60,18 +63,17 @@ def adapted(learned, tmp_path_factory):
 @pytest.mark.parametrize("config", [T5, BART], ids=["untied", "tied"])
 def test_merged_weights_give_the_logits_of_the_adapters(config):
     network, tuning, random = config.build(), lora(config), np.random.default_rng(0)
-    frozen, start = (
-        init_params(network, jax.random.key(0)),
-        tuning.init_adapters(config, jax.random.key(1)),
-    )
-    jax.tree.map(np.testing.assert_array_equal, tuning.merge(config, start, frozen), frozen)
-    trained = jax.tree.map(lambda x: random.normal(0, 0.1, x.shape).astype("f"), start)
+    frozen = jax.jit(functools.partial(init_params, network))(jax.random.key(0))
+    start = jax.jit(functools.partial(tuning.init_adapters, config))(jax.random.key(1))
+    merge, apply = jax.jit(functools.partial(tuning.merge, config)), jax.jit(network.apply)
+    jax.tree.map(np.testing.assert_array_equal, merge(start, frozen), frozen)
+    trained = jax.tree.map(lambda x: jnp.asarray(random.normal(0, 0.1, x.shape)), start)
     tokens = np.array([[5, 90, 94, 7]])
     apart, merged, plain = (
-        jax.jit(network.apply)({"params": x}, tokens, tokens > 0, tokens, np.arange(4)[None])
+        apply({"params": x}, tokens, tokens > 0, tokens, np.arange(4)[None])
         for x in (
             tuning.with_adapters(config, trained, frozen),
-            tuning.merge(config, trained, frozen),
+            merge(trained, frozen),
             frozen,
         )
     )
@@ -125,7 +127,7 @@ def test_lora_gives_the_same_losses_on_a_mesh(adapted, tmp_path):
     few = "--gin.TRAIN_STEPS=3", "--gin.Training.log_period=1", "--gin.EVAL_PERIOD=0"
     train(tmp_path / "one", *adapted[1], *few)
     job = training(tmp_path / "four", *adapted[1], *few, "--gin.NUM_PARTITIONS=2")
-    finish(start(*job, devices=4))
+    finish(fork(*job, devices=4))
     one, four = (
         [x["loss"] for x in read_lines(tmp_path / n / "metrics.jsonl")] for n in ("one", "four")
     )

@@ -24,10 +24,10 @@ from tests.commands import (
     predict,
     refusal,
     ringkas,
-    start,
     train,
     training,
 )
+from tests.forks import fork
 from tests.made import SHORT, read_lines, short_corpus
 
 FLAN, BYTES = "google/flan-t5-small", ByteVocabulary()
@@ -72,7 +72,9 @@ def test_with_the_marker_in_the_source_each_target_is_an_example_with_its_own_in
 
 def test_a_run_remembers_that_its_marker_is_in_the_source(learned, tmp_path):
     run, corpus, flag = tmp_path / "run", learned[1], "--gin.MARKER_IN_SOURCE=True"
-    train(run, corpus, "lipkey_multitask_summary_title", *BY_HEART, flag)
+    job = corpus, "lipkey_multitask_summary_title", *BY_HEART, "--gin.TRAIN_STEPS=60"
+    job += (f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}",)
+    train(run, *job, flag)
     written = predict(run, corpus / "test.jsonl")
     assert [(x["title"], x["summary"]) for x in written] == [
         (x["title"], x["summary"]) for x in SHORT
@@ -81,12 +83,12 @@ def test_a_run_remembers_that_its_marker_is_in_the_source(learned, tmp_path):
     assert "`[TITLE] [ARTICLE] The body.`" in (tmp_path / "export" / "README.md").read_text()
     for weights in (run, tmp_path / "export"):
         flags = "--gin.MARKER_IN_SOURCE=False", f"--gin.CHECKPOINT_PATH={weights}"
+        flags += ("--gin.MIXTURE_OR_TASK_NAME=lipkey_title",)
         ringkas(*on_split("infer", run, tmp_path, *flags))
         first = read_lines(tmp_path / "lipkey_title-predict.jsonl")[0]
         assert first["inputs"]["inputs_pretokenized"].startswith("[TITLE] [ARTICLE] Rain")
         assert first["prediction"] == "Storm"
-    other = training(run, corpus, "lipkey_multitask_summary_title", *BY_HEART)
-    assert "another MARKER_IN_SOURCE" in refusal(*other)
+    assert "another MARKER_IN_SOURCE" in refusal(*training(run, *job))
 
 
 def test_the_documented_recipe_gives_t5x_its_own_vocabulary_and_well_posed_tasks(
@@ -143,8 +145,8 @@ def test_metrics_may_take_scores_and_config_gin_finds_the_module_from_any_folder
     assert RunFolder(run).record.scores == {2: pytest.approx(scores["log_likelihood"])}
 
     parse = f"from ringkas.jobs.gin_config import parse; parse(['{run}/config.gin'], [], [])"
-    (code / "ranking_tasks.py").write_text("print('found')")  # TensorFlow would take seconds.
-    assert finish(start(code=f"import ringkas.jobs.gin_jobs; {parse}"))[0] == "found\n"
+    (code / "ranking_tasks.py").write_text("print('found')")
+    assert finish(fork(code=f"import ringkas.jobs.gin_jobs; {parse}"))[0] == "found\n"
 
 
 def bound_training(*bindings, search_paths=()):

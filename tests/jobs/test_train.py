@@ -84,23 +84,25 @@ def test_the_best_checkpoint_on_dev_outlives_later_ones(learned, tmp_path):
     assert predict(tmp_path, articles) == predict(tmp_path / f"checkpoint_{best}", articles)
 
 
-def test_skipped_and_truncated_articles_are_counted(tmp_path):
-    records = [*SHORT, {"article": "No summary."}, {"article": "Long. " * 20, "summary": "Cut"}]
+def test_training_counts_what_it_skips_cuts_and_leaves_out_and_warns_of_a_copied_lead(tmp_path):
+    records = [
+        *SHORT,
+        {"article": "No title."},
+        {"article": "Long. " * 20, "title": "Cut"},
+        {"article": "Flood. Rain shut the bridge.", "title": "Flood"},
+        {
+            "article": "Flood\nRain shut the bridge.\nrain, bridge",
+            "title": "Flood",
+            "keyphrases": ["rain", "bridge"],
+        },
+    ]
     corpus = short_corpus(tmp_path / "corpus", records, ["train"])
-    said = train(tmp_path / "run", corpus, "lipkey_summary", "--gin.LANGUAGE=en")
-    assert "skipped 1 of 6 articles" in said
-    assert "1 sources of 5 articles were truncated" in said
-
-
-def test_training_leaves_out_tag_lists_and_headlines_and_warns_of_a_copied_lead(tmp_path):
-    leaky = {"article": "Flood\nRain shut the bridge.\nrain, bridge", "title": "Flood"}
-    lead = {"article": "Flood. Rain shut the bridge.", "title": "Flood"}
-    records = [*SHORT, leaky | {"keyphrases": ["rain", "bridge"]}, lead]
-    corpus = short_corpus(tmp_path / "corpus", records, ["train"])
-    said = train(tmp_path / "run", corpus, "lipkey_title", "--gin.LANGUAGE=en", "--dry-run")
+    said = train(tmp_path / "run", corpus, "lipkey_title", "--gin.LANGUAGE=en")
+    assert "skipped 1 of 8 articles" in said
+    assert "1 sources of 7 articles were truncated" in said
     assert "tag list, which is left out: 1 in train" in said
     assert "title, which is left out: 1 in train" in said
-    assert "1 of 6 bodies open with their own title" in said and "--remove-openings" in said
+    assert "1 of 7 bodies open with their own title" in said and "--remove-openings" in said
 
 
 def test_epochs_count_whole_passes_over_the_corpus(learned, tmp_path):

@@ -28,7 +28,8 @@ train_loop(trainer, trainer.initial_state({}), batches, run)
 def test_predict_and_score_need_no_tensorflow(learned, tmp_path):
     run, corpus = learned
     articles, output = corpus / "test.jsonl", tmp_path / "written.jsonl"
-    finish(start("predict", run, articles, "--output", output, blocked=TENSORFLOW))
+    command = "predict", run, articles, "--dtype=float32", "--output", output
+    finish(start(*command, blocked=TENSORFLOW))
     assert [line["title"] for line in read_lines(output)] == [each["title"] for each in SHORT]
     blocked = (*TENSORFLOW, "jax")
     scores, _ = finish(start("score", output, "--references", articles, "--json", blocked=blocked))
