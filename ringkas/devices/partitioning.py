@@ -8,7 +8,7 @@ import jax
 from jax.experimental import mesh_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ringkas.errors import UserError, require_number
+from ringkas.errors import UserError
 
 # Logical axis to mesh axis. Every other axis is replicated.
 _RULES = {"batch": "data", "heads": "model", "mlp": "model", "vocab": "model"}
@@ -17,7 +17,6 @@ _FULLY_SHARDED_RULES = _RULES | {"embed": "data"}
 
 
 def make_mesh(num_partitions: int = 1) -> Mesh:
-    require_number("NUM_PARTITIONS", num_partitions, int, least=1)
     devices = jax.devices()
     if len(devices) % num_partitions:
         raise UserError(

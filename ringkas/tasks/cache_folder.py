@@ -49,10 +49,12 @@ def is_intact(folder: epath.Path, pattern: str = "*") -> bool:
     """Whether a cache entry exists, and its files that match `pattern` have their checksums."""
     if not (folder / _CHECKSUMS).exists():
         return False
-    with contextlib.suppress(OSError, ValueError):
-        checksums = json.loads((folder / _CHECKSUMS).read_bytes())
-        files = [folder / name for name in fnmatch.filter(checksums, pattern)]
-        if all(x.exists() and file_digest(x).hex() == checksums[x.name] for x in files):
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        checksums = dict(json.loads((folder / _CHECKSUMS).read_bytes()))
+        # With the files that are there, as damage to the list must not hide one.
+        names = {*checksums, *(file.name for file in listing(folder))} - {_CHECKSUMS}
+        files = [folder / name for name in fnmatch.filter(names, pattern)]
+        if all(x.exists() and file_digest(x).hex() == checksums.get(x.name) for x in files):
             return True
     _logger.warning("The cache %s is damaged, so it is made again.", folder)
     return False

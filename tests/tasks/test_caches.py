@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 import seqio
+from etils import epath
 
 from ringkas.jobs import Data
+from ringkas.tasks.cache_folder import is_intact, write_checksums
 from ringkas.tasks.token_cache import training_tokens
 from ringkas.vocabulary.pretrained import load_vocabulary
 from tests.commands import ringkas
@@ -52,6 +54,21 @@ def test_damaged_tokens_and_records_are_made_again(tmp_path, monkeypatch, caplog
         assert caplog.text.count("is damaged") == 1, file
     written = [file.stat().st_ino for file in files]
     assert read() == expected and [file.stat().st_ino for file in files] == written
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text.replace("train", "trail"), lambda text: "{}", lambda text: "7"],
+    ids=["a name", "emptied", "no list"],
+)
+def test_damage_to_the_list_of_checksums_hides_no_file(tmp_path, damage):
+    folder = epath.Path(tmp_path)
+    (folder / "train.records").write_text("An article.")
+    write_checksums(folder)
+    assert is_intact(folder, "train.*")
+    checksums = folder / "checksums.json"
+    checksums.write_text(damage(checksums.read_text()))
+    assert not is_intact(folder, "train.*")
 
 
 def test_an_experiment_makes_damaged_predictions_again(tmp_path):
