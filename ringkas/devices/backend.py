@@ -50,6 +50,9 @@ class Backend:
     fully_sharded: bool = False  # Whether kernels arrive split over the mesh's data axis.
 
     prefers_bfloat16_activations: ClassVar[bool] = True
+    max_logits: ClassVar[int] = 2**29  # How many the loss may hold at a time on each device.
+    # Above this many tokens on a device, a microbatch is split further.
+    max_microbatch_tokens: ClassVar[float] = math.inf
 
     def on_mesh(self, mesh: Mesh, fully_sharded: bool = False) -> Self:
         if mesh.size == 1:
@@ -141,16 +144,6 @@ class Backend:
         return True
 
     # Training
-
-    @property
-    def max_logits(self) -> int:
-        """How many logits the loss may hold at a time on each device."""
-        return 2**29
-
-    @property
-    def max_microbatch_tokens(self) -> float:
-        """Above this many tokens on a device, a microbatch is split further."""
-        return math.inf
 
     @property
     def max_tiers(self) -> int:

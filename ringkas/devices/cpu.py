@@ -22,6 +22,8 @@ _MIN_STREAM_SLOTS = 8  # Each stream reads all the weights at every step.
 
 class CpuBackend(Backend):
     prefers_bfloat16_activations = False  # XLA would widen them again for every operation.
+    max_logits = 2**25
+    max_microbatch_tokens = 3072  # More at once are no faster, and take more memory.
 
     def matmul(self, x: Array, kernel: Array | TransposedKernel, dtype: str = "") -> Array:
         plain = super().matmul
@@ -55,14 +57,6 @@ class CpuBackend(Backend):
         info = Path("/proc/cpuinfo")
         flags = info.read_text().split() if info.exists() else []
         return "avx512_bf16" in flags or "amx_bf16" in flags
-
-    @property
-    def max_logits(self) -> int:
-        return 2**25
-
-    @property
-    def max_microbatch_tokens(self) -> float:
-        return 3072  # More at once are no faster, and take more memory.
 
     def peak_flops(self) -> float:
         """Counts this process's CPU time, which other work on the machine does not lengthen."""
