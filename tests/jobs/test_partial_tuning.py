@@ -146,7 +146,8 @@ def test_freeze_leaves_its_groups_as_they_were_but_for_the_markers(learned, tmp_
 
 def test_under_lora_a_new_decoder_is_trained_in_full(tmp_path):
     model = Model(made_models.tiny_bert(tmp_path), lora_rank=2)
-    assert set(NewRun(model, Data()).tuning.frozen) == {"embeddings", "encoder"}
+    data = Data(lengths={"inputs": 64, "targets": 24})
+    assert set(NewRun(model, data).tuning.frozen) == {"embeddings", "encoder"}
 
 
 @pytest.mark.parametrize(
