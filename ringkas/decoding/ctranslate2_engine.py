@@ -14,6 +14,7 @@ from loky import cpu_count
 from ringkas.checkpoints.ctranslate2_folder import Export
 from ringkas.checkpoints.weights import Weights
 from ringkas.decoding.generator import NOTHING, Hypothesis, Phrases, Request, Result
+from ringkas.errors import require_number
 from ringkas.spec.decoding import Decoding
 
 _TOKENS = "shared_vocabulary.json"
@@ -82,7 +83,9 @@ class CTranslate2Engine:
         cls, weights: Weights, hardware: Mapping[str, Any], tags: Phrases
     ) -> "CTranslate2Engine":
         assert isinstance(weights, Export)
-        return cls(weights, hardware.get("decode_batch_size", _BATCH_SIZE))
+        largest_batch = hardware.get("decode_batch_size", _BATCH_SIZE)
+        require_number("decode_batch_size", largest_batch, int, least=1)
+        return cls(weights, largest_batch)
 
     def submit(self, requests: Sequence[Request]) -> list[int]:
         arrived = {next(self._tickets): request for request in requests}
@@ -110,7 +113,10 @@ class CTranslate2Engine:
         done, _ = futures.wait(self._running, _TURN_SECONDS, futures.FIRST_COMPLETED)
         finished = {}
         for future in done:
-            for queued, found in zip(self._running.pop(future), future.result(), strict=True):
+            batch = self._running.pop(future)
+            if all(queued.ticket not in self._found for queued in batch):
+                continue  # Its failure, if it failed, is nobody's now.
+            for queued, found in zip(batch, future.result(), strict=True):
                 if result := self._found.get(queued.ticket):  # Unless it was cancelled meanwhile.
                     result[queued.place] = found
                     if all(result):

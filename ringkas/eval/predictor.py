@@ -59,6 +59,8 @@ class Predictor:
         self._weights = checkpoint
         self._spec = spec = checkpoint.spec
         self._engine = engine_for(checkpoint)
+        self._opening = threading.Lock()
+        self._opened: Scheduler | None = None
         self._format = choose_format(spec.marker_in_source, spec.prompts)
         self._format.check_room(checkpoint.vocabulary, spec.lengths["inputs"])
 
@@ -188,10 +190,13 @@ class Predictor:
             self._require(field, "Ask for those, or train on lipkey_multitask_all.")
         return tuple(dict.fromkeys(fields or self.fields))
 
-    @functools.cached_property
+    @property
     def _scheduler(self) -> Scheduler:
-        tags = self._tags.phrases if self._tags else ()
-        return Scheduler(self._engine.open(self._weights, self._hardware, tags))
+        with self._opening:  # Threads that begin together must not each load the weights.
+            if self._opened is None:
+                tags = self._tags.phrases if self._tags else ()
+                self._opened = Scheduler(self._engine.open(self._weights, self._hardware, tags))
+            return self._opened
 
     def _stream(
         self,

@@ -66,6 +66,8 @@ def test_python_is_refused_such_settings_too(int8):
         Predictor(int8, hardware=Hardware(fully_sharded=False))
     Predictor(int8, decoding={"title": {"early_stopping": True, "top_k": None}})
     Predictor(int8, hardware=Hardware(decode_batch_size=2))
+    with pytest.raises(UserError, match="decode_batch_size must be"):
+        Predictor(int8, hardware={"decode_batch_size": 0}).warm_up()
 
 
 def test_a_run_with_a_limit_is_exported_and_one_that_samples_is_not(learned, tmp_path):
