@@ -70,7 +70,7 @@ class Tuning:
             elif box.names[1] == "vocab":
                 flat[*module, _B] = jax.nn.one_hot(jnp.array(self.markers), config.vocab_size)
             else:
-                flat[*module, _B] *= self.scale
+                flat[*module, _B] = flat[*module, _B] * self.scale
         return unflatten_dict(flat)
 
     def merge(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
@@ -82,7 +82,7 @@ class Tuning:
             if box.names[0] == "vocab":
                 flat[path] = jnp.asarray(flat[path]).at[a].add(b)
             else:
-                flat[path] += jnp.dot(a, b, precision="highest")
+                flat[path] = flat[path] + jnp.dot(a, b, precision="highest")
         return unflatten_dict(flat)
 
     def _with_factors(self, config: NetworkConfig) -> Iterator[tuple[Path, nn.Partitioned]]:

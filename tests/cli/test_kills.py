@@ -53,12 +53,7 @@ IN_STEPS = {
 COMMANDS = AT_ONCE | IN_STEPS
 SIGNALS = [signal.SIGKILL, None, signal.SIGTERM, signal.SIGXFSZ]
 # One command for each way to write, and its number of faults. The large tests try every command.
-QUICK = {"convert": 4, "split": 4, "split beside a file": 4, "train": 1, "eval": 1}
-EXPERIMENT = pytest.param(
-    "experiment",
-    2,
-    marks=pytest.mark.xfail(reason="A kill while a checksum is written leaves its staged file."),
-)
+QUICK = {"convert": 4, "split": 4, "split beside a file": 4, "train": 1, "eval": 1, "experiment": 2}
 SWEEP = [pytest.param(name, 12, marks=pytest.mark.large) for name in COMMANDS]
 
 
@@ -113,7 +108,7 @@ def prepared(name, inputs, folder):
     return folder
 
 
-@pytest.mark.parametrize(("name", "count"), [*QUICK.items(), EXPERIMENT, *SWEEP])
+@pytest.mark.parametrize(("name", "count"), [*QUICK.items(), *SWEEP])
 def test_output_is_old_or_new_after_a_fault_and_the_same_command_succeeds(
     name, count, inputs, learned, tmp_path
 ):

@@ -96,11 +96,12 @@ def is_stored(path: epath.Path, count: int) -> bool:
 
 def store(path: epath.Path, count: int, write: Callable[[], object]) -> bool:
     """Calls `write`, unless `path` holds its `count` articles already. Returns whether it did."""
-    if is_stored(path, count):
-        return False
-    write()
-    write_text(_checksum_file(path), file_digest(path).hex())
-    return True
+    must_write = not is_stored(path, count)
+    if must_write:
+        write()
+    if must_write or not _checksum_file(path).exists():
+        write_text(_checksum_file(path), file_digest(path).hex())
+    return must_write
 
 
 def _store_articles(articles: Sequence[Article], path: epath.Path) -> None:
