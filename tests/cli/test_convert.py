@@ -42,7 +42,7 @@ def test_mistakes_are_refused_and_the_input_stays(archive, tmp_path):
     assert "also an input" in refusal("corpus", "convert", tmp_path, "--output", archive[0])
     assert ".csv file" in refusal("corpus", "convert", *archive, "--output", tmp_path / "a.xlsx")
     assert "FIELD=NAME" in refusal("corpus", "convert", archive[0], "--column", "isi")
-    assert "Did you mean 'convert'" in refusal("corpus", "covert")
+    assert "Did you mean 'corpus convert'" in refusal("corpus", "covert")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 

@@ -113,7 +113,8 @@ def test_output_is_old_or_new_after_a_fault_and_the_same_command_succeeds(
     name, count, inputs, learned, tmp_path
 ):
     arguments = arguments_of(name, learned[0])
-    reference = prepared(name, inputs, tmp_path / "undisturbed")
+    # All the folders' names have one length, as gin wraps a long path in `config.gin`.
+    reference = prepared(name, inputs, tmp_path / "ok")
     old = snapshot(reference)
     undisturbed = run_forked(arguments, reference)
     assert undisturbed.status == 0, undisturbed.said
@@ -122,7 +123,7 @@ def test_output_is_old_or_new_after_a_fault_and_the_same_command_succeeds(
     assert all(new[file][0] == old[file][0] for file in old)
 
     for index, fault in enumerate(random_faults(name, count, undisturbed.changes, reference)):
-        folder = prepared(name, inputs, tmp_path / str(index))
+        folder = prepared(name, inputs, tmp_path / f"{index:02}")
         assert_ended_by(fault, run_forked(arguments, folder, fault))
         if fault.signal in (None, signal.SIGTERM) and name != "train":
             assert leftovers(folder) == [], fault

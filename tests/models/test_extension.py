@@ -146,22 +146,22 @@ def test_a_script_with_no_pieces_is_refused_unless_the_user_insists(tmp_path):
         new_run(tmp_path, [*SHORT, HINDI])
     run = new_run(tmp_path, [*SHORT, HINDI], allow_unknown_script=True)
     assert_lossless(run.vocabulary, [HINDI["article"], HINDI["title"]])
-    assert (run.languages, run.scripts) == (["en", "hi", "id"], ["Devanagari", "Latin"])
+    assert (run.spec.languages, run.spec.scripts) == (["en", "hi", "id"], ["Devanagari", "Latin"])
 
 
 def test_a_script_that_the_task_does_not_read_is_no_obstacle(tmp_path):
-    assert new_run(tmp_path, [*SHORT, HINDI], "maked_en_title").languages == ["en"]
+    assert new_run(tmp_path, [*SHORT, HINDI], "maked_en_title").spec.languages == ["en"]
 
 
 def test_new_pieces_are_trained_where_the_embeddings_are_frozen(tmp_path):
     run = new_run(tmp_path, [SHORT[0] | {"title": "Peña"}], lora_rank=2, trim_vocabulary=True)
-    assert run.added_characters == {"ñ": "⁇"}
+    assert run.spec.added_characters == {"ñ": "⁇"}
     markers = map(run.vocabulary.marker_id, MARKERS)
     assert run.tuning.markers == (run.vocabulary.piece_id("ñ"), *markers)
 
 
 def test_the_target_length_fits_the_tasks_fields_unless_it_is_set(tmp_path):
     records = [each | {"summary": "rain " * 130} for each in SHORT]
-    assert new_run(tmp_path, records, "lipkey_summary").lengths["targets"] == 144
-    assert new_run(tmp_path, records, "lipkey_title").lengths["targets"] == 100
-    assert new_run(tmp_path, records, "lipkey_summary", {"targets": 40}).lengths["targets"] == 40
+    assert new_run(tmp_path, records, "lipkey_summary").spec.lengths["targets"] == 144
+    assert new_run(tmp_path, records, "lipkey_title").spec.lengths["targets"] == 100
+    assert new_run(tmp_path, records, "lipkey_summary", {"targets": 40}).spec.lengths["targets"] == 40
