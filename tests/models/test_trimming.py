@@ -75,7 +75,6 @@ def test_a_number_of_pieces_is_met_with_the_commonest_or_refused():
         choose(full, TEXTS, 50)
 
 
-@pytest.mark.large
 def test_real_multilingual_bert_encodes_its_training_articles_the_same():
     weights, texts = open_weights(MBERT), [each.article for each in sample_articles("train")[::15]]
     full = weights.vocabulary
