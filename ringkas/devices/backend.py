@@ -150,8 +150,8 @@ class Backend:
         """To how many different lengths attention may pad a batch's sources."""
         return 3
 
-    def before_step(self, state: Any, scratch_bytes: int) -> None:
-        """Prepares the device for a training step on `state` that needs this much scratch."""
+    def before_step(self, state: Any) -> None:
+        """Prepares the device for a training step on `state`."""
 
     def peak_flops(self) -> float:
         """Returns the most FLOPs that a device does in a second, in matmuls of `dtype`."""

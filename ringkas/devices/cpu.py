@@ -13,7 +13,6 @@ from loky import cpu_count
 
 from ringkas.devices.attention import KVCache
 from ringkas.devices.backend import Backend, TransposedKernel, over_rows
-from ringkas.devices.host_memory import SCRATCH_BLOCK
 from ringkas.devices.peak_flops import measured_flops
 
 _FEW_ROWS = 96  # Up to this many, a matmul is a decoding step's.
@@ -63,9 +62,8 @@ class CpuBackend(Backend):
         cores = cpu_count() / jax.local_device_count()
         return cores * measured_flops(self.matmul, self.dtype, time.process_time)
 
-    def before_step(self, state: Any, scratch_bytes: int) -> None:
+    def before_step(self, state: Any) -> None:
         jax.block_until_ready(state)  # A queued step would hold its scratch memory meanwhile.
-        SCRATCH_BLOCK.make_room(scratch_bytes)
 
     @property
     def cache_dtype(self) -> str:

@@ -5,13 +5,11 @@ import mmap
 import os
 import platform
 import resource
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 _PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-_HOLE = 2**28  # Bytes. A step's scratch block is larger, or else too small to matter.
 
 
 def host_memory() -> int:
@@ -26,11 +24,10 @@ def tune_allocator() -> None:
     """
     if (libc := _glibc()) and "MALLOC_ARENA_MAX" not in os.environ:
         libc.mallopt(_M_ARENA_MAX, 1)
-        # Where address space is limited, reserved or unused pages count against the limit.
+        # Where address space is limited, unused pages count against the limit.
         if not _ulimits() and _read(_PROC / "sys/vm/overcommit_memory") != "2":
             libc.mallopt(_M_MMAP_MAX, 0)
             libc.mallopt(_M_TRIM_THRESHOLD, -1)
-            _reserve_heap(libc)
 
 
 def release_free_memory() -> None:
@@ -39,53 +36,8 @@ def release_free_memory() -> None:
         libc.malloc_trim(ctypes.c_size_t(0))
 
 
-class _ScratchBlock:
-    """Tracks where XLA's scratch block lies in the heap, so that a CPU job holds only one.
-
-    An aligned block leaves a few bytes in use behind it, so a larger one has to go elsewhere.
-    """
-
-    _address = 0
-
-    def make_room(self, size: int) -> None:
-        """Returns free pages to the kernel, unless a block of `size` would reuse the last one's."""
-        if size < _HOLE or not (libc := _glibc()):
-            return
-        for _ in range(20):
-            address = libc.malloc(ctypes.c_size_t(size + 128)) or 0
-            libc.free(ctypes.c_void_p(address))
-            if abs(address - self._address) < 2**24:
-                return
-            time.sleep(0.002)  # XLA frees a step's block a moment after its results are ready.
-        release_free_memory()
-        self._address = address
-
-
-SCRATCH_BLOCK = _ScratchBlock()
-
-
-def _reserve_heap(libc: ctypes.CDLL) -> None:
-    """Grows the heap without touching it, and asks for huge pages on all of it.
-
-    Its lower half is left as holes too small for a step's scratch block. Everything else fills
-    those first, and so never splits the place that the next step will want again.
-    """
-    half = host_memory() // 3
-    sizes = [*[_HOLE] * (half // _HOLE), half, _HOLE]  # The last keeps the heap from shrinking.
-    blocks = [libc.malloc(ctypes.c_size_t(size)) for size in sizes]
-    for start, size in zip(blocks, sizes, strict=True):
-        if start:
-            libc.realloc(ctypes.c_void_p(start), ctypes.c_size_t(16))  # What stays is a fence.
-            page = ctypes.c_void_p(start - start % mmap.PAGESIZE)
-            libc.madvise(page, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
-
-
 def _glibc() -> ctypes.CDLL | None:
-    if platform.libc_ver()[0] != "glibc":
-        return None
-    libc = ctypes.CDLL(None)
-    libc.malloc.restype = ctypes.c_void_p
-    return libc
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def _ulimits() -> list[int]:

@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import Mesh, Sharding
 
 from ringkas.devices import hosts, partitioning
-from ringkas.devices.memory import needed_memory, require_memory, scratch_memory
+from ringkas.devices.memory import needed_memory, require_memory
 from ringkas.models.network import Network, Params, init_params, param_shardings
 from ringkas.models.tuning import Tuning, abstract_params, join
 from ringkas.train.batches import NO_LOSS, Batch, abstract_batch
@@ -55,7 +55,7 @@ class Trainer:
         self.abstract_state = partitioning.abstract(shapes, self._shardings)
         self._param_shardings = param_shardings(network, mesh, fully_sharded)
         self._batch_sharding = partitioning.batch_sharding(mesh, axis=1)
-        self._programs: dict[Shape, tuple[jax.stages.Compiled, int]] = {}
+        self._programs: dict[Shape, jax.stages.Compiled] = {}
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
@@ -97,8 +97,8 @@ class Trainer:
             program = self.compile(batch.shape)
             hosts.barrier()  # A host that found it in its cache must not start a collective yet.
             require_memory("a step", needed_memory(program))
-            self._programs[batch.shape] = program, scratch_memory(program)
-        program, scratch = self._programs[batch.shape]
+            self._programs[batch.shape] = program
+        program = self._programs[batch.shape]
 
         def put(own: np.ndarray) -> Array:
             whole = len(own), self.mesh.shape["data"], own.shape[-1]
@@ -108,7 +108,7 @@ class Trainer:
         on_devices = partitioning.device_put(signals, partitioning.device_sharding(self.mesh))
         # As inputs, so that another rate or length of run needs no new compilation.
         rates = self.optimizer.rates(number, self.total_steps)
-        self.network.backend.before_step(state, scratch)
+        self.network.backend.before_step(state)
         return program(state, self.frozen, jax.tree.map(put, batch), rates, on_devices)
 
     def compile(self, shape: Shape | tuple[int, int]) -> jax.stages.Compiled:

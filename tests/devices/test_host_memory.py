@@ -1,3 +1,4 @@
+import os
 import platform
 import subprocess
 import sys
@@ -7,51 +8,35 @@ import pytest
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.devices import host_memory, memory
 from ringkas.devices.partitioning import make_mesh
-from tests.commands import finish, refusal, start
+from tests.commands import refusal
 
-# Allocates as XLA does: one aligned block a step, here each a little larger than the last.
-STEPS = """
-import ctypes, re, sys
-from ringkas.devices.host_memory import SCRATCH_BLOCK, tune_allocator
+# Prints how much of a freed block the process still holds, and then after `release_free_memory`.
+FREED = """
+import re, resource, sys
+from ringkas.devices.host_memory import host_memory, release_free_memory, tune_allocator
 
-def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+def resident():
+    return int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 
+if limit := int(sys.argv[1]):
+    resource.setrlimit(resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
+    assert host_memory() <= limit
 tune_allocator()
-libc, block, before = ctypes.CDLL(None), ctypes.c_void_p(), peak()
-for size in range(300 * 2**20, 380 * 2**20, 20 * 2**20):
-    if sys.argv[1] == "careful":
-        SCRATCH_BLOCK.make_room(size)
-    assert libc.posix_memalign(ctypes.byref(block), 64, size) == 0
-    ctypes.memset(block, 1, size)
-    libc.free(block)
-print((peak() - before) / size)
+size, before = 2**26, resident()
+block = b"x" * size
+del block
+held = resident()
+release_free_memory()
+print(round((held - before) / size), round((resident() - before) / size))
 """
-
-
-def peak_in_blocks(way):
-    return float(subprocess.check_output([sys.executable, "-c", STEPS, way]))
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It concerns glibc's allocator.")
-def test_steps_of_growing_size_hold_the_memory_of_one():
-    if peak_in_blocks("careless") < 1.5:
-        pytest.skip("This allocator reuses the block by itself.")
-    assert peak_in_blocks("careful") < 1.2
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
-def test_the_allocator_reserves_nothing_where_address_space_is_limited():
-    code = """
-import re, resource
-resource.setrlimit(resource.RLIMIT_AS, (4_500_000 * 1024, resource.RLIM_INFINITY))
-from ringkas.devices.host_memory import host_memory, tune_allocator
-tune_allocator()
-print(host_memory(), re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
-    limit, used_kilobytes = map(int, finish(start(code=code))[0].split())
-    assert limit <= 4_500_000 * 1024
-    assert used_kilobytes < 200_000
+@pytest.mark.parametrize(("limit", "blocks"), [(0, "1 0"), (2**30, "0 0")])
+def test_freed_memory_is_kept_until_released_unless_address_space_is_limited(limit, blocks):
+    environment = {k: v for k, v in os.environ.items() if k != "MALLOC_ARENA_MAX"}
+    command = [sys.executable, "-c", FREED, str(limit)]
+    assert subprocess.check_output(command, env=environment, text=True).strip() == blocks
 
 
 @pytest.mark.parametrize(
