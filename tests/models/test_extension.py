@@ -164,4 +164,6 @@ def test_the_target_length_fits_the_tasks_fields_unless_it_is_set(tmp_path):
     records = [each | {"summary": "rain " * 130} for each in SHORT]
     assert new_run(tmp_path, records, "lipkey_summary").spec.lengths["targets"] == 144
     assert new_run(tmp_path, records, "lipkey_title").spec.lengths["targets"] == 100
-    assert new_run(tmp_path, records, "lipkey_summary", {"targets": 40}).spec.lengths["targets"] == 40
+    assert (
+        new_run(tmp_path, records, "lipkey_summary", {"targets": 40}).spec.lengths["targets"] == 40
+    )
