@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from ringkas.cli.score import add_scoring_flags, embedder, read_references
-from ringkas.errors import UserError
+from ringkas.cli.reading_flags import own_fields
+from ringkas.cli.score import add_scoring_flags, embedder, read_inputs
 from ringkas.eval.comparison.report_files import check_report
 from ringkas.eval.comparison.results import Scoring
 from ringkas.eval.comparison.systems import compare_systems
 from ringkas.eval.comparison.tables import terminal_tables
-from ringkas.metrics.plain_output import read_predictions
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -26,10 +25,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--seed", type=int, default=0, help="of the resampling (default: %(default)s)")
     add_scoring_flags(parser)
     flags = parser.parse_intermixed_args(argv)
-    if [*flags.predictions, flags.references].count("-") > 1:
-        raise UserError("Only one input can be standard input. Name a file for the others.")
     if flags.output:
-        check_report(flags.output, *flags.predictions, flags.references)
+        check_report(flags.output, *flags.predictions, *flags.references)
 
     scoring = Scoring(
         scores=flags.scores.replace(",", " ").split(),
@@ -39,10 +36,10 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         resamples=flags.resamples,
         seed=flags.seed,
         use_title=not flags.no_title,
+        fields=own_fields(flags),
     )
-    files = map(read_predictions, flags.predictions)
+    files, references = read_inputs(flags.predictions, flags)
     systems = dict(zip(_names(flags.predictions), files, strict=True))
-    references = read_references(flags)
     results = compare_systems(systems, references, scoring, embedder(flags), flags.output)
     print(json.dumps(results.to_json()) if flags.json else terminal_tables(results))
 

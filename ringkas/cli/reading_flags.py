@@ -4,6 +4,7 @@ import argparse
 import logging
 from typing import Any
 
+from ringkas.corpus.options import checked_fields
 from ringkas.errors import UserError
 
 
@@ -34,6 +35,25 @@ def add_reading_flags(parser: argparse.ArgumentParser, title: str = "reading art
     )
 
 
+def add_field_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--field",
+        action="append",
+        metavar="NAME=KIND",
+        help="a field of your own, as in section=text or people=phrases (repeatable)",
+    )
+
+
+def own_fields(flags: argparse.Namespace) -> dict[str, str]:
+    fields = {}
+    for pair in vars(flags).get("field") or ():
+        name, equals, kind = (part.strip().lower() for part in pair.partition("="))
+        if not equals:
+            raise UserError(f"--field takes NAME=text or NAME=phrases, not {pair!r}.")
+        fields[name] = kind
+    return checked_fields(fields)
+
+
 def reading_options(flags: argparse.Namespace) -> dict[str, Any]:
     """Returns the given flags as keyword arguments of `read_articles` and `open_corpus`."""
     columns: dict[str, str] = {}
@@ -50,11 +70,12 @@ def reading_options(flags: argparse.Namespace) -> dict[str, Any]:
         "columns": columns,
         "encoding": flags.encoding,
         "keyphrase_separator": flags.keyphrase_separator,
+        "fields": own_fields(flags),
     }
     return {name: value for name, value in options.items() if value}
 
 
 def keyword_arguments(flags: argparse.Namespace) -> dict[str, Any]:
     """Returns all of a command's flags, for a function that takes them under the same names."""
-    others = {name: value for name, value in vars(flags).items() if name != "column"}
+    others = {name: value for name, value in vars(flags).items() if name not in ("column", "field")}
     return others | reading_options(flags)

@@ -5,18 +5,18 @@ import json
 from collections.abc import Iterable, Sequence
 
 from ringkas.cli.process import tune_process
-from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
+from ringkas.cli.reading_flags import add_field_flag, add_reading_flags, own_fields, reading_options
 from ringkas.corpus import TARGET_FIELDS, Article, read_articles
 from ringkas.corpus.leaks import without_tag_lists
-from ringkas.corpus.lines import read_line_pairs
+from ringkas.corpus.lines import read_aligned_lines
 from ringkas.corpus.options import checked_options
-from ringkas.errors import UserError
+from ringkas.errors import UserError, unknown_name
 from ringkas.metrics import CONVENTIONS, signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.grounding import UnsupportedShares
 from ringkas.metrics.plain_output import read_predictions
 from ringkas.metrics.rouge_f1 import TOKENISERS
-from ringkas.metrics.scoring import average, average_by_language, score_each
+from ringkas.metrics.scoring import average, average_by_language, score_each, with_references
 from ringkas.report import format_table
 
 # What fits across a terminal. --json has every score for every language.
@@ -39,11 +39,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         choices=TOKENISERS,
         help="rouge-score's keeps only a-z and digits, as in most papers (default: %(default)s)",
     )
-    add("--lines", choices=TARGET_FIELDS, help="read both files as this field, one text a line")
     add_scoring_flags(parser)
     flags = parser.parse_args(argv)
-    if flags.predictions == flags.references == "-":
-        raise UserError("Only one input can be standard input. Name a file for the other.")
 
     options = {
         "convention": flags.convention,
@@ -51,7 +48,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         "rouge_tokeniser": flags.rouge_tokeniser,
         "use_title": not flags.no_title,
     }
-    predictions, references = _read(flags)
+    [written], references = read_inputs([flags.predictions], flags)
+    predictions = list(written)
     unsupported = UnsupportedShares(predictions)
     rows = score_each(predictions, unsupported.watch(references), embed=embedder(flags), **options)
     scores = average(rows, flags.convention)
@@ -78,7 +76,15 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
     """Adds the flags that `score` and `compare` share."""
     add = parser.add_argument
-    add("--references", action=OneFile, required=True, metavar="FILE", help="the gold articles")
+    add(
+        "--references",
+        action="append",
+        required=True,
+        metavar="FILE",
+        help="the gold articles; each further one adds references to them",
+    )
+    add("--lines", metavar="FIELD", help="read every file as this field, one text a line")
+    add_field_flag(parser)
     add(
         "--convention",
         default="lipkey",
@@ -93,11 +99,30 @@ def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
     add_reading_flags(parser, "reading the references")
 
 
-def read_references(flags: argparse.Namespace) -> Iterable[Article]:
-    references = read_articles(
-        flags.references, language=flags.language, require_body=False, **reading_options(flags)
-    )
-    return references if flags.keep_leaks else without_tag_lists(references)
+def read_inputs(
+    paths: Sequence[str], flags: argparse.Namespace
+) -> tuple[Sequence[Iterable[Article]], Iterable[Article]]:
+    """Returns the predictions in each of these files, and the references."""
+    names, fields = [*paths, *flags.references], own_fields(flags)
+    if names.count("-") > 1:
+        raise UserError("Only one input can be standard input. Name a file for the others.")
+    reading = {"language": flags.language, "require_body": False, **reading_options(flags)}
+    files: Sequence[Iterable[Article]]
+    if not flags.lines:
+        files = [
+            *(read_predictions(path, fields) for path in paths),
+            *(read_articles(path, **reading) for path in flags.references),
+        ]
+    elif flags.lines in (known := [*TARGET_FIELDS, *fields]):
+        files = read_aligned_lines(names, flags.lines, checked_options(**reading))
+    else:
+        raise unknown_name("field for --lines", flags.lines, known)
+    references, *further = files[len(paths) :]
+    if not flags.keep_leaks:
+        references = without_tag_lists(references)
+    for name, others in zip(flags.references[1:], further, strict=True):
+        references = with_references(references, others, name)
+    return files[: len(paths)], references
 
 
 def embedder(flags: argparse.Namespace) -> EmbedTokens | None:
@@ -108,12 +133,3 @@ def embedder(flags: argparse.Namespace) -> EmbedTokens | None:
     from ringkas.eval import Embedder
 
     return Embedder(FOCUS_COVERAGE_MODEL).layers
-
-
-def _read(flags: argparse.Namespace) -> tuple[list[Article], Iterable[Article]]:
-    """Returns the predictions and the references."""
-    if not flags.lines:
-        references = read_references(flags)
-        return list(read_predictions(flags.predictions)), references
-    options = checked_options(language=flags.language, require_body=False, **reading_options(flags))
-    return read_line_pairs(flags.predictions, flags.references, flags.lines, options)

@@ -68,6 +68,7 @@ def fields_named(names: Iterable[str], options: Options) -> set[str]:
     known = {field for field in FIELDS if not folded.isdisjoint(_RANKS[field])}
     if "abstract" in folded and folded.isdisjoint(_RANKS["summary"].keys() - {"abstract"}):
         known.remove("summary")  # One column is one field.
+    known.update(field for field in options.extra if normalize_name(field) in folded)
     return known | {
         field for field, name in options.columns if not folded.isdisjoint(mentioned_names(name))
     }
@@ -96,7 +97,8 @@ def matching_columns(wanted: str, names: tuple[str, ...]) -> Sequence[str]:
 @functools.lru_cache(maxsize=64)
 def ranked_columns(names: tuple[str, ...], options: Options) -> Mapping[str, Sequence[str]]:
     """Returns the columns whose names match each field, best first."""
-    named = {field: matching_columns(name, names) for field, name in options.columns}
+    named = {field: matching_columns(field, names)[:1] for field in options.extra}
+    named |= {field: matching_columns(name, names) for field, name in options.columns}
     joined = (path.text for _, name in options.columns for path in parse_paths(name))
     taken = {name for matches in named.values() for name in matches}
     taken.update(name for part in joined for name in matching_columns(part, names))
@@ -182,5 +184,7 @@ def quote_names(names: Iterable[str]) -> str:
 
 
 def _is_tied(field: str, keys: Sequence[str]) -> bool:
-    tiers = [_RANKS[field][normalize_name(key)][0] for key in keys[:2]]
-    return field in PROSE_FIELDS and len(tiers) == 2 and tiers[0] == tiers[1]
+    if field not in PROSE_FIELDS or len(keys) < 2:
+        return False
+    first, second = (_RANKS[field][normalize_name(key)][0] for key in keys[:2])
+    return first == second

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from etils import epath
 
-from ringkas.corpus.article import Article
+from ringkas.corpus.article import Article, Fields
 from ringkas.corpus.cleaning import FILTERS, failed_filters, without_baca_juga, without_dateline
 from ringkas.corpus.columns import quote_names
 from ringkas.corpus.leaks import without_openings, without_tag_list
@@ -49,10 +49,11 @@ def convert_corpus(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    fields: Fields | None = None,
     input_format: str | None = None,
 ) -> Conversion:
     """Writes the inputs' articles in their order, in the format that `output`'s suffix names."""
-    options = checked_options(language, columns, encoding, keyphrase_separator)
+    options = checked_options(language, columns, encoding, keyphrase_separator, fields)
     check_output(output, *as_paths(inputs))
     steps = (
         (remove_tag_lists, "tag lists", without_tag_list),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from etils import epath
 
-from ringkas.corpus.article import Article
+from ringkas.corpus.article import Article, Fields
 from ringkas.corpus.duplicates import link_key
 from ringkas.corpus.formats import maked
 from ringkas.corpus.leaks import without_leaks
@@ -46,6 +46,11 @@ class Corpus:
         """The splits that are present, of `train`, `dev` and `test`."""
         return SPLITS if self._maked else tuple(dict(self._parts))
 
+    @property
+    def extra(self) -> Fields:
+        """The kind of each value that its articles' `extra` may hold."""
+        return self._options.extra
+
     def read(self, split: str, *, only_language: str | None = None) -> Iterator[Article]:
         """Streams a split, or `all`, without the tag lists and headlines left in its bodies."""
         articles = self.read_verbatim(split, only_language=only_language)
@@ -70,7 +75,8 @@ class Corpus:
         """Returns a hash of the files and the reading options. The folder's path is not in it."""
         whole = hashlib.sha256(repr(self._options.language).encode())
         if self._options != checked_options(language=self._options.language):
-            whole.update(ascii(dataclasses.astuple(self._options)).encode())
+            options = dataclasses.astuple(self._options)
+            whole.update(ascii(options if self._options.fields else options[:-1]).encode())
         if self.keep_leaks:
             whole.update(b"keep_leaks")
         for split, part in self._parts:
@@ -105,6 +111,7 @@ def open_corpus(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    fields: Fields | None = None,
     keep_leaks: bool = False,
 ) -> Corpus:
     """Opens a corpus folder. With `keep_leaks`, `read` leaves the bodies as they are.
@@ -117,7 +124,7 @@ def open_corpus(
             f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}. "
             "Name a folder with train, dev and test files, as `ringkas corpus split` makes."
         )
-    options = checked_options(language, columns, encoding, keyphrase_separator)
+    options = checked_options(language, columns, encoding, keyphrase_separator, fields)
     if splits := split_sources(folder):
         parts = tuple((split, path) for split, paths in splits.items() for path in paths)
         return Corpus(folder, options, _parts=parts, keep_leaks=keep_leaks)

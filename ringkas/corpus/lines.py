@@ -1,5 +1,6 @@
-"""Reads predictions and references as papers publish them: two files with one text on each line."""
+"""Reads predictions and references as papers publish them: files with one text on each line."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ringkas.corpus.article import Article
@@ -12,28 +13,28 @@ from ringkas.text import detect_language
 _SAMPLE_LINES = 100
 
 
-def read_line_pairs(
-    predictions: str, references: str, field: str, options: Options
-) -> tuple[list[Article], list[Article]]:
+def read_aligned_lines(names: Sequence[str], field: str, options: Options) -> list[list[Article]]:
     """Returns each file's lines as that `field` of an article, whose id is the line's number.
 
-    A blank line is an empty text, unless only blank lines follow it in both files.
+    A blank line is an empty text, unless only blank lines follow it in all the files. The last
+    file, a reference, gives the language.
     """
-    names = predictions, references
-    sides = [_lines(name, options) for name in names]
-    count = max((number for x in sides for number, line in enumerate(x, 1) if line), default=0)
-    if min(map(len, sides)) < count:
+    files = [_lines(name, options) for name in names]
+    count = max((number for x in files for number, line in enumerate(x, 1) if line), default=0)
+    if min(map(len, files)) < count:
+        sizes = (f"{name} has {len(x):,} lines" for name, x in zip(names, files, strict=True))
         raise UserError(
-            f"{predictions} has {len(sides[0]):,} lines, and {references} has {len(sides[1]):,}. "
-            "Give each text one line in both, and leave the line of an empty text blank."
+            f"{', and '.join(sizes)}. Give each text one line in every file, and leave the line "
+            "of an empty text blank."
         )
-    language = options.language or detect_language(" ".join(sides[1][:_SAMPLE_LINES]))
+    language = options.language or detect_language(" ".join(files[-1][:_SAMPLE_LINES]))
 
     def articles(name: str, lines: list[str]) -> list[Article]:
-        values: list[Any] = _phrases(name, lines, options) if field == "keyphrases" else lines
-        return [Article(str(i), language, **{field: x}) for i, x in enumerate(values[:count], 1)]
+        values: list[Any] = _phrases(name, lines, options) if field in options.lists else lines
+        numbered = enumerate(values[:count], 1)
+        return [Article(str(i), language).with_values({field: x}) for i, x in numbered]
 
-    return articles(predictions, sides[0]), articles(references, sides[1])
+    return list(map(articles, names, files))
 
 
 def _lines(name: str, options: Options) -> list[str]:

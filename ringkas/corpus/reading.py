@@ -10,7 +10,7 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import nested, published
-from ringkas.corpus.article import Article
+from ringkas.corpus.article import Article, Fields
 from ringkas.corpus.columns import (
     PROSE_FIELDS,
     Row,
@@ -28,10 +28,10 @@ from ringkas.corpus.options import Options, checked_options
 from ringkas.corpus.records import (
     Cells,
     has_r_vector,
-    joined_keyphrases,
+    joined_phrases,
     own_keys,
     select_fields,
-    split_keyphrases,
+    split_phrases,
     to_article,
 )
 from ringkas.corpus.sources import Source, find_sources
@@ -52,14 +52,16 @@ def read_articles(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    fields: Fields | None = None,
 ) -> Iterator[Article]:
     """Streams the articles of a file, a folder or, for `-`, standard input.
 
     A record that names no language gets `language`, or else the detected one. `columns` names the
-    column of a field, as in `{"article": "isi"}`.
+    column of a field, as in `{"article": "isi"}`. `fields` are those of one's own, as in
+    `{"section": "text", "people": "phrases"}`.
     """
     options = checked_options(
-        language, columns, encoding, keyphrase_separator, require_body=require_body
+        language, columns, encoding, keyphrase_separator, fields, require_body=require_body
     )
     return Reader(options).articles(find_sources(path))
 
@@ -80,10 +82,12 @@ class Reader:
         for source in sources:
             before = number + self._left_out.total()
             selected = self._selected(source)
-            for place, cells in _with_split_keyphrases(selected, source.name, self._options):
+            for field in self._options.lists:
+                selected = _with_split_phrases(selected, field, source.name, self._options)
+            for place, cells in selected:
                 number += 1
                 with at(place):
-                    article = to_article(cells, number, self._options.language)
+                    article = to_article(cells, number, self._options)
                 yield article
             if number + self._left_out.total() == before:
                 _logger.warning("%s holds no articles.", source.name)
@@ -170,21 +174,21 @@ def _without_empty_rivals(records: Records, options: Options) -> Records:
                 yield place, record
 
 
-def _with_split_keyphrases(selected: _Selected, name: str, options: Options) -> _Selected:
-    """Splits joined keyphrases. Records wait on disk until the file's separator is known."""
+def _with_split_phrases(selected: _Selected, field: str, name: str, options: Options) -> _Selected:
+    """Splits a field's joined phrases. Records wait on disk until the file's separator is known."""
     if options.keyphrase_separator:
         separator = named_separator(options.keyphrase_separator)
         for place, cells in selected:
-            split_keyphrases(cells, separator, hashtags=False)
+            split_phrases(cells, field, separator, hashtags=False)
             yield place, cells
         return
     detector = SeparatorDetector()
     is_from_r = has_bodies = False
     with empty_spool() as waiting:
         for place, cells in selected:
-            is_from_r |= has_r_vector(cells)
+            is_from_r |= has_r_vector(cells, field)
             has_bodies |= "article" in cells
-            joined = joined_keyphrases(cells)
+            joined = joined_phrases(cells, field)
             for cell in joined:
                 detector.add(cell)
             if joined or waiting:
@@ -195,5 +199,5 @@ def _with_split_keyphrases(selected: _Selected, name: str, options: Options) -> 
             detector.check_spaces(name)
         separator = _NO_SEPARATOR if is_from_r else detector.choose(name)
         for place, cells in waiting:
-            split_keyphrases(cells, separator)
+            split_phrases(cells, field, separator)
             yield place, cells

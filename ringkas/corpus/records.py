@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ringkas.corpus.article import Article, Prediction
+from ringkas.corpus.article import PHRASES, REFERENCES, TEXT, Article, Fields, Prediction
 from ringkas.corpus.columns import Row, candidate_columns, matching_columns
 from ringkas.corpus.list_cells import RVector, SeparatorDetector, parse_list, split
 from ringkas.corpus.options import FIELDS, Options
@@ -29,16 +29,19 @@ from ringkas.text import detect_language, language_code
 Cells = dict[str, tuple[str, Any]]  # For each field, its column's name and its value.
 
 _ABSENT = ("", None)
+_READ_LIKE = {TEXT: "summary", PHRASES: "keyphrases"}  # For fields of one's own.
 _ADDRESS = re.compile(r"(https?://|www\.|/).*", re.IGNORECASE)
+_LIST_OF_TEXTS = re.compile(r"""\s*(\[\s*['"\]]|c\(")""")  # As JSON, Python and R write one.
 VERBATIM = "verbatim"  # The key that lists a record's fields that are not to be read as HTML.
-_DETAILS = {field.name for field in dataclasses.fields(Prediction)} - set(FIELDS)
+_DETAILS = {field.name for field in dataclasses.fields(Prediction)} - {*FIELDS, "extra"}
 
 
 def to_record(article: Article) -> dict[str, Any]:
     """Returns the article as JSON values, without the fields that it lacks."""
     record = {field: getattr(article, field) for field in FIELDS}
     record["article"] = article.article or None
-    record["keyphrases"] = None if article.keyphrases is None else list(article.keyphrases)
+    record |= article.extra
+    record = {field: list(x) if isinstance(x, tuple) else x for field, x in record.items()}
     record["images"] = [dataclasses.asdict(image) for image in article.images] or None
     return _present(record.items()) | details(article)
 
@@ -51,8 +54,8 @@ def to_stored_record(article: Article, *, has_empty_cells: bool = False) -> dict
     record = to_record(article)
     verbatim = [
         field
-        for field in FIELDS
-        if _changes_on_reading(field, getattr(article, field))
+        for field in (*FIELDS, *article.extra)
+        if _changes_on_reading(field, article.get(field))
         or (has_empty_cells and record.get(field) == "")
     ]
     return record | {VERBATIM: " ".join(verbatim)} if verbatim else record
@@ -63,7 +66,7 @@ def verbatim_columns(record: Mapping[str, Any]) -> list[str]:
     names = tuple(record)
     listed = next((record[key] for key in matching_columns(VERBATIM, names)), None)
     fields = listed.lower().split() if isinstance(listed, str) else []
-    if not set(fields).issubset(FIELDS):
+    if not set(fields).issubset({*FIELDS, *names}):
         return []
     return [key for field in fields for key in matching_columns(field, names)]
 
@@ -76,6 +79,8 @@ def own_keys(record: Mapping[str, Any], cells: Cells) -> set[str]:
 
 def _changes_on_reading(field: str, value: Any) -> bool:
     value = list(value) if isinstance(value, tuple) else value
+    if field not in FIELDS:
+        field = "keyphrases" if isinstance(value, list) else "summary"
     try:
         return bool(as_shown(field, value) != value)
     except UserError:  # It would be nested too deeply.
@@ -87,7 +92,7 @@ def details(article: Article) -> dict[str, Any]:
     if not isinstance(article, Prediction):
         return {}
     record = dataclasses.asdict(article, dict_factory=_present)
-    return json.loads(json.dumps({key: x for key, x in record.items() if key not in FIELDS}))
+    return json.loads(json.dumps({key: x for key, x in record.items() if key in _DETAILS}))
 
 
 def table_columns(first: Article | None) -> list[str]:
@@ -95,7 +100,7 @@ def table_columns(first: Article | None) -> list[str]:
 
     It shows which details all have. Predictions also get `notes`, which only some of them have.
     """
-    extra = list(details(first)) if first else []
+    extra = [*first.extra, *details(first)] if first else []
     if first and not first.article and "notes" not in extra:
         extra.append("notes")
     return [*FIELDS, *extra, VERBATIM]
@@ -112,12 +117,15 @@ def from_record(
     language: str | None = None,
     require_body: bool = False,
     html: bool = False,
+    fields: Fields | None = None,
 ) -> Article:
     """Returns a record's article. `number` and `language` are the default id and language."""
-    cells = select_fields(record, Options(require_body=require_body), html=html)
-    if joined := joined_keyphrases(cells):
-        split_keyphrases(cells, SeparatorDetector(joined).choose("The record"))
-    return to_article(cells, number, language)
+    options = Options(language, require_body, fields=tuple((fields or {}).items()))
+    cells = select_fields(record, options, html=html)
+    for field in options.lists:
+        if joined := joined_phrases(cells, field):
+            split_phrases(cells, field, SeparatorDetector(joined).choose("The record"))
+    return to_article(cells, number, options)
 
 
 def select_fields(record: Mapping[str, Any], options: Options, *, html: bool = False) -> Cells:
@@ -141,36 +149,54 @@ def select_fields(record: Mapping[str, Any], options: Options, *, html: bool = F
             is_named = (field, key) in options.columns
             if is_null(value) or (key == body_key and not is_named):
                 continue
-            value = tags_or_value(value) if field == "keyphrases" else own_text(value)
-            if key == field or is_named or _fits(field, key, value):
+            value = tags_or_value(value) if field in options.lists else own_text(value)
+            kind = options.extra.get(field)
+            if key == field or is_named or kind or _fits(field, key, value):
                 is_html = html and key not in verbatim
-                cells[field] = key, _cell(field, key, value, html=is_html, joins=is_named)
+                if kind == REFERENCES:
+                    cells[field] = key, _references(key, value, html=is_html)
+                else:
+                    like = _READ_LIKE[kind] if kind else field
+                    cells[field] = key, _cell(like, key, value, html=is_html, joins=is_named)
                 body_key = key if field == "article" else body_key
                 break
+        # Even empty, it gives a table that is written from these articles its column.
+        if field in options.extra and (keys or options.extra[field] != REFERENCES):
+            cells.setdefault(field, _ABSENT)
     return cells
 
 
-def joined_keyphrases(cells: Cells) -> list[str]:
-    """Returns the cells of keyphrases that wait to be split: one, or more if columns are joined."""
-    value = cells.get("keyphrases", _ABSENT)[1]
+def joined_phrases(cells: Cells, field: str) -> list[str]:
+    """Returns a list's cells that wait to be split: one, or more if columns are joined."""
+    value = cells.get(field, _ABSENT)[1]
     parts = value if isinstance(value, Parts) else [value]
     return [part for part in parts if part and isinstance(part, str)]
 
 
-def split_keyphrases(cells: Cells, separator: re.Pattern[str], *, hashtags: bool = True) -> None:
-    """Splits, in place, any cells of keyphrases that are still joined."""
+def split_phrases(
+    cells: Cells, field: str, separator: re.Pattern[str], *, hashtags: bool = True
+) -> None:
+    """Splits, in place, any of a list's cells that are still joined."""
 
     def phrases(cell: Any) -> Any:
         return split(cell, separator, hashtags=hashtags) if isinstance(cell, str) else cell
 
-    if joined_keyphrases(cells):
-        key, value = cells["keyphrases"]
+    if joined_phrases(cells, field):
+        key, value = cells[field]
         value = Parts(map(phrases, value)) if isinstance(value, Parts) else phrases(value)
-        cells["keyphrases"] = key, value
+        cells[field] = key, value
 
 
-def has_r_vector(cells: Cells) -> bool:
-    return isinstance(cells.get("keyphrases", _ABSENT)[1], RVector)
+def has_r_vector(cells: Cells, field: str) -> bool:
+    return isinstance(cells.get(field, _ABSENT)[1], RVector)
+
+
+def _references(key: str, value: Any, *, html: bool) -> list[Any]:
+    """Returns the texts of a list, of a table's cell that spells one, or of joined columns."""
+    if isinstance(value, str) and _LIST_OF_TEXTS.match(value):
+        value = parse_list(value)
+    texts = _leaves([value], list)
+    return [as_shown("summary", text) if html else text for text in texts]
 
 
 def _cell(field: str, key: str, value: Any, *, html: bool, joins: bool) -> Any:
@@ -198,7 +224,7 @@ def _leaves(values: Iterable[Any], kind: type[list[Any]], depth: int = 3) -> Ite
             yield value
 
 
-def to_article(cells: Cells, number: int, language: str | None) -> Article:
+def to_article(cells: Cells, number: int, options: Options) -> Article:
     def text(field: str) -> str | None:
         key, value = cells.get(field, _ABSENT)
         return as_text(key, value)
@@ -209,11 +235,11 @@ def to_article(cells: Cells, number: int, language: str | None) -> Article:
 
     body, title, summary = prose("article"), prose("title"), prose("summary")
     keyphrases = as_keyphrases(*cells["keyphrases"]) if "keyphrases" in cells else None
-    language = (text("language") or "").strip() or language
+    language = (text("language") or "").strip() or options.language
     if not language:
         texts = [body, summary, title, *(keyphrases or ())]
         language = detect_language(" ".join(filter(None, texts)))
-    return Article(
+    article = Article(
         id=(text("id") or "").strip() or str(number),
         language=language_code(language),
         article=body or "",
@@ -225,6 +251,23 @@ def to_article(cells: Cells, number: int, language: str | None) -> Article:
         images=tuple(map(as_image, as_list(*cells.get("images", _ABSENT)))),
         english_url=text("english_url"),
     )
+    if extra := {field: kind for field, kind in options.extra.items() if field in cells}:
+        return _with_extra(article, cells, extra)
+    return article
+
+
+def _with_extra(article: Article, cells: Cells, kinds: Fields) -> Article:
+    values: dict[str, Any] = {}
+    for field, kind in kinds.items():
+        key, value = cells[field]
+        values[field] = (
+            as_prose(key, value) if kind == TEXT or value is None else as_keyphrases(key, value)
+        )
+        if kind == REFERENCES and values[field]:
+            main = field.removesuffix(REFERENCES)
+            if not (values.get(main) or article.get(main) or "").strip():  # The first stands in.
+                values[main], values[field] = values[field][0], values[field][1:]
+    return article.with_values(values)
 
 
 def _fits(field: str, key: str, value: object) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from etils import epath
 
+from ringkas.corpus.article import Fields
 from ringkas.corpus.converting import Inputs, read_and_report
 from ringkas.corpus.dates import calendar_days
 from ringkas.corpus.duplicates import DuplicateGroups
@@ -46,6 +47,7 @@ def split_corpus(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     keyphrase_separator: str | None = None,
+    fields: Fields | None = None,
 ) -> dict[str, dict[str, int]]:
     """Writes train, dev and test files, and returns each language's numbers of articles in them."""
     starts = {split: day for split, day in (("dev", dev_from), ("test", test_from)) if day}
@@ -58,7 +60,7 @@ def split_corpus(
         raise UserError("--date-order is for a split by date. Add --by-date.")
     folder = epath.Path(output)
     suffix = _checked_suffix(folder, format)
-    options = checked_options(language, columns, encoding, keyphrase_separator)
+    options = checked_options(language, columns, encoding, keyphrase_separator, fields)
     earlier = open_corpus(keep, language="en") if keep else None  # Its languages do not matter.
 
     given = read_and_report(inputs, Reader(options))

@@ -91,17 +91,23 @@ def _write(articles: Iterable[Article], stream: IO[Any], name: str, bodies: bool
         stored = to_stored_record(article, has_empty_cells=suffix in (".csv", ".tsv"))
         if bodies and write is json_records.write:
             stored["article"] = article.article
+        if write is not json_records.write and (late := article.extra.keys() - columns):
+            raise UserError(
+                f"Id {article.id[:80]!r} has {min(late)}, and the first article, which decides a "
+                "table's columns, has none. Write JSON Lines."
+            )
         return stored
 
     rest = counted()
     first = next(rest, None)
+    columns = table_columns(first)
     records = map(record, itertools.chain([first] if first else [], rest))
     with contextlib.ExitStack() as stack:
         target: Any = stream
         if is_gzipped:  # With no name and no time in it, the same articles give the same bytes.
             packer = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
             target = stack.enter_context(packer)
-        write(records, table_columns(first), target)
+        write(records, columns, target)
     stream.flush()
     if ended_early:
         raise ended_early

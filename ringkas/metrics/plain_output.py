@@ -3,9 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import Any
+
+from etils import epath
 
 from ringkas.corpus import Article, read_articles
+from ringkas.corpus.article import REFERENCES, Fields, fields_of
 from ringkas.corpus.markup import decode_entities
 from ringkas.text import normal_form
 
@@ -45,33 +48,38 @@ _EMPHASIS_AND_QUOTES = "*`'\"‘’“”„«»「」 "
 _END_OF_THINKING = "</think>"
 
 
-def read_predictions(path: str) -> Iterator[Article]:
+def read_predictions(path: epath.PathLike, fields: Fields | None = None) -> Iterator[Article]:
     """Streams a file of predictions.
 
     A system may join each article's keyphrases in another way, so only their lines are split here.
     A prediction's language is never used, so any default serves to skip detecting it.
     """
-    return read_articles(path, language="en", require_body=False, keyphrase_separator="\n")
+    return read_articles(
+        path, language="en", require_body=False, keyphrase_separator="\n", fields=fields
+    )
 
 
 def plain_reference(reference: Article) -> Article:
     """Returns the gold fields without marks and special tokens. Their wording stays as it is."""
-    return replace(
-        reference,
-        summary=reference.summary and _without_marks(reference.summary),
-        title=reference.title and _without_marks(reference.title),
-        keyphrases=reference.keyphrases and _split_at_marks(reference.keyphrases),
-    )
+    plain: dict[str, Any] = {}
+    for field in fields_of([reference]):
+        value = reference.get(field)
+        plain[field] = _without_marks(value) if isinstance(value, str) else _split_at_marks(value)
+        if further := reference.get(field + REFERENCES):
+            plain[field + REFERENCES] = tuple(map(_without_marks, further))
+    return reference.with_values(plain)
 
 
 def plain_prediction(prediction: Article, reference: Article) -> Article:
     """Returns the predicted fields without marks, special tokens, labels, numbers and bullets."""
-    return replace(
-        prediction,
-        summary=prediction.summary and _plain_text(prediction.summary, reference.summary or ""),
-        title=prediction.title and _plain_text(prediction.title, reference.title or ""),
-        keyphrases=prediction.keyphrases and _plain_phrases(prediction.keyphrases, reference),
-    )
+    plain: dict[str, Any] = {}
+    for field in fields_of([prediction]):
+        value, gold = prediction.get(field), reference.get(field)
+        if isinstance(value, str):
+            plain[field] = _plain_text(value, gold or "")
+        elif value:
+            plain[field] = _plain_phrases(value, gold or (), reference.article)
+    return prediction.with_values(plain)
 
 
 def _without_marks(text: str) -> str:
@@ -103,9 +111,9 @@ def _plain_text(text: str, gold: str) -> str:
     return text
 
 
-def _plain_phrases(phrases: Sequence[str], reference: Article) -> tuple[str, ...]:
+def _plain_phrases(phrases: Sequence[str], wanted: Sequence[str], body: str) -> tuple[str, ...]:
     """Returns a list's phrases. One that matches a gold phrase as it stands is never changed."""
-    gold = set(map(normal_form, reference.keyphrases or ()))
+    gold = set(map(normal_form, wanted))
     lines: list[str] = []
     for phrase in _split_at_marks(phrases):
         parts = [phrase] if normal_form(phrase) in gold else phrase.split("\n")
@@ -117,7 +125,7 @@ def _plain_phrases(phrases: Sequence[str], reference: Article) -> tuple[str, ...
     if len(items) == 1 and normal_form(items[0]) not in gold:
         parts = _split_line(items[0])
         # A name such as "1. FC Köln" or "Washington, D.C." is in the article as it stands.
-        is_name = len(parts) <= 2 and items[0] in reference.article
+        is_name = len(parts) <= 2 and items[0] in body
         items = items if is_name else parts
     numbering = None if is_name else _numbering(items)
     ends_in_stops = all(item.endswith((".", "。")) for item in items)

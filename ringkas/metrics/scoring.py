@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 from icu4py import icu_version
 
 from ringkas.corpus import TARGET_FIELDS, Article
+from ringkas.corpus.article import OUR_FIELDS, PHRASES, REFERENCES, TEXT, Fields, fields_of
 from ringkas.errors import UserError, unknown_name
 from ringkas.metrics.focus_coverage import EmbedTokens, focus_coverage
 from ringkas.metrics.keyphrases import CONVENTIONS, Convention, Match, keyphrase_scores, mean_f1
@@ -19,6 +20,7 @@ from ringkas.metrics.rouge_f1 import TOKENISERS, rouge
 from ringkas.text import language_code, normal_form
 
 _logger = logging.getLogger(__name__)
+_EMBEDDED = ("summary", "keyphrases")  # The fields that get Focus and Coverage.
 
 
 @dataclass(frozen=True)
@@ -100,34 +102,35 @@ def score_each(
         raise unknown_name("ROUGE tokeniser", rouge_tokeniser, TOKENISERS)
     options = {"stem": stem_rouge, "tokeniser": rouge_tokeniser}
     by_id = {each.id: each for each in unique_ids(predictions, "predictions")}
-    fields = [f for f in TARGET_FIELDS if any(getattr(p, f) is not None for p in by_id.values())]
-    if not fields:
+    if not (fields := fields_of(by_id.values())):
         raise UserError(
             "There is nothing to score: no prediction has a summary, title or keyphrases. "
-            "Give the output of `ringkas predict` or `ringkas extract`."
+            "Give the output of `ringkas predict` or `ringkas extract`, and name a field of "
+            "your own with --field."
         )
     rows = []
-    to_embed: list[tuple[dict[str, float | Match], str, tuple[str, str]]] = []
+    to_embed: list[tuple[dict[str, Any], str, tuple[str, str]]] = []
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
-    laid_out = cut_up = 0
+    laid_out = cut_up = several = 0
     for written, given in _pair_by_id(by_id, references):
         reference = plain_reference(given)
         prediction = plain_prediction(written, reference)
         laid_out += (prediction, reference) != (written, given)
         values: dict[str, float | Match] = {}
-        for field in fields:
-            if not _has_gold(reference, field):
+        several += any(len(_gold_values(reference, field)) > 1 for field in fields)
+        for field, kind in fields.items():
+            if not (golds := _gold_values(reference, field)):
                 no_gold[field] += 1
                 continue
-            no_prediction[field] += getattr(prediction, field) is None
+            no_prediction[field] += prediction.get(field) is None
             scores = _score_field(field, prediction, reference, rules, options, use_title)
-            if rouge_tokeniser == "rouge-score" and field != "keyphrases":
-                cut_up += any(c.isalpha() and not c.isascii() for c in getattr(reference, field))
+            if rouge_tokeniser == "rouge-score" and kind == TEXT:
+                cut_up += any(c.isalpha() and not c.isascii() for c in "".join(golds))
             values |= {f"{field}/{name}": value for name, value in scores.items()}
-            if embed and field != "title":
-                texts = _joined(getattr(reference, field)), _joined(getattr(prediction, field))
-                to_embed.append((values, field, texts))
+            if embed and field in _EMBEDDED:
+                predicted = _joined(prediction.get(field))
+                to_embed += ((values, field, (_joined(gold), predicted)) for gold in golds)
         if values:
             rows.append(ArticleScores(reference.id, language_code(reference.language), values))
     if not rows:
@@ -138,11 +141,14 @@ def score_each(
     if embed:
         embedded = focus_coverage([texts for _, _, texts in to_embed], embed)
         for (values, field, _), scores in zip(to_embed, embedded, strict=True):
-            values |= {f"{field}/{name}": value for name, value in scores.items()}
+            for name, value in scores.items():  # The best reference counts, as in BERTScore.
+                values[f"{field}/{name}"] = max(value, values.get(f"{field}/{name}", value))
     for field, count in no_gold.items():
         notify(f"{count} of {len(by_id)} references have no {field}: left out.")
     for field, count in (+no_prediction).items():
         notify(f"{count} of {len(by_id)} predictions have no {field}: scored 0.")
+    if several:
+        notify(f"{several} of {len(by_id)} articles have several references: the best one counts.")
     if laid_out:
         notify(
             f"In {laid_out} of {len(by_id)} articles, layout such as <t>, a label or a list's "
@@ -162,11 +168,12 @@ def average(rows: Iterable[ArticleScores], convention: str) -> dict[str, float]:
     for row in rows:
         for key, value in row.values.items():
             columns[key].append(value)
+    fields = dict.fromkeys([*TARGET_FIELDS, *sorted(map(scored_field, columns))])
     return {
         key: 100 * (mean_f1(column, rules) if isinstance(column[0], Match) else fmean(column))
-        for field in TARGET_FIELDS
+        for field in fields
         for key, column in columns.items()
-        if key.startswith(field)
+        if scored_field(key) == field
     }
 
 
@@ -179,13 +186,19 @@ def average_by_language(
     }
 
 
-def score_keys() -> list[str]:
-    """Returns the name of every score that a system can get."""
-    rules = CONVENTIONS["lipkey"]
-    texts = [f"{field}/rouge{kind}" for field in ("summary", "title") for kind in "12L"]
-    phrases = keyphrase_scores(["present", "absent"], [], ["present"], "en", rules)
-    embedded = [f"{f}/{name}" for f in ("summary", "keyphrases") for name in ("focus", "coverage")]
-    return [*texts, "summary/rougeLsum", *(f"keyphrases/{name}" for name in phrases), *embedded]
+def score_keys(own: Fields | None = None) -> list[str]:
+    """Returns the name of every score that a system can get, with these fields of one's own."""
+    phrases = keyphrase_scores(["present", "absent"], [], ["present"], "en", CONVENTIONS["lipkey"])
+    names = {TEXT: ["rouge1", "rouge2", "rougeL"], PHRASES: list(phrases)}
+    fields = {**OUR_FIELDS, **(own or {})}
+    plain = [f"{field}/{name}" for field, kind in fields.items() for name in names[kind]]
+    embedded = [f"{field}/{name}" for field in _EMBEDDED for name in ("focus", "coverage")]
+    return [*plain, "summary/rougeLsum", *embedded]
+
+
+def scored_field(key: str) -> str:
+    """Returns the field of a score: `title` for `title/rouge1`."""
+    return key.partition("/")[0]
 
 
 def source_texts(reference: Article, use_title: bool) -> tuple[str, ...]:
@@ -201,8 +214,10 @@ def _get_convention(name: str) -> Convention:
     return CONVENTIONS[name]
 
 
-def _has_gold(reference: Article, field: str) -> bool:
-    return bool(normal_form("".join(getattr(reference, field) or "")))
+def _gold_values(reference: Article, field: str) -> list[Any]:
+    """Returns a field's value and any further references, without blank ones."""
+    values = reference.get(field), *(reference.get(field + REFERENCES) or ())
+    return [value for value in values if normal_form("".join(value or ""))]
 
 
 def _joined(value: str | Sequence[str] | None) -> str:
@@ -217,14 +232,17 @@ def _score_field(
     options: Mapping[str, Any],
     use_title: bool,
 ) -> Mapping[str, float | Match]:
-    gold, predicted = getattr(reference, field), getattr(prediction, field)
-    if field == "keyphrases":
+    golds, predicted = _gold_values(reference, field), prediction.get(field)
+    language, lsum = reference.language, field == "summary"
+    if not isinstance(golds[0], str):
         source = source_texts(reference, use_title)
-        return keyphrase_scores(gold, predicted or (), source, reference.language, rules)
+        return keyphrase_scores(golds[0], predicted or (), source, language, rules)
     try:
-        return rouge(gold, predicted or "", reference.language, lsum=field == "summary", **options)
+        each = [rouge(gold, predicted or "", language, lsum=lsum, **options) for gold in golds]
     except UserError as error:
         raise UserError(f"Id {reference.id[:80]!r}, {field}: {error}") from None
+    # As in rouge-score's `score_multi`, each kind of ROUGE takes its own best reference.
+    return {kind: max(scores[kind] for scores in each) for kind in each[0]}
 
 
 def unique_ids(articles: Iterable[Article], side: str) -> Iterator[Article]:
@@ -236,6 +254,29 @@ def unique_ids(articles: Iterable[Article], side: str) -> Iterator[Article]:
             raise UserError(f"The {side} hold {twice} twice. Give each article its own id.")
         seen.add(article.id)
         yield article
+
+
+def with_references(
+    articles: Iterable[Article], others: Iterable[Article], source: str
+) -> Iterator[Article]:
+    """Yields the articles with the texts of `others` as further references, and their phrases."""
+    by_id = {each.id: each for each in unique_ids(others, f"references of {source}")}
+    for article in articles:
+        if other := by_id.pop(article.id, None):
+            added: dict[str, Any] = {}
+            for field, kind in fields_of([other]).items():
+                values = [*_gold_values(article, field), *_gold_values(other, field)]
+                if kind == PHRASES:
+                    added[field] = tuple(phrase for value in values for phrase in value)
+                elif values:
+                    added[field], added[field + REFERENCES] = values[0], tuple(values[1:])
+            article = article.with_values(added)
+        yield article
+    if by_id:
+        raise UserError(
+            f"The first --references has no article for {_some(list(by_id), 'references')}, in "
+            f"{source}. Further files add references to its articles, by id."
+        )
 
 
 def _pair_by_id(

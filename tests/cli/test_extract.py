@@ -87,8 +87,6 @@ def test_fitting_a_tagger_counts_the_tag_lists_that_it_leaves_out(run, tmp_path)
 @pytest.mark.parametrize(
     "command",
     [
-        "score a --references",
-        "compare a b --references",
         "predict a b --tags",
         "corpus build --urls",
     ],

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ringkas.cli.reading_flags import add_reading_flags, keyword_arguments
+from ringkas.cli.reading_flags import add_field_flag, add_reading_flags, keyword_arguments
 from ringkas.corpus import convert_corpus
 
 
@@ -27,6 +27,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         action="store_true",
         help="drop articles with a keyphrase over 6 words, a body under 15 or a summary under 5",
     )
+    add_field_flag(parser)
     add_reading_flags(parser)
     flags = parser.parse_intermixed_args(argv)
     counts = convert_corpus(**keyword_arguments(flags))

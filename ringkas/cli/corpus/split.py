@@ -5,7 +5,7 @@ import datetime
 import re
 from collections.abc import Sequence
 
-from ringkas.cli.reading_flags import add_reading_flags, keyword_arguments
+from ringkas.cli.reading_flags import add_field_flag, add_reading_flags, keyword_arguments
 from ringkas.corpus import split_corpus
 from ringkas.corpus.dates import DATE_ORDERS
 from ringkas.corpus.sources import SPLITS
@@ -32,6 +32,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--test-from", type=_day, metavar="YYYY-MM-DD", help="test's first day, likewise")
     add("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")
     add("--language", metavar="CODE", help="for articles that name none (default: detect it)")
+    add_field_flag(parser)
     add_reading_flags(parser)
     flags = parser.parse_intermixed_args(argv)
     counts = split_corpus(**keyword_arguments(flags))

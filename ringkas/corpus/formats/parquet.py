@@ -132,10 +132,11 @@ def write(records: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO[
         written += len(record.get("article", "")) + len(record.get("summary", "")) + 500
         return written // _GROUP_CHARACTERS
 
-    def cell(value: Any) -> Any:
-        return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+    def cell(column: str, value: Any) -> Any:
+        is_nested = isinstance(value, dict | list) and column not in lists
+        return json.dumps(value, ensure_ascii=False) if is_nested else value
 
     with pq.ParquetWriter(stream, schema, **options) as writer:
         for _, group in itertools.groupby(records, group_of):
-            rows = [{key: cell(value) for key, value in record.items()} for record in group]
+            rows = [{key: cell(key, value) for key, value in record.items()} for record in group]
             writer.write_table(pa.Table.from_pylist(rows, schema))

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from etils import epath
 
-from ringkas.corpus import TARGET_FIELDS, Article
+from ringkas.corpus import Article
+from ringkas.corpus.article import fields_of
 from ringkas.corpus.writing import input_files
 from ringkas.errors import UserError
 from ringkas.eval.comparison import tables
@@ -157,31 +158,27 @@ def _examples(board: Scoreboard) -> list[SideBySide]:
         left = [_marked_text("Article", gold.article, gold, rules)] if gold.article else []
         left += [
             _passage(f"Gold {f}", gold, f, gold, rules, any_title)
-            for f in _filled_fields(gold)
-            if getattr(gold, f)
+            for f in fields_of([gold])
+            if gold.get(f)
         ]
         right = [
             _passage(
                 f"{name}: {field}", written[gold.id], field, gold, rules, board.use_title[name]
             )
             for name, written in board.written.items()
-            for field in _filled_fields(written[gold.id])
+            for field in fields_of([written[gold.id]])
         ]
         shown.append(SideBySide(f"{gold.id[:80]} ({gold.language})", left, right))
     return shown
 
 
-def _filled_fields(article: Article) -> list[str]:
-    return [field for field in TARGET_FIELDS if getattr(article, field) is not None]
-
-
 def _passage(
     label: str, article: Article, field: str, gold: Article, rules: Convention, use_title: bool
 ) -> Passage:
-    if field != "keyphrases":
-        return _marked_text(label, getattr(article, field), gold, rules)
-    texts, source = article.keyphrases or (), source_texts(gold, use_title)
-    wanted = () if article is gold else gold.keyphrases or ()
+    if isinstance(article.get(field), str):
+        return _marked_text(label, article.get(field), gold, rules)
+    texts, source = article.get(field), source_texts(gold, use_title)
+    wanted = () if article is gold else gold.get(field) or ()
     verdicts = label_phrases(texts[:_MOST_PHRASES], wanted, source, gold.language, rules)
     phrases = [
         Phrase(_cut(text), "" if not gold.article else "present" if present else "absent", right)

@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from ringkas.corpus import Article
+from ringkas.corpus.article import OUR_FIELDS, PHRASES, TEXT, Fields
 from ringkas.corpus.stats import describe
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.metrics import signature
@@ -23,11 +24,10 @@ from ringkas.text import language_code
 _logger = logging.getLogger(__name__)
 ALL = "all"  # The language of a row that covers several.
 _FEWEST_EXAMPLES = 5
-_USUAL_SCORES = (
-    *(f"{field}/rouge{kind}" for field in ("summary", "title") for kind in "12L"),
-    *(f"keyphrases/{name}" for name in ("f1@5", "f1@o", "f1@m", "em_r@10")),
-    *(f"{field}/{name}" for field in ("summary", "keyphrases") for name in ("focus", "coverage")),
-)
+_USUAL_SCORES = {
+    TEXT: ("rouge1", "rouge2", "rougeL"),
+    PHRASES: ("f1@5", "f1@o", "f1@m", "em_r@10"),
+}
 # The figures of `ringkas corpus stats` that MAKED's Figures 4 and 5 correlate with scores.
 FEATURES = {
     "article/words_mean": "words in an article",
@@ -51,14 +51,24 @@ class Scoring:
     seed: int = 0
     held_out: Sequence[str] = ()  # Languages that are also reported apart from the others.
     use_title: bool = True  # False if no system read the title.
+    fields: Fields = field(default_factory=dict)  # Those of one's own.
 
     def __post_init__(self) -> None:
         signature(convention=self.convention)
         require_number("The number of resamples", self.resamples, int, least=100, most=100_000)
         require_number("The resampling's seed", self.seed, int, least=0)
         for key in self.scores:
-            if key not in score_keys():
-                raise unknown_name("score", str(key), score_keys())
+            if key not in score_keys(self.fields):
+                raise unknown_name("score", str(key), score_keys(self.fields))
+
+    @property
+    def usual_scores(self) -> list[str]:
+        """The keys that the tables show if `scores` names none."""
+        fields = {**OUR_FIELDS, **self.fields}
+        plain = [
+            f"{field}/{name}" for field, kind in fields.items() for name in _USUAL_SCORES[kind]
+        ]
+        return plain + [key for key in score_keys() if key.endswith(("/focus", "/coverage"))]
 
 
 class Scoreboard:
@@ -114,7 +124,7 @@ class Scoreboard:
     def main_score(self, name: str, preferred: Sequence[str]) -> tuple[str, float]:
         """Returns the first score that a system has, of `preferred` and the usual ones."""
         means = average(self.by_system[name], self.scoring.convention)
-        key = next(key for key in (*preferred, *_USUAL_SCORES) if key in means)
+        key = next(key for key in (*preferred, *self.scoring.usual_scores) if key in means)
         return key, means[key]
 
     def by_language(self) -> dict[str, dict[str, list[ArticleScores]]]:
@@ -152,7 +162,7 @@ class Scoreboard:
         chosen = [key for key in dict.fromkeys(self.scoring.scores) if key in held]
         if held and (lacking := [key for key in self.scoring.scores if key not in held]):
             _logger.warning("No system has %s, so it is not shown.", ", ".join(lacking))
-        return chosen or [key for key in _USUAL_SCORES if key in held]
+        return chosen or [key for key in self.scoring.usual_scores if key in held]
 
 
 def _draw_examples(references: Sequence[Article], seed: int) -> list[Article]:

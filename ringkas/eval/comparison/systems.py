@@ -7,6 +7,7 @@ from typing import Any
 from etils import epath
 
 from ringkas.corpus import Article
+from ringkas.corpus.article import fields_of
 from ringkas.errors import UserError
 from ringkas.eval.comparison.report_files import output_folder, write_report
 from ringkas.eval.comparison.results import Results, Scoreboard, Scoring
@@ -39,6 +40,7 @@ def compare(
         by_language: Whether each language gets rows and tests of its own as well.
         use_title: Whether the systems read the title. If not, it makes no keyphrase present.
     """
+    references = list(references)
     scoring = Scoring(
         scores=scores,
         convention=convention,
@@ -47,6 +49,7 @@ def compare(
         resamples=resamples,
         seed=seed,
         use_title=use_title,
+        fields=fields_of(references),
     )
     return compare_systems(systems, references, scoring, embed, output).to_json()
 
