@@ -9,7 +9,8 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
 _SUFFIXES = (".py", ".gin", ".toml")
-# They decide what a file is read as, and how its text becomes words, stems and tokens.
+# They decide what a file is read as, and how its text becomes words, stems and tokens. SeqIO and
+# TFDS only pass those on, and a machine that lacks them must find the same cache entries.
 _LIBRARIES = (
     "dateparser",
     "icu4py",
@@ -27,9 +28,7 @@ _LIBRARIES = (
     "regex",
     "rjieba",
     "sentencepiece",
-    "seqio",
     "stopwordsiso",
-    "tensorflow-datasets",
     "textblob",
     "tokenizers",
 )

@@ -22,6 +22,10 @@ _LONGEST = 16_384
 _MIXTURE = {"mine": {"lipkey_summary": 3, "lipkey_title": 1}}
 
 
+def has_seqio() -> bool:
+    return all(map(importlib.util.find_spec, ("tensorflow", "seqio")))
+
+
 def _language_codes(value: Any) -> list[str]:
     names = value.split(",") if isinstance(value, str) else value or ()
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
@@ -100,6 +104,10 @@ class Data:
             keep_leaks=self.keep_leaks,
         )
 
+    def fingerprint(self) -> str | None:
+        """Returns a hash of every file that our tasks may read, or None if there is no corpus."""
+        return None if self.data_dir is None else self.corpus().fingerprint()
+
     def check_split(self, split: str) -> None:
         """Finds a missing folder or split before the seconds that TensorFlow takes to load."""
         if self.data_dir is not None:
@@ -112,7 +120,7 @@ class Data:
 
         `format` is that of a trained model, and wins over `marker_in_source`.
         """
-        if not all(map(importlib.util.find_spec, ("tensorflow", "seqio"))):
+        if not has_seqio():
             raise UserError("Tasks need TensorFlow and SeqIO. Install them: pip install seqio")
         from ringkas.tasks import registry
         from ringkas.tasks.seqio_vocabulary import UsersVocabulary

@@ -18,14 +18,13 @@ from ringkas.metrics.scoring import score_keys
 from ringkas.models.network import Params
 from ringkas.tasks import registry
 from ringkas.tasks.seqio_task import TRAINED_DEV, article_source, target_fields
-from ringkas.train.logs import DevLossLog, logged_dev_scores, rewind_log
+from ringkas.train.logs import DEV_LOSS, DevLossLog, rewind_log
 from ringkas.train.loop import Evaluate
 from ringkas.train.scoring import score_targets
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
-_DEV_LOSS = "dev_loss"
 
 
 class DevEvaluation:
@@ -46,8 +45,8 @@ class DevEvaluation:
         if training.keyphrase_metric not in keys:
             raise unknown_name("Training.keyphrase_metric", str(training.keyphrase_metric), keys)
         self._main_metrics = list(map(training.usual_metric, tasks.fields))
-        self._best_metric = self._choose_metric(data.focus_coverage)
-        usual = "min" if self._best_metric == _DEV_LOSS else "max"
+        self.best_metric = self._choose_metric(data.focus_coverage)
+        usual = "min" if self.best_metric == DEV_LOSS else "max"
         self.best_mode = usual if training.best_mode == "auto" else training.best_mode
 
     def start(self, run: RunFolder, vocabulary: Vocabulary, hardware: Hardware) -> Evaluate | None:
@@ -62,7 +61,7 @@ class DevEvaluation:
         with_metrics = {task: split for task, split in self.splits.items() if task.metric_objs}
         evaluation = TaskEvaluation(with_metrics, self._groups, self._lengths, vocabulary, folder)
         task_losses = TaskLosses(self.splits, self._groups, self._lengths, vocabulary)
-        if metric := self._best_metric:
+        if metric := self.best_metric:
             extreme = "highest" if self.best_mode == "max" else "lowest"
             _logger.info("The best checkpoint is the one with the %s %s on dev.", extreme, metric)
 
@@ -77,26 +76,20 @@ class DevEvaluation:
                 scores = evaluation(engine, score, step)
             for name in reversed(self._groups):
                 if name in losses:
-                    scores[name] = scores.get(name, {}) | {_DEV_LOSS: losses[name]}
+                    scores[name] = scores.get(name, {}) | {DEV_LOSS: losses[name]}
                     self._report(name, scores[name], step)
             return self._deciding_score(scores.get(self._name, {}))
 
         return evaluate
 
-    def logged_scores(self, run: RunFolder) -> dict[int, float | None]:
-        """Returns this job's `best_metric` at each step that the run has evaluated before."""
-        if self._best_metric == _DEV_LOSS:
-            return dict(DevLossLog(run).read(self._name))
-        return logged_dev_scores(run, self._best_metric) if self._best_metric else {}
-
     def _report(self, group: str, scores: Mapping[str, float], step: int) -> None:
-        keys = dict.fromkeys([*(self._main(scores) or scores), _DEV_LOSS])
+        keys = dict.fromkeys([*(self._main(scores) or scores), DEV_LOSS])
         shown = ", ".join(f"{key} {scores[key]:.2f}" for key in keys)
         line = "\nStep %d on dev: %s" if group == self._name else "Step %d, held out: %s"
         _logger.info(line, step, shown)
 
     def _deciding_score(self, scores: Mapping[str, float]) -> float | None:
-        if not (metric := self._best_metric):
+        if not (metric := self.best_metric):
             return None
         if metric in scores:
             return scores[metric]
@@ -127,10 +120,10 @@ class DevEvaluation:
                 keys = (key for key in score_keys() if key.partition("/")[0] in fields)
                 known += (key for key in keys if not key.endswith(unscored))
                 continue
-            is_settled = metric in [*known, _DEV_LOSS] if metric else bool(known)
+            is_settled = metric in [*known, DEV_LOSS] if metric else bool(known)
             if task.metric_objs and not is_settled:  # Only running a user's metrics names them.
                 known += registry.metric_names(task, self.splits[task], self._lengths)
-        known += [_DEV_LOSS] if self._judges else []
+        known += [DEV_LOSS] if self._judges else []
         if metric and self.splits and metric not in known:
             raise unknown_name("Training.best_metric", metric, known)
         return metric or next(iter([*self._main(known), *known]), None)

@@ -18,12 +18,14 @@ from ringkas.jobs.data import Data
 from ringkas.jobs.job import Job
 from ringkas.jobs.model import Model
 from ringkas.jobs.new_run import NewRun
+from ringkas.jobs.prepared_tasks import prepare_tasks
 from ringkas.jobs.trimming import trimming_advice
 from ringkas.models.network import Params
 from ringkas.settings import Restart
 from ringkas.spec.decoding import Changes
 from ringkas.spec.model import DEFAULT_LENGTHS, ModelSpec
 from ringkas.train.batches import Batches
+from ringkas.train.logs import logged_dev_scores
 from ringkas.train.loop import train_loop
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import LESS_MEMORY, Training
@@ -60,7 +62,7 @@ def train(
     data.check_split("train")
     folder = absolute(model_dir)
     if dry_run:
-        print(_show_plan(TrainingPlan(folder, job)))
+        print(_show_plan(TrainingPlan(folder, job, dry_run=True)))
         return
     with restart.lock_folder(folder), memory_explained(LESS_MEMORY):
         run = _train(TrainingPlan(folder, job), config_text)
@@ -75,7 +77,7 @@ def train(
 class TrainingPlan:
     """A job with nothing left open, its prepared batches, and the run so far if there is one."""
 
-    def __init__(self, folder: epath.Path, job: Job) -> None:
+    def __init__(self, folder: epath.Path, job: Job, dry_run: bool = False) -> None:
         self.folder = folder
         self.earlier = restart.earlier_run(folder)
         training = _counted_from_zero(job, self.earlier)
@@ -90,14 +92,10 @@ class TrainingPlan:
         restart.check_unused(folder, self.vocabulary)
 
         with hosts.primary_host_first():
-            data.register(self.vocabulary)
-            from ringkas.jobs.dev_evaluation import DevEvaluation  # Both need TensorFlow.
-            from ringkas.jobs.training_tasks import TrainingTasks
-
-            self._tasks = TrainingTasks(data, self.vocabulary, training)
-            self.dev = DevEvaluation(data, self._tasks, training)
-            restart.check_origin(self.earlier, job, corpus=self._tasks.corpus_fingerprint)
-            examples = self._tasks.examples()
+            self.tasks, examples, self.dev = prepare_tasks(
+                data, self.vocabulary, training, will_evaluate=not dry_run
+            )
+        restart.check_origin(self.earlier, job, corpus=self.tasks.corpus_fingerprint)
 
         layout = Layout.of(job.hardware.mesh(), job.hardware.backend(), training.num_microbatches)
         if self._network.tuning.adapted:
@@ -108,7 +106,7 @@ class TrainingPlan:
         )
         self.steps = training.total_steps(self.batches.sampler.steps_per_epoch)
         self.epochs = self.steps / self.batches.sampler.steps_per_epoch
-        training = replace(training, steps=self.steps, best_mode=self.dev.best_mode)
+        training = replace(training, steps=self.steps, best_mode=self.tasks.best_mode)
         self.job = replace(job, data=data, training=training)
 
     @property
@@ -117,8 +115,8 @@ class TrainingPlan:
         return replace(
             self._start.spec,
             task=str(data.task),
-            fields=self._tasks.fields,
-            translates=self._tasks.translates,
+            fields=self.tasks.fields,
+            translates=self.tasks.translates,
             lengths=dict(data.lengths),
             decoding=self.job.decoding_by_field(),
             marker_in_source=data.marker_in_source,
@@ -128,13 +126,13 @@ class TrainingPlan:
     @property
     def order(self) -> dict[str, object]:
         """What decides the order in which the articles come, as the history holds it."""
-        drawing = {"mixture rates": self._tasks.rates, "batches": "packed"}
+        drawing = {"mixture rates": self.tasks.rates, "batches": "packed"}
         return self.job.stored(Restart.REORDERS) | drawing
 
     @property
     def record(self) -> TrainingRecord:
         """The record of a run that has had this job's settings from its first step."""
-        job, tasks = self.job, self._tasks
+        job, tasks = self.job, self.tasks
         return TrainingRecord(
             config=self._network.config,
             tuning=self._network.tuning,
@@ -183,13 +181,14 @@ def _counted_from_zero(job: Job, earlier: RunFolder | None) -> Training:
 def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
     if run := plan.earlier:
         trainer = plan.trainer(run.record)
+        metric = plan.tasks.best_metric
         state = restart.resume(
             run,
             trainer,
             spec=plan.spec,
             planned=plan.record,
             order=plan.order,
-            logged_scores=plan.dev.logged_scores(run),
+            logged_scores=logged_dev_scores(run, metric) if metric else {},
             config_text=config_text,
         )
     else:
@@ -208,7 +207,7 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
         plan.epochs,
         plan.job.hardware.describe(),
     )
-    evaluation = plan.dev.start(run, plan.vocabulary, plan.job.hardware)
+    evaluation = plan.dev.start(run, plan.vocabulary, plan.job.hardware) if plan.dev else None
     hosts.barrier()
     train_loop(trainer, state, plan.batches, run, evaluation)
     return run
@@ -230,7 +229,7 @@ def _show_plan(plan: TrainingPlan) -> str:
     source, targets = sampler.tasks[task].pair(index)
     rows = [
         ("task", f"{job.data.task}, {sum(map(len, sampler.tasks)):,} examples"),
-        ("evaluated on dev", ", ".join(each.name for each in plan.dev.splits) or "nothing"),
+        ("evaluated on dev", ", ".join(plan.tasks.evaluated) or "nothing"),
         ("parameters", f"{trained:,} trained, {frozen:,} frozen" if frozen else f"{trained:,}"),
         ("could be smaller", advice),
         ("mesh", job.hardware.describe()),

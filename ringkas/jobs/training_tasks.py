@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+from collections.abc import Mapping
 
 import numpy as np
 import seqio
@@ -11,9 +12,10 @@ from ringkas.corpus.leaks import warn_of_openings
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.tasks import registry
-from ringkas.tasks.catalogue import LINKED
-from ringkas.tasks.seqio_task import article_source, target_fields
-from ringkas.tasks.token_cache import TokenCache, is_random, training_tokens
+from ringkas.tasks.catalogue import LINKED, mixture_members
+from ringkas.tasks.seqio_task import ArticleTask, article_source, target_fields
+from ringkas.tasks.token_cache import is_random, token_key, training_tokens
+from ringkas.tasks.token_files import TokenCache
 from ringkas.train.sampling import Examples, RandomExamples
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
@@ -50,6 +52,10 @@ class TrainingTasks:
             for single in registry.single_target_tasks([task])
             if all(self._has_weight(task, field) for field in target_fields(single))
         ]
+        # Where the cache has each task's tokens. It is empty if any task's are not kept.
+        self.token_keys: list[str] = []
+        if _is_ours(data.task, data.mixtures):
+            self.token_keys = [token_key(task, data.lengths, vocabulary) for task in self._rates]
         samples = (each.sample("train", _LEAK_SAMPLE // len(parts)) for each in parts.values())
         warn_of_openings(itertools.chain.from_iterable(samples), self.fields)
 
@@ -99,3 +105,11 @@ class TrainingTasks:
                     field,
                     name,
                 )
+
+
+def _is_ours(name: str, mixtures: Mapping[str, Mapping[str, float]]) -> bool:
+    """Whether the settings alone decide the examples: no user's code does, and no seed."""
+    if name in mixtures:
+        others = {other: each for other, each in mixtures.items() if other != name}
+        return all(_is_ours(member, others) for member in mixtures[name])
+    return name in mixture_members() or isinstance(registry.find(name), ArticleTask)

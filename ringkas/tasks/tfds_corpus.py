@@ -98,7 +98,7 @@ class PreparedCorpus:
 
     def __init__(self, corpus: Corpus, tfds_data_dir: epath.PathLike | None = None) -> None:
         self.corpus, self.fingerprint = corpus, corpus.fingerprint()
-        self._key = cache_key(self.fingerprint)
+        self._key = cache_key(self.fingerprint, tfds.__version__)
         root = tfds_data_dir or os.environ.get("TFDS_DATA_DIR") or cache_folder("tfds")
         self._data_dir = epath.Path(root).expanduser() / self._key
         self._builders: dict[str, RingkasArticles] = {}

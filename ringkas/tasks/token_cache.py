@@ -5,7 +5,6 @@ import json
 import logging
 import shutil
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import filelock
 import numpy as np
@@ -19,6 +18,7 @@ from ringkas.progress import progress
 from ringkas.tasks.cache_folder import cache_folder, cache_key, is_intact, write_checksums
 from ringkas.tasks.seqio_task import ArticleTask
 from ringkas.tasks.tally import Tally, tallied
+from ringkas.tasks.token_files import TokenCache
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
@@ -27,18 +27,10 @@ _PROBED_EXAMPLES = 256
 _FEW_TOKENS = 2**20
 
 
-class TokenCache(NamedTuple):
-    """Example i is `inputs[input_offsets[i] : input_offsets[i + 1]]`, and likewise its targets."""
-
-    tally: Tally
-    inputs: np.ndarray
-    input_offsets: np.ndarray
-    targets: np.ndarray
-    target_offsets: np.ndarray
-
-    @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.inputs, self.input_offsets, self.targets, self.target_offsets
+def token_key(task: ArticleTask, lengths: Mapping[str, int], vocabulary: Vocabulary) -> str:
+    """Returns the name of the cache's entry for one of our tasks."""
+    corpus = task.source.prepared.fingerprint
+    return cache_key(corpus, vars(task.spec), vars(task.format), vocabulary.description, lengths)
 
 
 def training_tokens(
@@ -49,15 +41,12 @@ def training_tokens(
     `seed` is for random preprocessors. Only tasks that may have one are not kept in the cache.
     """
     is_ours = isinstance(task, ArticleTask)
-    key = cache_key(task.name)
-    if is_ours:
-        corpus = task.source.prepared.fingerprint
-        key = cache_key(corpus, vars(task.spec), vars(task.format), vocabulary.description, lengths)
+    key = token_key(task, lengths, vocabulary) if is_ours else cache_key(task.name)
     folder = epath.Path(cache_folder("tokens"), key)
     with filelock.FileLock(cache_folder("locks") / key):
         if not (is_ours and is_intact(folder)):
             _write(folder, task, lengths, vocabulary, seed)
-        cache = _read(folder)
+        cache = TokenCache.read(folder)
         if is_ours:
             _report_skipped(task)
             return cache
@@ -92,16 +81,6 @@ def is_random(task: seqio.Task, lengths: Mapping[str, int]) -> bool:
 def _train_split(task: seqio.Task, lengths: Mapping[str, int], seed: int) -> tf.data.Dataset:
     tf.random.set_seed(seed)  # For preprocessors that call `tf.random` without a seed.
     return task.get_dataset(lengths, "train", shuffle=False, seed=seed, try_in_mem_cache=False)
-
-
-def _read(folder: epath.Path) -> TokenCache:
-    return TokenCache(
-        tally=Tally(**json.loads((folder / "tally.json").read_text())),
-        inputs=np.asarray(np.memmap(str(folder / "inputs"), np.int32, "r")),
-        input_offsets=np.fromfile(folder / "inputs_offsets", np.int64),
-        targets=np.asarray(np.memmap(str(folder / "targets"), np.int32, "r")),
-        target_offsets=np.fromfile(folder / "targets_offsets", np.int64),
-    )
 
 
 def _write(

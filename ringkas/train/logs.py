@@ -15,6 +15,7 @@ from ringkas.devices.hosts import is_primary_host
 from ringkas.files import write_text
 from ringkas.progress import progress
 
+DEV_LOSS = "dev_loss"  # Its name as a metric.
 # TensorBoard gets a file for the steps after each checkpoint, so that a restart can drop those
 # that it will write again.
 _EVENTS = "events.out.tfevents.{:010d}"
@@ -133,6 +134,8 @@ def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
 
     Only a step's first line counts: a stored run may have another split's scores after it.
     """
+    if metric == DEV_LOSS:
+        return dict(DevLossLog(run).read(run.spec.task))
     log = run.path / "inference_eval" / f"{run.spec.task}-metrics.jsonl"
     scores: dict[int, float | None] = {}
     for line in read_log(log):
