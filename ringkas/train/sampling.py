@@ -2,19 +2,22 @@
 
 The examples form one endless stream, drawn at the mixture's rates. A window of the stream is dealt
 into batches of nearly equal total length, so that one compiled shape fits them all with little
-padding. Any window can be computed without those before it.
+padding. Any window can be dealt without those before it.
 """
 
 import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
+from ringkas.tasks.weights import Weight, peak, schedule_steps
+from ringkas.train.quotas import FixedQuotas, ScheduledQuotas, Window
+
 _WINDOW_EXAMPLES = 8192  # Enough for all windows' mean lengths to be within about 1%.
 _MIN_WINDOW_STEPS = 16
+_SAMPLED_STRETCHES = 16  # Of a schedule. Each takes a window or two to deal.
 # The columns of a draw: its task, its index there, and its source's and target's lengths.
 TASK, INDEX, LENGTHS = 0, 1, slice(2, 4)
 
@@ -27,7 +30,7 @@ class Examples:
     input_offsets: np.ndarray
     targets: np.ndarray
     target_offsets: np.ndarray
-    rate: float = 1.0
+    rate: Weight = 1.0
     summed: tuple[str, ...] = ()  # A multi-task's fields. An example holds them one after another.
 
     @classmethod
@@ -90,38 +93,46 @@ class Sampler:
     def __init__(self, tasks: Sequence[Examples], batch_size: int, seed: int) -> None:
         self.tasks, self.batch_size, self._seed = tasks, batch_size, seed
         self.steps_per_epoch = math.ceil(sum(map(len, tasks)) / batch_size)
-        # Windows divide an epoch evenly, so that whole epochs leave no article out.
+        rates = [task.rate for task in tasks]
         window_steps = max(_WINDOW_EXAMPLES // batch_size, _MIN_WINDOW_STEPS)
-        self._windows_per_epoch = max(1, self.steps_per_epoch // window_steps)
-        self._window = functools.lru_cache(maxsize=1)(self._make_window)
+        self._schedule = schedule_steps(rates)
+        self._quotas: FixedQuotas | ScheduledQuotas
+        if self._schedule:
+            # A window of many epochs would give a short run some articles twice, and others never.
+            longest = min(window_steps, max(self.steps_per_epoch, _MIN_WINDOW_STEPS))
+            self._quotas = ScheduledQuotas(rates, batch_size, longest)
+        else:
+            fixed = list(map(peak, rates))
+            self._quotas = FixedQuotas(fixed, batch_size, self.steps_per_epoch, window_steps)
+        self._dealt = functools.lru_cache(maxsize=1)(self._deal_window)
         self._order = functools.lru_cache(maxsize=2 * len(tasks))(self._make_order)
 
     def draws(self, step: int) -> np.ndarray:
         """Returns [batch, 4]: each example's `TASK`, `INDEX` and `LENGTHS`."""
-        window = step * self._windows_per_epoch // self.steps_per_epoch
-        first, stop = self._first_step(window), self._first_step(window + 1)
-        return self._window(first, stop)[step - first]
+        window = self._quotas.window(step)
+        return self._dealt(window)[step - window.first]
 
-    def _first_step(self, window: int) -> int:
-        return math.ceil(Fraction(window * self.steps_per_epoch, self._windows_per_epoch))
+    def drawn(self, steps: int) -> np.ndarray:
+        """Returns how many examples the first steps take from each task, as [tasks]."""
+        window = self._quotas.window(steps)
+        tasks = self._dealt(window)[: steps - window.first, :, TASK]
+        return window.before + np.bincount(tasks.ravel(), minlength=len(self.tasks))
 
-    def _make_window(self, first: int, stop: int) -> np.ndarray:
-        """Returns the draws of these steps, as [steps, batch, 4]."""
-        before = self._quotas(first * self.batch_size)
-        after = self._quotas(stop * self.batch_size)
-        by_task = [self._take(task, before[task], after[task]) for task in range(len(self.tasks))]
-        random = np.random.default_rng([self._seed, 0, first])
+    def typical_steps(self, count: int) -> list[int]:
+        """Returns about `count` steps whose batches stand for all, over the whole of a schedule."""
+        if not self._schedule or self._schedule[-1] <= count:
+            return list(range(count))
+        starts = np.linspace(0, self._schedule[-1], _SAMPLED_STRETCHES, dtype=int).tolist()
+        length = math.ceil(count / _SAMPLED_STRETCHES)
+        return [start + offset for start in starts for offset in range(length)]
+
+    def _deal_window(self, window: Window) -> np.ndarray:
+        """Returns the draws of a window's steps, as [steps, batch, 4]."""
+        spans = enumerate(zip(window.before, window.after, strict=True))
+        by_task = [self._take(task, start, stop) for task, (start, stop) in spans]
+        random = np.random.default_rng([self._seed, 0, window.first])
         draws = random.permutation(np.concatenate(by_task))  # Or equal lengths stay by task.
-        return draws[deal(draws[:, LENGTHS], bins=stop - first, random=random)]
-
-    def _quotas(self, draws: int) -> list[int]:
-        """Returns how many of the first `draws` go to each task. Counts grow with `draws`."""
-        rates = [Fraction(task.rate) for task in self.tasks]
-        quotas = []
-        for index, rate in enumerate(rates):
-            quotas.append(math.floor(draws * rate / sum(rates[index:]) + Fraction(1, 2)))
-            draws -= quotas[-1]
-        return quotas
+        return draws[deal(draws[:, LENGTHS], bins=window.stop - window.first, random=random)]
 
     def _take(self, task: int, start: int, stop: int) -> np.ndarray:
         """Returns a span of one task's endless draws, as [stop - start, 4]."""

@@ -108,11 +108,11 @@ def choose_shapes(sampler: Sampler, layout: Layout) -> list[Shape]:
 
 
 def _sample_lengths(sampler: Sampler) -> np.ndarray:
-    """Returns the first steps' source and target lengths, as [steps, batch, 2]."""
+    """Returns typical steps' source and target lengths, as [steps, batch, 2]."""
     steps = np.clip(_SAMPLED_EXAMPLES // sampler.batch_size, _MIN_SAMPLED_STEPS, _MAX_SAMPLED_STEPS)
     # A small corpus's epochs are all alike, and each takes time to deal.
     steps = min(steps, _MIN_SAMPLED_STEPS * sampler.steps_per_epoch)
-    return np.array([sampler.draws(step)[:, LENGTHS] for step in range(steps)])
+    return np.array([sampler.draws(step)[:, LENGTHS] for step in sampler.typical_steps(steps)])
 
 
 def _tight_shape(

@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 from unittest import mock
 
 import numpy as np
@@ -25,6 +26,47 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(step, batch_size):
     for earlier in (step + 40, 0, max(step - 1, 0)):
         used.draws(earlier)
     assert np.array_equal(used.draws(step), Sampler(tasks, batch_size, seed=1).draws(step))
+
+
+RAMP = [{0: 9, 300: 0}, {100: 0, 200: 3}, 1]
+
+
+@given(st.integers(0, 2000), st.integers(1, 9))
+def test_so_does_a_batch_on_a_schedule(step, batch_size):
+    tasks = list(map(examples, (300, 7, 40), RAMP))
+    used = Sampler(tasks, batch_size, seed=1)
+    used.draws(step + 40)
+    assert np.array_equal(used.draws(step), Sampler(tasks, batch_size, seed=1).draws(step))
+
+
+@pytest.mark.parametrize("batch_size", [1, 8, 256])
+def test_the_draws_follow_a_schedule_and_spare_a_task_at_weight_0(batch_size):
+    sampler = Sampler(list(map(examples, (9000, 7, 400), RAMP)), batch_size, seed=0)
+    draws = np.array([sampler.draws(step) for step in range(400)])
+    counts = (draws[..., :1] == np.arange(3)).sum(1)
+    steps = np.arange(1, 401)
+    rates = np.stack([9 - 0.03 * steps, 0.03 * steps - 3, np.ones(400)], 1).clip(0, [9, 3, 1])
+    shares = rates.round(9) / rates.sum(1, keepdims=True)
+    assert not counts[shares == 0].any()
+    for stretch in np.split(np.arange(400), 20):  # Three standard errors of independent draws.
+        error = counts[stretch].mean(0) / batch_size - shares[stretch].mean(0)
+        assert np.abs(error).max() < 3 * 0.5 / np.sqrt(len(stretch) * batch_size)
+    assert sampler.drawn(333).tolist() == counts[:333].sum(0).tolist()
+    assert sampler.drawn(300)[0] == pytest.approx(batch_size * shares[:, 0].sum(), abs=2)
+    early = draws[:100]
+    small = early[early[..., 0] == 2][:, 1]  # No article comes twice before all have come once.
+    assert len(set(small)) == min(len(small), 400)
+
+
+def test_a_schedule_that_ends_on_longer_articles_keeps_the_tight_shape():
+    short = Examples(np.full(4000, 7), np.arange(401) * 10, np.full(1600, 7), np.arange(401) * 4)
+    tasks = [
+        dataclasses.replace(short, rate={1000: 1, 2000: 0}),
+        examples(4000, {1000: 0, 2000: 1}),
+    ]
+    batches = Batches(tasks, ByteVocabulary(), 16, 0)
+    shapes = [batches(step).shape for step in range(2000, 2400, 20)]
+    assert len(batches.shapes) == 2 and shapes.count(batches.shapes[0]) >= 15
 
 
 def test_another_seed_gives_other_batches():
