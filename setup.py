@@ -8,7 +8,7 @@ from setuptools import find_packages, setup
 
 # Enough to tag, to serve and to run CTranslate2 exports.
 SMALL = [
-    "ctranslate2>=4.9,<5",
+    "ctranslate2>=4.9.5,<5",  # We seed its sampler again for each article.
     "dateparser",
     "defusedxml",  # openpyxl guards against XML bombs only if it is there.
     "etils[epath]",
@@ -43,7 +43,7 @@ SMALL = [
     "threadpoolctl",
     "tokenizers>=0.22,<1",  # 1.0 has no `Tokenizer.encode` or `token_to_id`.
     "tqdm",
-    "uvicorn",
+    "uvicorn<1",  # We extend its HTTP protocol, to time clients out.
 ]
 FULL = [
     "flax>=0.12,<1",  # The networks use Linen, its older interface.
@@ -90,7 +90,7 @@ setup(
             "configs/**/*.gin",
             "report/templates/*",
             "sample/*",
-            "serve/*.html",
+            "serve/page.*",
             "text/data/*",
         ]
     },
@@ -107,6 +107,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "playwright",  # It drives the system's Chromium, and downloads no browser.
             "pytest",
             "pytest-xdist",
             "ruff",

@@ -3,15 +3,20 @@
 import contextlib
 import socket
 import threading
+import time
 
 import httpx
-import uvicorn
+
+from ringkas.serve.app import create_app
+from ringkas.serve.connections import http_server
+from ringkas.serve.models import Models
+from ringkas.serve.service import Service
 
 
 @contextlib.contextmanager
 def serving(app):
     """A client of the running app."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server = http_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -26,3 +31,19 @@ def serving(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextlib.contextmanager
+def served(*paths, token=None, origins=(), feedback=None, **options):
+    """A client of a warm server. `options` are those of `Models`."""
+    service = Service(lambda: Models(list(map(str, paths)), **options), feedback)
+    with serving(create_app(service, token, origins)) as client:
+        while not service.health().warm:
+            time.sleep(0.01)
+        yield client
+
+
+def predictions(client, body):
+    response = client.post("/v1/predict", json=body)
+    assert response.status_code == 200, response.text
+    return response.json()["predictions"]

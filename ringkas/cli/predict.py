@@ -11,6 +11,7 @@ from ringkas.cli.predictions import checked_articles, write_predictions
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
 from ringkas.corpus import check_output, read_tags
 from ringkas.corpus.leaks import without_leaks
+from ringkas.errors import UserError
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -44,6 +45,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         articles = without_leaks(articles)
     tags = None if flags.tags is None else read_tags(flags.tags)
     fields = flags.fields and flags.fields.lower().replace(",", " ").split()
+    if tags and fields and "keyphrases" not in fields and not flags.keyphrases_from:
+        raise UserError("--tags applies to keyphrases. Add them to --fields.")
 
     predictor = open_generator(
         flags.run, flags, decoding=decoding, keyphrases_from=flags.keyphrases_from, tags=tags

@@ -8,20 +8,21 @@ import os
 import socket
 from collections.abc import Sequence
 
-import uvicorn
 from etils import epath
 
 from ringkas.cli.generators import add_hardware_flags, open_generator
 from ringkas.cli.tag_flags import add_tag_flags, tag_lists
 from ringkas.errors import UserError, require_number
 from ringkas.serve.app import create_app
+from ringkas.serve.connections import http_server
+from ringkas.serve.feedback import Feedback
+from ringkas.serve.guards import checked_origin
 from ringkas.serve.models import Models
 from ringkas.serve.service import Service
 
 _logger = logging.getLogger(__name__)
 _BATCH_NOTICES = ("ringkas.tasks.tally", "ringkas.eval.predictor")  # Too many for a server's log.
 _SHORTEST_TOKEN = 8
-_MOST_CONNECTIONS = 512  # Each may hold a whole body in memory.
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -30,18 +31,29 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add("--port", type=int, default=8000, metavar="N", help="0 takes a free one (default: 8000)")
     add("--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)")
     add("--token-file", metavar="FILE", help="holds the token, in place of RINGKAS_TOKEN")
+    add(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="SITE",
+        help="lets this site's pages call the server, as in https://cms.example.org (repeatable)",
+    )
+    add(
+        "--feedback", metavar="FILE", help="a .jsonl file that keeps the articles that editors save"
+    )
     add_tag_flags(parser)
     add_hardware_flags(parser)
     flags = parser.parse_args(argv)
     require_number("--port", flags.port, int, least=0, most=65535)
     require_number("--batch-size", flags.batch_size, int, least=1)
     token = _token(flags.token_file)
+    origins = list(map(checked_origin, flags.allow_origin))
+    feedback = None if flags.feedback is None else Feedback(flags.feedback)
 
     with _bound(flags.host, flags.port, token) as listener:
         opener = functools.partial(open_generator, flags=flags)
-        service = Service(lambda: Models(flags.models, opener, tag_lists(flags)))
-        options = {"log_level": "warning", "limit_concurrency": _MOST_CONNECTIONS, "ws": "none"}
-        server = uvicorn.Server(uvicorn.Config(create_app(service, token), **options))  # type: ignore[arg-type]
+        service = Service(lambda: Models(flags.models, opener, tag_lists(flags)), feedback)
+        server = http_server(create_app(service, token, origins))
         listener.listen()
         host, port = listener.getsockname()[:2]
         address = f"[{host}]" if ":" in host else host

@@ -135,6 +135,11 @@ class Predictor:
     def translates(self) -> bool:
         return bool(self._spec.translates)
 
+    @property
+    def languages(self) -> list[str]:
+        """Those that it has learnt to answer in. A run of an early format does not know them."""
+        return sorted({self._spec.translates.get(code, code) for code in self._spec.languages})
+
     def predict(
         self,
         articles: Iterable[Article],
@@ -158,14 +163,18 @@ class Predictor:
         choices = replace(choices, scores=scores, check=check, grounded=grounded)
         if (check or grounded) and self.translates:
             raise UserError("--check and --grounded cannot compare texts in two languages.")
-        if self._tags and "keyphrases" not in fields:
-            raise UserError("--tags applies to keyphrases. Add them to --fields.")
         stream = functools.partial(self._stream, choices=choices, cancelled=cancelled)
         if self._keyphrases:
             return _after_keyphrases(self._keyphrases, stream, articles, fields)
         return stream(iter(articles), fields)
 
-    def warm_up(self, decoding: Changes | None = None) -> None:
+    def load(self) -> None:
+        """Loads the weights now. Otherwise the first prediction does."""
+        _ = self._scheduler
+
+    def warm_up(
+        self, decoding: Changes | None = None, *, cancelled: threading.Event | None = None
+    ) -> None:
         """Loads the weights, and compiles all that its settings need with any such changes.
 
         After that, no number or length of articles compiles anything.
@@ -176,7 +185,7 @@ class Predictor:
         article = Article("", next(iter(languages)), "a")
         orders = [self._order(article, (), each, choices) for each in self._by_source(fields)]
         for batch in self._scheduler.generator.warm_up([order.request for order in orders]):
-            self._scheduler.generate(batch)
+            self._scheduler.generate(batch, cancelled)
 
     def _checked_fields(self, fields: Sequence[str] | None) -> _Fields:
         task = self._spec.task

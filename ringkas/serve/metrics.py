@@ -5,8 +5,9 @@ import time
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ringkas.serve.schema import PATHS
+
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_PATHS = ("/", "/healthz", "/metrics", "/openapi.json", "/v1/predict", "/v1/reload")
 
 
 class Metrics:
@@ -48,7 +49,7 @@ class Measured:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         # A label for each path that clients make up would grow without bound.
-        path = scope["path"] if scope["path"] in _PATHS else "other"
+        path = scope["path"] if scope["path"] in PATHS else "other"
         status, start = 500, time.monotonic()
 
         async def noting_status(message: Message) -> None:

@@ -9,12 +9,14 @@ from ringkas.checkpoints.weights import is_ours
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
 from ringkas.errors import UserError
 from ringkas.eval.predictor import Predictor
+from ringkas.eval.tags import GIVEN_TAGS
 from ringkas.extract.tagger import TagRules, load_tagger
 from ringkas.extract.tagger.storage import is_tagger
 from ringkas.serve.schema import FieldName, GeneratorOptions, PredictRequest, TaggerOptions
 from ringkas.text import detect_language
 
-_PAGE_TITLES = {"alternatives": 4, "max_chars": 70}  # The kind that `page.html` asks for.
+# The kinds of search that `page.js` asks for.
+_PAGE_TITLES = ({"alternatives": 4}, {"alternatives": 4, "max_chars": 70})
 
 
 class Models:
@@ -26,7 +28,7 @@ class Models:
         open_generator: Callable[..., Predictor] = Predictor,
         lists: Mapping[str, Any] | None = None,
     ) -> None:
-        """Loads the models and warms them up. `lists` has the arguments of `TagRules`."""
+        """Loads the models. `lists` has the arguments of `TagRules`."""
         for path in paths:
             if not is_tagger(path) and not is_ours(path):
                 raise UserError(f"{path} is no saved tagger, run or CTranslate2 export.")
@@ -42,11 +44,16 @@ class Models:
         self.tagger = load_tagger(taggers[0]) if taggers else None
         self._writers: dict[str, Predictor] = {}
         for path in (path for path in paths if path not in taggers):
-            predictor = open_generator(path, **({} if taggers else self._lists))
+            predictor = open_generator(path)
             if not (new := [field for field in predictor.fields if field not in self.fields]):
                 raise UserError(f"{path} writes no field that the other models lack. Leave it out.")
+            if "keyphrases" in new and self._lists:
+                predictor = open_generator(path, **self._lists)
             self._writers |= dict.fromkeys(new, predictor)
-        self._warm_up()
+        if self._lists and "keyphrases" not in self.fields:
+            raise UserError("--tags applies to keyphrases, and no model here writes any.")
+        self.is_warm = False
+        self._load()
 
     @property
     def generated(self) -> list[str]:
@@ -55,6 +62,14 @@ class Models:
     @property
     def fields(self) -> list[str]:
         return self.generated + ["keyphrases"] * bool(self.tagger)
+
+    @property
+    def languages(self) -> dict[str, list[str]]:
+        """By field, the languages that its model has learnt to write."""
+        known = {field: list(writer.languages) for field, writer in self._writers.items()}
+        if self.tagger:
+            known["keyphrases"] = list(filter(self.tagger.has_learnt, self.tagger.by_language))
+        return known
 
     @property
     def can_check(self) -> bool:
@@ -85,19 +100,34 @@ class Models:
             by_predictor.setdefault(self._writers[field], []).append(field)
         return by_predictor
 
-    def tag(self, request: PredictRequest, articles: Sequence[Article]) -> list[Article]:
-        """Returns the tags that the request wants, or that its generators read."""
-        assert self.tagger
+    def tagging(self, request: PredictRequest) -> Callable[[Article], Article]:
+        """Returns a function that gives an article's tags, under the request's options."""
+        tagger = self.tagger
+        assert tagger
         own = {"tags": request.tags, "merge": request.merge}
         lists: dict[str, Any] = self._lists | {name: x for name, x in own.items() if x is not None}
         if request.block:
             lists["block"] = [*lists.get("block", ()), *request.block]
         rules = self._rules if lists == self._lists else TagRules(**lists)
-        options: dict[str, Any] = {}
-        if self.wants_tags(request):
-            options = {"top": request.top, "scores": request.scores, "threshold": request.threshold}
-        shown = (replace(each, title=None) if request.no_title else each for each in articles)
-        return [self.tagger.predict(each, rules=rules, **options) for each in shown]
+
+        def tag(article: Article) -> Article:
+            return tagger.predict(
+                replace(article, title=None) if request.no_title else article,
+                top=request.top,
+                scores=request.scores,
+                threshold=request.threshold,
+                rules=rules,
+            )
+
+        return tag
+
+    def with_tags(self, article: Article) -> Article:
+        """Returns the article as a generator reads it. No option of a request changes its tags."""
+        assert self.tagger
+        if article.keyphrases:
+            return article
+        found = self.tagger.predict(article, top=GIVEN_TAGS, rules=self._rules)
+        return replace(article, keyphrases=found.keyphrases)
 
     def generate(
         self, request: PredictRequest, articles: Sequence[Article], cancelled: threading.Event
@@ -117,17 +147,23 @@ class Models:
             columns.append(list(predictions))
         return columns
 
-    def _warm_up(self) -> None:
-        """Loads all that a first request would wait for."""
+    def warm_up(self, cancelled: threading.Event | None = None) -> None:
+        """Runs each kind of search once. A run takes minutes for that, and can answer meanwhile."""
+        for predictor in set(self._writers.values()):
+            predictor.warm_up(cancelled=cancelled)
+        for changes in _PAGE_TITLES if "title" in self._writers else ():
+            self._writers["title"].warm_up({"title": changes}, cancelled=cancelled)
+        self.is_warm = True
+
+    def _load(self) -> None:
+        """Loads all that a first request would wait for, so that any damage shows now."""
         detect_language("warm")
         for code, training in self.tagger.by_language.items() if self.tagger else ():
             assert self.tagger
             text = ", ".join(training.tags.spellings[:20]).title()
             self.tagger.predict(Article("", code, text), rules=self._rules)
         for predictor in set(self._writers.values()):
-            predictor.warm_up()
-        if "title" in self._writers:
-            self._writers["title"].warm_up({"title": _PAGE_TITLES})
+            predictor.load()
 
 
 def combined(parts: Sequence[Article]) -> dict[str, Any]:

@@ -1,13 +1,17 @@
-"""What `POST /v1/predict` takes and returns, and its limits."""
+"""The server's paths, what they take and return, and their limits."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+PAGE_FILES = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js"}
+OPEN_PATHS = (*PAGE_FILES, "/healthz", "/openapi.json")  # They show no data, and change nothing.
+PATHS = (*OPEN_PATHS, "/metrics", "/v1/feedback", "/v1/predict", "/v1/reload")
+
 MOST_BYTES = 4 * 2**20
 MOST_ARTICLES = 64
 MOST_CHARACTERS = 100_000  # In an article's body, and in its title.
-MOST_WAITING = 256  # Articles, over all requests.
+MOST_WAITING = 256  # Articles, for the generators, and again for the tagger alone.
 MOST_ALTERNATIVES = 8
 _MOST_TAGS = 5000
 
@@ -83,6 +87,27 @@ class PredictRequest(TaggerOptions, GeneratorOptions):
         return [name for name, field in fields if getattr(self, name) != field.default]
 
 
+class ChosenRecord(ArticleRecord):
+    """An article, with the fields that its editor chose."""
+
+    id: str | int | None = Field(None, description="By default one is made from its text.")
+    summary: str | None = Field(None, max_length=MOST_CHARACTERS)
+    keyphrases: _Tags | _Tag | None = None
+
+
+class FeedbackRequest(BaseModel):
+    """Articles to learn from. Each replaces any saved one with the same id or text."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    articles: list[ChosenRecord] = Field(min_length=1, max_length=MOST_ARTICLES)
+    language: str | None = Field(None, max_length=40, description="Of articles that name none.")
+
+
+class FeedbackResponse(BaseModel):
+    ids: list[str] = Field(description="Send an article's id again when its text has changed.")
+
+
 class AlternativeRecord(BaseModel):
     text: str | list[str]
     score: float | None = None
@@ -113,9 +138,14 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
     fields: list[str] = Field(description="What the models can write.")
     generated: list[str] = Field(description="Those of the fields that a generator writes.")
+    languages: dict[str, list[str]] = Field(
+        description="By field, those that its model learnt to write. Empty if that is not known."
+    )
     scores: bool = Field(description="False if the tagger must be fitted again to give scores.")
     check: bool = Field(description="Whether a generator can check names and numbers.")
     limits: bool = Field(description="Whether a generator writes titles, which take a limit.")
+    feedback: bool = Field(description="Whether `/v1/feedback` saves articles.")
+    warm: bool = Field(description="False while a run compiles its searches, and answers slowly.")
     reloads: int
 
 
