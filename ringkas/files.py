@@ -41,7 +41,7 @@ def absolute(path: epath.PathLike) -> epath.Path:
     try:
         return epath.Path(path)
     except KeyError:
-        raise UserError(f"{path} is neither a local path nor in a gs:// or s3:// bucket.") from None
+        raise UserError(f"{path} is neither a local path nor in a gs:// bucket.") from None
 
 
 @contextlib.contextmanager

@@ -32,6 +32,8 @@ def local_bucket(folder: Path, kind: str = "tensorflow"):
 
     def redirected(name, method):
         def call(*args, **kwargs):
+            if name == "open" and "a" in args[1]:
+                raise OSError("An object cannot be appended to.")
             result = method(*map(local, args), **kwargs)
             if name == "walk":
                 return ((remote(top), *rest) for top, *rest in result)

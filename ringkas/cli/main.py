@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from ringkas.errors import UserError, escaped, no_space_reason, unknown_name
 from ringkas.signals import PARENT_VARIABLE, exit_on_signals, exit_with_parent
+from ringkas.storage_errors import storage_explained
 
 # Each is a module of this folder with `run(parser, argv)`. Only the chosen one is imported.
 COMMANDS = {
@@ -50,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if parent := os.environ.pop(PARENT_VARIABLE, None):
         exit_with_parent(int(parent))
     try:
-        with exit_on_signals():
+        with exit_on_signals(), storage_explained():
             _run(" ".join(arguments[:words]), arguments[words:])
             sys.stdout.flush()
     except BrokenPipeError:  # The reader has gone, as with `| head`.

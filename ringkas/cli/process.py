@@ -1,6 +1,8 @@
 """Settings for a whole process that runs a network. A command may make them; a library may not."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -23,6 +25,7 @@ def tune_process() -> None:
     """
     quiet_libraries()
     tune_allocator()
+    _collect_less_garbage()
     _use_compilation_cache()
 
 
@@ -36,6 +39,12 @@ def quiet_libraries() -> None:
         logging.getLogger(name).addFilter(_is_news)
     if sys.unraisablehook is sys.__unraisablehook__:
         sys.unraisablehook = _report_unraisable
+
+
+def _collect_less_garbage() -> None:
+    """Imports and tracing make millions of objects, which Python keeps searching for cycles."""
+    gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)  # It would search them once more at the exit.
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -23,7 +23,8 @@ from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError, naming_file
 from ringkas.eval.predictor import CHUNK
 from ringkas.eval.writer import Order, Writer
-from ringkas.files import atomic_file, atomic_folder
+from ringkas.files import atomic_file, atomic_folder, is_remote
+from ringkas.log_files import LogFile
 from ringkas.spec.decoding import OTHER
 from ringkas.spec.model import ModelSpec
 from ringkas.tasks import structured
@@ -50,13 +51,19 @@ class _Logger(seqio.TensorBoardLogger):
     """Adds SeqIO's JSON files, staged: its own logger would leave them cut short after a kill."""
 
     def __call__(self, task_name: str, *arguments: Any, **options: Any) -> None:
-        with naming_file(self.output_dir):
-            super().__call__(task_name, *arguments, **options)
         log = epath.Path(self.output_dir, f"{task_name}-metrics.jsonl")
+        in_bucket = is_remote(log)
+        # A bucket cannot append, so there each evaluation gets a new event file.
+        board = seqio.TensorBoardLogger(self.output_dir) if in_bucket else super()
+        with naming_file(self.output_dir):
+            board.__call__(task_name, *arguments, **options)
         with atomic_folder(log.parent) as staged:
-            if log.exists():
+            if log.exists() and not in_bucket:
                 log.copy(staged / log.name)
             seqio.JSONLogger(str(staged))(task_name, *arguments, **options)
+            if in_bucket and (line := staged / log.name).exists():
+                LogFile(log).append(line.read_bytes())
+                line.unlink()
 
 
 class TaskEvaluation:

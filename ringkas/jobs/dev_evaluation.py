@@ -14,11 +14,12 @@ from ringkas.errors import UserError, unknown_name
 from ringkas.eval.seqio_evaluation import Scores, TaskEvaluation, TaskLosses, task_groups
 from ringkas.jobs.data import Data
 from ringkas.jobs.training_tasks import TrainingTasks
+from ringkas.log_files import rewind_log
 from ringkas.metrics.scoring import score_keys
 from ringkas.models.network import Params
 from ringkas.tasks import registry
 from ringkas.tasks.seqio_task import TRAINED_DEV, article_source, target_fields
-from ringkas.train.logs import DEV_LOSS, DevLossLog, rewind_log
+from ringkas.train.logs import DEV_LOSS, DevLossLog
 from ringkas.train.loop import Evaluate
 from ringkas.train.scoring import score_targets
 from ringkas.train.settings import Training

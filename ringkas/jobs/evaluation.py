@@ -19,9 +19,11 @@ from ringkas.files import absolute
 from ringkas.jobs.data import Data
 from ringkas.jobs.evaluation_record import Evaluation, record, refuse_run_folder
 from ringkas.jobs.model import Model
+from ringkas.log_files import join_logs
 from ringkas.metrics import signature
 from ringkas.spec.decoding import Changes
 from ringkas.spec.model import ModelSpec
+from ringkas.storage_errors import storage_explained
 from ringkas.tasks.formats import choose_format
 from ringkas.train.scoring import score_targets
 
@@ -34,6 +36,7 @@ _logger = logging.getLogger(__name__)
 _MODES = ("predict", "score")
 
 
+@storage_explained()
 def evaluate(
     checkpoint: epath.PathLike,
     data: Data,
@@ -56,11 +59,14 @@ def evaluate(
     run_checkpoints = _checkpoints_of_run(checkpoint) if all_checkpoints else []
     job = _SplitJob(checkpoint, data, folder, split, "evaluate", decoding, hardware, model)
     by_step = {each.step: job.evaluate(each) for each in run_checkpoints or [job.weights]}
+    if hosts.is_primary_host():
+        join_logs(folder)
     hosts.barrier()
     means = {f"checkpoint_{each.step}": by_step[each.step][job.name] for each in run_checkpoints}
     return means | by_step[job.weights.step]
 
 
+@storage_explained()
 def infer(
     checkpoint: epath.PathLike,
     data: Data,

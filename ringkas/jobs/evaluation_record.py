@@ -12,7 +12,7 @@ from ringkas.checkpoints.weights import RUN_FILE
 from ringkas.devices.hosts import is_primary_host
 from ringkas.errors import UserError
 from ringkas.files import write_text
-from ringkas.train.logs import read_log
+from ringkas.log_files import read_log
 
 RECORD = "evaluations.jsonl"
 

@@ -20,10 +20,12 @@ from ringkas.jobs.model import Model
 from ringkas.jobs.new_run import NewRun
 from ringkas.jobs.prepared_tasks import prepare_tasks
 from ringkas.jobs.trimming import trimming_advice
+from ringkas.log_files import join_logs
 from ringkas.models.network import Params
 from ringkas.settings import Restart
 from ringkas.spec.decoding import Changes
 from ringkas.spec.model import DEFAULT_LENGTHS, ModelSpec
+from ringkas.storage_errors import storage_explained
 from ringkas.train.batches import Batches
 from ringkas.train.logs import logged_dev_scores
 from ringkas.train.loop import train_loop
@@ -35,6 +37,7 @@ from ringkas.train.step import Trainer
 _logger = logging.getLogger(__name__)
 
 
+@storage_explained()
 def train(
     model_dir: epath.PathLike,
     model: Model,
@@ -210,6 +213,8 @@ def _train(plan: TrainingPlan, config_text: str) -> RunFolder:
     evaluation = plan.dev.start(run, plan.vocabulary, plan.job.hardware) if plan.dev else None
     hosts.barrier()
     train_loop(trainer, state, plan.batches, run, evaluation)
+    if hosts.is_primary_host():
+        join_logs(run.path)
     return run
 
 

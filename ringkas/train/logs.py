@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import math
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from etils import epath
 from tensorboard.compat.proto.event_pb2 import Event
@@ -12,23 +13,42 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ringkas.checkpoints.run_folder import RunFolder, cannot_write
 from ringkas.devices.hosts import is_primary_host
-from ringkas.files import write_text
+from ringkas.files import is_remote
+from ringkas.log_files import LogFile, read_log, rewind_log
 from ringkas.progress import progress
+from ringkas.storage_errors import storage_explained
 
 DEV_LOSS = "dev_loss"  # Its name as a metric.
 # TensorBoard gets a file for the steps after each checkpoint, so that a restart can drop those
 # that it will write again.
 _EVENTS = "events.out.tfevents.{:010d}"
+_UPLOAD_SECONDS = 60  # Each upload makes new objects, and the loop waits for it.
+
+
+class _Entry(NamedTuple):
+    step: int
+    values: Mapping[str, float]
+    wall_time: float
+
+    def line(self) -> bytes:
+        return json.dumps({"step": self.step, **self.values}).encode() + b"\n"
+
+    def event(self) -> Event:
+        values = [{"tag": name, "simple_value": x} for name, x in self.values.items()]
+        return Event(wall_time=self.wall_time, step=self.step, summary={"value": values})
 
 
 class TrainingLog:
     def __init__(self, run: RunFolder, first_step: int, total_steps: int, peak: float) -> None:
         """Drops what was logged after `first_step`. `peak` is all the devices' FLOP/s."""
         self._run, self._peak = run, peak
-        self._path, self._board = run.path / "metrics.jsonl", run.path / "train"
+        path, self._board = run.path / "metrics.jsonl", run.path / "train"
+        self._file = LogFile(path)
+        self._unwritten: list[_Entry] = []
+        self._written_at = -math.inf
         if is_primary_host():
             with _failure_explained(run):
-                rewind_log(self._path, first_step)
+                rewind_log(path, first_step)
                 self._board.mkdir(exist_ok=True)
                 for file in self._board.glob("events.out.tfevents.*"):
                     if file.name >= _EVENTS.format(first_step):
@@ -61,13 +81,26 @@ class TrainingLog:
         self._bar.update()
         if write and is_primary_host():
             values |= {"tokens_per_second": round(rate, 1), "utilisation": float(f"{share:.3g}")}
-            with _failure_explained(self._run):
-                _append_line(self._path, step, values)
-                _append_event(self._events, step, values)
+            self._unwritten.append(_Entry(step, values, time.time()))
+            if not is_remote(self._board) or time.monotonic() > self._written_at + _UPLOAD_SECONDS:
+                self.flush()
             self._reset_rates()
+
+    def flush(self) -> None:
+        """Writes what is held back. Call it before a save, after which no step is run again."""
+        entries, self._unwritten = self._unwritten, []
+        if not entries:
+            return
+        with _failure_explained(self._run):
+            self._file.append(b"".join(entry.line() for entry in entries))
+            _add_events(self._events, entries)
+        if is_remote(self._board):
+            self._events = self._board / _EVENTS.format(entries[-1].step)
+        self._written_at = time.monotonic()
 
     def close(self) -> None:
         self._bar.close()
+        self.flush()
 
     def _reset_rates(self) -> None:
         self._tokens, self._operations, self._since = 0.0, 0.0, time.perf_counter()
@@ -96,37 +129,28 @@ class DevLossLog:
     def record(self, step: int, losses: Mapping[str, float]) -> None:
         if is_primary_host():
             with _failure_explained(self._run):
-                _append_line(self._path, step, losses)
+                entry = _Entry(step, losses, time.time())
+                LogFile(self._path).append(entry.line())
                 for name, loss in losses.items():
                     (self._boards / name).mkdir(parents=True, exist_ok=True)
-                    _append_event(self._boards / name / _EVENTS.format(step), step, {"loss": loss})
+                    events = self._boards / name / _EVENTS.format(step)
+                    _add_events(events, [entry._replace(values={"loss": loss})])
 
 
-def _append_line(path: epath.Path, step: int, values: Mapping[str, float]) -> None:
-    with path.open("a") as file:
-        file.write(json.dumps({"step": step, **values}) + "\n")
-
-
-def _append_event(path: epath.Path, step: int, values: Mapping[str, float]) -> None:
-    summary = {"value": [{"tag": name, "simple_value": x} for name, x in values.items()]}
-    with path.open("ab") as file:
-        event = Event(wall_time=time.time(), step=step, summary=summary)
-        RecordWriter(file).write(event.SerializeToString())
+def _add_events(path: epath.Path, entries: Iterable[_Entry]) -> None:
+    """Adds to a TensorBoard file. In a bucket it must be a new one."""
+    with path.open("wb" if is_remote(path) else "ab") as file:
+        for entry in entries:
+            RecordWriter(file).write(entry.event().SerializeToString())
 
 
 @contextlib.contextmanager
 def _failure_explained(run: RunFolder) -> Iterator[None]:
     try:
-        yield
+        with storage_explained():
+            yield
     except OSError as error:
         raise cannot_write(run, "the logs", error.strerror or str(error)) from error
-
-
-def read_log(path: epath.Path) -> Iterator[dict[str, Any]]:
-    """Yields a log's records, without the lines that a crash has cut short or zeroed."""
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with contextlib.suppress(ValueError):
-            yield json.loads(line)
 
 
 def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
@@ -142,10 +166,3 @@ def logged_dev_scores(run: RunFolder, metric: str) -> dict[int, float | None]:
         if line["step"] in run.record.scores:
             scores.setdefault(line["step"], line.get(metric))
     return scores
-
-
-def rewind_log(path: epath.Path, step: int) -> None:
-    """Drops a log's lines after `step`, which a restarted job will write again."""
-    if path.exists():
-        kept = [line for line in read_log(path) if line["step"] <= step]
-        write_text(path, "".join(json.dumps(line) + "\n" for line in kept))

@@ -97,6 +97,7 @@ def train_loop(
 
             agreed = report(step, metrics, write=True)
             pending = None
+            log.flush()
             # Saved first: nothing that goes wrong in evaluation may cost the training.
             saver.save(step, state._asdict())
             signal_number = agreed or signal_number or own_signal()

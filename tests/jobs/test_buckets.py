@@ -78,3 +78,11 @@ def test_a_checkpoint_half_deleted_from_a_bucket_does_not_count(bucket, stored, 
     run.remove_leftovers()
     run.prune(keep=1)
     assert [x.name for x in stored.glob("*_?00")] == ["checkpoint_600"]
+
+
+@pytest.mark.parametrize("path", ["s3://made-up/a", "az://made-up/a", "ftp://made-up/a"])
+@pytest.mark.parametrize("macro", ["MODEL_DIR", "DATA_DIR"])
+def test_a_scheme_that_cannot_be_opened_is_refused_by_name(tmp_path, macro, path):
+    job = training(tmp_path, "ringkas/sample", "lipkey_title", f"--gin.{macro}={path}")
+    said = refusal(*job)
+    assert path in said and "gs://" in said

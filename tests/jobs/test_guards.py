@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from ringkas import log_files
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.devices import memory
-from ringkas.train import logs
 from tests.commands import attempt, refusal, ringkas, training
 from tests.made import SHORT, read_lines, short_corpus
 from tests.made_models import tiny_mbart
@@ -66,7 +66,7 @@ def test_a_checkpoint_that_does_not_fit_on_the_disk_stops_the_run(refused):
 
 
 def test_a_full_disk_under_the_logs_stops_the_run(refused, run, monkeypatch):
-    monkeypatch.setattr(logs, "write_text", lambda path, text: Path("/dev/full").write_text(text))
+    monkeypatch.setattr(log_files, "write_text", lambda _, text: Path("/dev/full").write_text(text))
     assert "Could not write the logs" in refused()
     assert logged_steps(run) == [1, 2, 4]
 

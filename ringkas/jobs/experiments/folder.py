@@ -21,8 +21,9 @@ from ringkas.jobs import restart
 from ringkas.jobs.experiments import processes
 from ringkas.jobs.experiments.configuration import Recipe, recorded_settings
 from ringkas.jobs.experiments.hashing import hash_articles, hash_json
+from ringkas.log_files import read_log
 from ringkas.migrations import upgrade_experiment
-from ringkas.train.logs import DevLossLog, logged_dev_scores, read_log
+from ringkas.train.logs import DevLossLog, logged_dev_scores
 
 FORMAT_VERSION = 1
 _logger = logging.getLogger(__name__)
