@@ -19,7 +19,7 @@ def plan_of(flags, task):
     from ringkas.files import absolute
     from ringkas.jobs import Data, Hardware, Model, Training
     from ringkas.jobs.job import Job
-    from ringkas.jobs.training import TrainingPlan
+    from ringkas.jobs.training_plan import TrainingPlan
 
     job = Job(
         model=Model(flags.model),
@@ -52,8 +52,8 @@ def in_rounds(run, amounts, size):
 
 def ours(flags, task, amounts, size):
     plan = plan_of(flags, task)
-    record, params = plan.initial_weights()
-    trainer = plan.trainer(record)
+    params = plan.initial_weights()
+    trainer = plan.trainer()
     state = trainer.initial_state(params)
     del params
 

@@ -1,103 +1,93 @@
-"""Compiles the training step for H100s that are not there, and prints the compiler's figures.
+"""Compiles the training step for GPUs that are not there, and prints the compiler's figures.
 
-Nothing runs, so this shows memory, memory traffic and collectives, but not time. JAX's CUDA plugin
-is installed into the ringkas cache on first use, and the environment is left as it is.
+Nothing runs, so this shows memory, memory traffic and collectives, but not time. It exits with 1 if
+the step does not fit, or has a kernel whose result may differ from run to run.
 """
 
 import argparse
 import collections
 import json
+import logging
 import math
 import os
 import re
-import shutil
-import subprocess
 import sys
 import time
-from importlib import metadata
 from pathlib import Path
-from unittest import mock
 
-from model_sizes import MODELS, t5_config
+from absent_gpus import GPUS, absent_devices, use_cuda_plugin
+from model_sizes import network_config
 
-from ringkas.tasks.cache_folder import cache_folder
-
-# An H100 SXM5, as XLA's GpuTargetConfigProto describes a device.
-H100 = """
-platform_name: "CUDA"
-device_description_str: "NVIDIA H100 80GB HBM3"
-dnn_version_info { major: 9 minor: 10 }
-gpu_device_info {
-  cuda_compute_capability { major: 9 }
-  core_count: 132
-  fpus_per_core: 128
-  clock_rate_ghz: 1.98
-  device_memory_size: 84942979072
-  memory_bandwidth: 3352320000000
-  l2_cache_size: 52428800
-  threads_per_warp: 32
-  threads_per_block_limit: 1024
-  threads_per_core_limit: 2048
-  registers_per_block_limit: 65536
-  registers_per_core_limit: 65536
-  shared_memory_per_block: 49152
-  shared_memory_per_block_optin: 232448
-  shared_memory_per_core: 233472
-  block_dim_limit_x: 2147483647
-  block_dim_limit_y: 65535
-  block_dim_limit_z: 65535
-}
-"""
 COLLECTIVES = "all-gather", "all-reduce", "reduce-scatter", "all-to-all", "collective-permute"
 _ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\[([\d,]*)\]")
 _INSTRUCTION = re.compile(r"^ +(?:ROOT )?%(\S+) = (.*?) ([a-z-]+)\((.*?)\)(.*)$", re.MULTILINE)
 
 
-def use_cuda_plugin():
-    """Makes XLA's GPU compiler importable. Call it before JAX is imported."""
-    version = metadata.version("jaxlib")
-    packages = [f"jax-cuda13-pjrt=={version}", f"jax-cuda13-plugin=={version}"]
-    if not shutil.which("ptxas"):
-        packages += ["nvidia-cuda-nvcc>=13,<14", "nvidia-nvvm>=13,<14"]
-    folder = cache_folder(f"cuda-plugin/{version}-{len(packages)}")
-    if not (folder / "complete").exists():
-        pip = sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"
-        subprocess.run([*pip, "--target", folder, *packages], check=True, stdout=sys.stderr)
-        (folder / "complete").touch()
-    sys.path.append(str(folder))
-    os.environ["PATH"] += f"{os.pathsep}{folder}/nvidia/cu13/bin"
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    # Autotuning would have to run kernels.
-    os.environ["XLA_FLAGS"] = f"--xla_gpu_autotune_level=0 {os.environ.get('XLA_FLAGS', '')}"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+def recipe_job(flags):
+    """Returns the job that the run file and the flags describe."""
+    from ringkas.jobs import gin_config, gin_jobs
+
+    given = {
+        "BATCH_SIZE": flags.batch_size,
+        "NUM_MICROBATCHES": flags.microbatches,
+        "LORA_RANK": flags.lora_rank,
+    }
+    bindings = [f"{name} = {value}" for name, value in given.items() if value]
+    gin_config.parse(["models/tiny.gin", flags.recipe], bindings, [])
+    return gin_jobs.bound_job()
 
 
-def compile_step(flags):
+def make_trainer(flags, job, devices):
     import jax
     import numpy as np
-    from jax._src.cudnn import fused_attention_stablehlo as cudnn
-    from jax.experimental import topologies
 
     from ringkas.devices.gpu import GpuBackend
-    from ringkas.train.optimizer import Optimizer
-    from ringkas.train.settings import Training
+    from ringkas.models.tuning import Tuning
     from ringkas.train.step import Trainer
+    from ringkas.vocabulary.base import MARKERS
 
-    jax.devices()  # Registers the plugin.
-    topology = f"1x1x{flags.devices}"
-    absent = topologies.get_topology_desc(platform="cuda", target_config=H100, topology=topology)
-    mesh = jax.sharding.Mesh(np.reshape(absent.devices, (-1, flags.partitions)), ("data", "model"))
-    backend = GpuBackend("bfloat16", "bfloat16").with_attention(flags.attention)
-    network = t5_config(flags.model, flags.layers).build(backend, flags.rematerialise)
-    training = Training(1000, batch_size=flags.batch_size, num_microbatches=flags.microbatches)
-    training.check_divides(mesh.shape["data"])
-    trainer = Trainer(network, Optimizer(), training, 1000, mesh)
-    # JAX asks the real device and library for these.
-    with (
-        mock.patch.object(cudnn, "check_cudnn_version", lambda: 91000),
-        mock.patch.object(cudnn, "check_compute_capability", lambda wanted: float(wanted) <= 9),
-    ):
-        return trainer.compile(tuple(flags.lengths))
+    mesh = jax.sharding.Mesh(np.reshape(devices, (-1, flags.partitions)), ("data", "model"))
+    job.training.check_divides(mesh.shape["data"])
+    backend = GpuBackend("float32", "float32")
+    if GPUS[flags.gpu].capability >= (8, 0):
+        backend = GpuBackend("bfloat16", "bfloat16").with_attention(flags.attention)
+    config, tuning = network_config(flags.model, flags.layers), Tuning()
+    if rank := job.model.lora_rank:
+        groups = tuple(config.param_groups)
+        markers = tuple(range(config.vocab_size - len(MARKERS), config.vocab_size))
+        tuning = Tuning(frozen=groups, adapted=groups, rank=rank, scale=2.0, markers=markers)
+    network = config.build(backend, flags.rematerialise)
+    return Trainer(network, job.optimizer, job.training, 1000, mesh, tuning=tuning)
+
+
+def compile_step(flags, memory):
+    """Returns the step's shape and its program, in the microbatches that a job would choose."""
+    from ringkas.train.microbatches import fewest_microbatches
+    from ringkas.train.shapes import Shape
+
+    job = recipe_job(flags)
+    lengths = flags.lengths or (job.data.lengths["inputs"], job.data.lengths["targets"])
+    with absent_devices(GPUS[flags.gpu], flags.devices) as devices:
+        trainer = make_trainer(flags, job, devices)
+        articles = job.training.batch_size // trainer.mesh.shape["data"]
+
+        def shapes_of(count):
+            return [Shape.full(count, articles // count, *lengths)]
+
+        count = job.training.num_microbatches
+        (shape,) = shapes_of(count) if count else fewest_microbatches(trainer, shapes_of, memory)
+        return shape, trainer.program(shape)
+
+
+def unrepeatable_kernels(hlo):
+    """Returns the instructions that add with atomics, and so in any order."""
+    found = []
+    for name, _, opcode, _, attributes in _INSTRUCTION.findall(hlo):
+        collides = opcode == "scatter" and "unique_indices=true" not in attributes
+        is_backward = re.search(r"__cudnn\$fmha\w*Backward", attributes)
+        if collides or (is_backward and '"force_deterministic":true' not in attributes):
+            found.append(name)
+    return found
 
 
 def array_bytes(shape):
@@ -142,12 +132,15 @@ def profile(hlo):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--model", choices=MODELS, default="mt5_base")
+    add("--model", default="mt5_base", help="a name in model_sizes.py, or in configs/models")
+    add("--gpu", choices=GPUS, default="H100")
     add("--devices", type=int, default=1)
-    add("--batch-size", type=int, default=32, help="articles over all devices")
-    add("--lengths", type=int, nargs=2, default=(512, 100), help="every article has both in full")
+    add("--recipe", default="runs/lipkey.gin", help="the run file, which later flags override")
+    add("--batch-size", type=int, help="articles over all devices")
+    add("--lengths", type=int, nargs=2, help="source and target; every article has both in full")
+    add("--microbatches", type=int, help="as NUM_MICROBATCHES")
+    add("--lora-rank", type=int, help="as LORA_RANK")
     add("--rematerialise", action="store_true")
-    add("--microbatches", type=int, default=1, help="as NUM_MICROBATCHES")
     add("--partitions", type=int, default=1, help="as NUM_PARTITIONS")
     add("--attention", choices=("fused", "plain"), default="fused")
     add("--layers", type=int, help="fewer than the model has, for a quick look")
@@ -155,8 +148,14 @@ def main():
     flags = parser.parse_args()
 
     use_cuda_plugin()
+    from ringkas.devices.memory import needed_memory
+
+    logging.getLogger("ringkas").addHandler(logging.StreamHandler())
+    logging.getLogger("ringkas").setLevel(logging.INFO)
+    share = float(os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", 0.75))
+    available = int(share * GPUS[flags.gpu].memory)
     start = time.process_time()
-    program = compile_step(flags)
+    shape, program = compile_step(flags, available)
     seconds, memory, hlo = time.process_time() - start, program.memory_analysis(), program.as_text()
     if flags.hlo:
         flags.hlo.write_text(hlo)
@@ -168,15 +167,20 @@ def main():
     totals = {
         "scratch_gb": memory.temp_size_in_bytes,
         "arguments_gb": memory.argument_size_in_bytes,
+        "available_gb": available,
         "traffic_gb": traffic.total(),
     }
     figures = gigabytes(totals.items()) | {
+        "microbatches": shape.microbatches,
+        "fits": needed_memory(program) <= available,
+        "unrepeatable_kernels": unrepeatable_kernels(hlo),
         "most_traffic_gb": gigabytes(traffic.most_common(6)),
         "collectives": counts,
         "collective_inputs_gb": gigabytes(sent.most_common()),
         "compile_cpu_seconds": round(seconds),
     }
     print(json.dumps(figures))
+    sys.exit(not figures["fits"] or bool(figures["unrepeatable_kernels"]))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def start_job(folder, began):
     tune_process()
     from ringkas.jobs import Data, Model, Training
     from ringkas.jobs.job import Job
-    from ringkas.jobs.training import TrainingPlan
+    from ringkas.jobs.training_plan import TrainingPlan
 
     model, data = Model("google/flan-t5-small"), Data("lipkey_multitask_all", str(folder))
     training = Training(epochs=60, batch_size=BATCH_SIZE, eval_period=0)

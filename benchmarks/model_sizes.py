@@ -1,4 +1,6 @@
-"""The sizes of T5 models, for benchmarks that need no weights."""
+"""The sizes of models, for benchmarks that need no weights."""
+
+import dataclasses
 
 # Vocabulary, width, heads, feed-forward width, layers.
 MODELS = {
@@ -24,3 +26,16 @@ def t5_config(model, layers=None):
         num_encoder_layers=layers or all_layers,
         num_decoder_layers=layers or all_layers,
     )
+
+
+def network_config(model, layers=None):
+    """Returns one of `MODELS`, or the network of a packaged model file, with at most `layers`."""
+    if model in MODELS:
+        return t5_config(model, layers)
+    from ringkas.jobs import Model, gin_config, gin_jobs
+
+    gin_config.parse([f"models/{model}.gin"], [], [])
+    gin_config.drop_unset()
+    config = gin_jobs.bound(Model).config
+    depths = (name for name in vars(config) if name.endswith("_layers") and layers)
+    return dataclasses.replace(config, **{x: min(layers, getattr(config, x)) for x in depths})

@@ -32,14 +32,14 @@ def contender(flags, trim):
     from ringkas.files import absolute
     from ringkas.jobs import Data, Model, Training
     from ringkas.jobs.job import Job
-    from ringkas.jobs.training import TrainingPlan
+    from ringkas.jobs.training_plan import TrainingPlan
 
     folder, data = absolute(flags.work / f"trim_{trim}"), Data("lipkey_summary", flags.corpus)
     folder.rmtree(missing_ok=True)
     model = Model(str(flags.work / "model"), trim_vocabulary=trim)
     plan = TrainingPlan(folder, Job(model, data, Training(100, eval_period=0)))
-    record, params = plan.initial_weights()
-    trainer = plan.trainer(record)
+    params = plan.initial_weights()
+    trainer = plan.trainer()
     state = trainer.initial_state(params)
     del params
 
@@ -51,7 +51,7 @@ def contender(flags, trim):
 
     for number in {plan.batches(n).shape: n for n in range(flags.rounds)}.values():
         step(number)
-    saver = Saver(RunFolder.create(folder, plan.spec, record, plan.vocabulary), 1)
+    saver = Saver(RunFolder.create(folder, plan.spec, plan.record, plan.vocabulary), 1)
     saver.save(1, state._asdict())
     saver.close()
     size = sum(x.stat().st_size for x in Path(folder, "checkpoint_1").rglob("*") if x.is_file())

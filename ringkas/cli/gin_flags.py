@@ -50,7 +50,7 @@ def parse_gin_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
     return flags
 
 
-def run_gin_job(job: str, flags: argparse.Namespace, dry_run: bool = False) -> Any:
+def run_gin_job(job: str, flags: argparse.Namespace, **options: bool) -> Any:
     """Runs a job, and returns its result on the primary host and None on the others."""
     tune_process()
     import jax
@@ -67,5 +67,5 @@ def run_gin_job(job: str, flags: argparse.Namespace, dry_run: bool = False) -> A
         from ringkas.jobs import gin_config, gin_jobs
 
         gin_config.parse(flags.gin_file, flags.gin_bindings, flags.gin_search_paths)
-        result = gin_jobs.run_job(job, dry_run)
+        result = gin_jobs.run_job(job, **options)
     return result if hosts.is_primary_host() else None

@@ -150,6 +150,14 @@ class Backend:
         """To how many different lengths attention may pad a batch's sources."""
         return 3
 
+    def compiler_options(self) -> dict[str, Any]:
+        """Returns XLA's options for a training step, which must always give the same bits."""
+        return {}
+
+    def ways_to_more_memory(self) -> list[str]:
+        """Returns the settings that would give this process more of the device's memory."""
+        return []
+
     def before_step(self, state: Any) -> None:
         """Prepares the device for a training step on `state`."""
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import os
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,6 +20,8 @@ from ringkas.errors import UserError
 _logger = logging.getLogger(__name__)
 _HEAD_DIM = 64  # Every listed model's. The kernel is checked, and so used, only for this size.
 _TOLERANCE = 0.03  # Of an array's largest element. bfloat16's own rounding gives about 0.01.
+_MEMORY_SHARES = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
+_MOST_SHARE = 0.95  # JAX takes 0.75. CUDA and its libraries need the rest.
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class GpuBackend(Backend):
     def max_tiers(self) -> int:
         """The fused kernel skips padding by itself."""
         return 1 if self.fused_attention else super().max_tiers
+
+    def compiler_options(self) -> dict[str, Any]:
+        return {"xla_gpu_exclude_nondeterministic_ops": True}
+
+    def ways_to_more_memory(self) -> list[str]:
+        # JAX refuses to start if both are set.
+        name = next((name for name in _MEMORY_SHARES if os.environ.get(name)), _MEMORY_SHARES[0])
+        is_lower = float(os.environ.get(name) or 0) < _MOST_SHARE
+        return [f"{name}={_MOST_SHARE} in the environment"] if is_lower else []
 
     def attend_padded(self, tier: PaddedAttention) -> Array:
         _, queries, _, head_dim = tier.queries.shape

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
+from jax.experimental import multihost_utils
 
 from ringkas.errors import UserError, require_number
 
@@ -59,6 +61,15 @@ def barrier() -> None:
     """
     key = f"ringkas_{next(_barrier_ids)}"
     ocp.multihost.get_barrier_sync_fn()(key=key, timeout_ms=_BARRIER_TIMEOUT_MS)
+
+
+def on_all_hosts(number: int) -> list[int]:
+    """Returns each process's `number`, so that all can make the same decision."""
+    if jax.process_count() == 1:
+        return [number]
+    barrier()
+    words = multihost_utils.process_allgather(np.array([number], np.int64).view(np.int32))
+    return words.view(np.int64).ravel().tolist()
 
 
 @contextlib.contextmanager

@@ -11,12 +11,6 @@ from ringkas.devices.host_memory import host_memory
 from ringkas.errors import UserError
 
 
-class OutOfMemoryError(UserError):
-    def __init__(self, reason: str, advice: str) -> None:
-        super().__init__(f"The device has too little memory ({reason}). {advice}")
-        self.reason = reason
-
-
 def device_memory() -> int:
     """Returns the bytes that each device has. CPU devices share the host's."""
     stats = jax.local_devices()[0].memory_stats() or {}
@@ -50,16 +44,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def memory_explained(advice: str) -> Iterator[None]:
-    """Turns a failed allocation in the block into an `OutOfMemoryError` with this advice.
+    """Turns a failed allocation in the block into a `UserError` with this advice.
 
-    The outermost block's advice wins, as it knows which settings its caller has.
+    The innermost block's advice wins, as it knows what was being done.
     """
     try:
         yield
-    except OutOfMemoryError as error:
-        raise OutOfMemoryError(error.reason, advice) from error
     except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
         reason = str(error).partition("\n")[0][:200] or "an allocation failed"
-        raise OutOfMemoryError(reason, advice) from error
+        raise UserError(f"The device has too little memory ({reason}). {advice}") from error

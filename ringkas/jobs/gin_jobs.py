@@ -34,11 +34,14 @@ gin.register(
 gin.register(infer, module="ringkas", allowlist=["checkpoint", "output_dir", "split", "mode"])
 
 
-def run_job(name: str, dry_run: bool = False) -> Any:
-    """Runs `train`, `evaluate` or `infer` as the parsed gin files and bindings describe it."""
+def run_job(name: str, **options: bool) -> Any:
+    """Runs `train`, `evaluate` or `infer` as the parsed gin files and bindings describe it.
+
+    `options` are the keywords of `train` that gin does not bind.
+    """
     with _without_gin_trace():
         if name == "train":
-            return _train(dry_run)
+            return _train(options)
         if name == "evaluate":
             return _run_on_split(evaluate, "runs/eval.gin")
         return _run_on_split(infer, "runs/infer.gin")
@@ -63,14 +66,14 @@ def bound(settings: type[_Settings], **changes: Any) -> _Settings:
         return settings(**(gin.get_bindings(settings) | changes))
 
 
-def _train(dry_run: bool) -> None:
+def _train(options: dict[str, bool]) -> None:
     _check_parsed(train, "runs/finetune.gin")
     with contextlib.suppress(ValueError):  # So that `config.gin` works from any folder.
         if isinstance(data_dir := gin.query_parameter("%DATA_DIR"), str):
             gin.bind_parameter("%DATA_DIR", str(absolute(data_dir)))
     config_text = gin_config.config_text()
     arguments = _arguments(train, required=["model_dir"])
-    train(**arguments, **vars(bound_job()), config_text=config_text, dry_run=dry_run)
+    train(**arguments, **vars(bound_job()), config_text=config_text, **options)
 
 
 def _run_on_split(function: Callable[..., Any], run_file: str) -> Any:

@@ -17,7 +17,7 @@ from ringkas.vocabulary.trimming import choose_pieces, count_pieces
 
 _logger = logging.getLogger(__name__)
 _WORTH_TRIMMING = 0.25  # The share of all parameters that it must save.
-_SMALL_VOCABULARY = 20_000
+SMALL_VOCABULARY = 20_000
 
 
 def pieces_to_keep(vocabulary: Vocabulary, data: Data, setting: bool | int) -> list[int] | None:
@@ -42,7 +42,7 @@ def trimming_advice(
     config: NetworkConfig, vocabulary: Vocabulary, tasks: Sequence[Examples]
 ) -> str | None:
     """Returns what trimming would save, if that is much."""
-    if vocabulary.size < _SMALL_VOCABULARY:
+    if vocabulary.size < SMALL_VOCABULARY:
         return None
     counts = count_pieces(vocabulary, (x for task in tasks for x in (task.inputs, task.targets)))
     pieces = len(choose_pieces(vocabulary, counts))

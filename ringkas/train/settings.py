@@ -7,11 +7,6 @@ from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.settings import Restart, check, setting
 from ringkas.vocabulary.base import TARGET_MARKERS
 
-LESS_MEMORY = (
-    "Raise NUM_MICROBATCHES, set Hardware.rematerialise=True, shorten TASK_FEATURE_LENGTHS, use "
-    "Optimizer.name=adafactor, or raise NUM_PARTITIONS."
-)
-
 
 @dataclass(frozen=True)
 class Training:
@@ -22,7 +17,8 @@ class Training:
     )
     # Articles in a step, over all devices and microbatches.
     batch_size: int = setting(8, name="BATCH_SIZE", least=1, restart=Restart.REORDERS)
-    num_microbatches: int = setting(1, name="NUM_MICROBATCHES", least=1, learns=False)
+    # None: the fewest that fit in memory.
+    num_microbatches: int | None = setting(None, name="NUM_MICROBATCHES", least=1, learns=False)
     dropout_rate: float = setting(0.1, name="DROPOUT_RATE", least=0, most=0.99)
     label_smoothing: float = setting(0.0, least=0, most=0.99)
     seed: int = setting(0, name="RANDOM_SEED", least=0, most=2**32 - 1, restart=Restart.REORDERS)
@@ -86,10 +82,11 @@ class Training:
         return self.steps or max(1, round((self.epochs or 0) * steps_per_epoch))
 
     def check_divides(self, data_devices: int) -> None:
-        parts = data_devices * self.num_microbatches
+        parts = data_devices * (self.num_microbatches or 1)
         if self.batch_size % parts:
+            into = f"into NUM_MICROBATCHES = {self.num_microbatches} on each of"
             raise UserError(
-                f"BATCH_SIZE is {self.batch_size}, which does not divide into NUM_MICROBATCHES = "
-                f"{self.num_microbatches} on each of the {data_devices} devices along the mesh's "
-                f"data axis. Make BATCH_SIZE a multiple of {parts}."
+                f"BATCH_SIZE is {self.batch_size}, which does not divide "
+                f"{into if self.num_microbatches else 'among'} the {data_devices} devices along "
+                f"the mesh's data axis. Make BATCH_SIZE a multiple of {parts}."
             )

@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import Mesh, Sharding
 
 from ringkas.devices import hosts, partitioning
-from ringkas.devices.memory import needed_memory, require_memory
+from ringkas.devices.memory import bytes_per_device, needed_memory, require_memory
 from ringkas.models.network import Network, Params, init_params, param_shardings
 from ringkas.models.tuning import Tuning, abstract_params, join
 from ringkas.train.batches import NO_LOSS, Batch, abstract_batch
@@ -56,6 +56,7 @@ class Trainer:
         self._param_shardings = param_shardings(network, mesh, fully_sharded)
         self._batch_sharding = partitioning.batch_sharding(mesh, axis=1)
         self._programs: dict[Shape, jax.stages.Compiled] = {}
+        self._checked: set[Shape] = set()
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
@@ -93,12 +94,10 @@ class Trainer:
 
         `signal_number` is reduced over hosts, so that all stop together.
         """
-        if batch.shape not in self._programs:
-            program = self.compile(batch.shape)
-            hosts.barrier()  # A host that found it in its cache must not start a collective yet.
-            require_memory("a step", needed_memory(program))
-            self._programs[batch.shape] = program
-        program = self._programs[batch.shape]
+        if batch.shape not in self._checked:
+            require_memory("a step", self.step_memory(batch.shape))
+            self._checked.add(batch.shape)
+        program = self.program(batch.shape)
 
         def put(own: np.ndarray) -> Array:
             whole = len(own), self.mesh.shape["data"], own.shape[-1]
@@ -111,13 +110,31 @@ class Trainer:
         self.network.backend.before_step(state)
         return program(state, self.frozen, jax.tree.map(put, batch), rates, on_devices)
 
+    def state_memory(self) -> int:
+        """Returns the bytes that each device holds between steps."""
+        return bytes_per_device((self.abstract_state, self.abstract_frozen))
+
+    def step_memory(self, shape: Shape) -> int:
+        """Returns the bytes that a step needs on each device. All hosts call it, and compile."""
+        # This also waits: a host that found it in its cache must not start a collective yet.
+        return max(hosts.on_all_hosts(needed_memory(self.program(shape))))
+
+    def program(self, shape: Shape) -> jax.stages.Compiled:
+        """Returns the step for one batch shape, which is compiled once."""
+        if shape not in self._programs:
+            self._programs[shape] = self.compile(shape)
+        return self._programs[shape]
+
+    def has_compiled(self, shape: Shape) -> bool:
+        return shape in self._programs
+
     def compile(self, shape: Shape | tuple[int, int]) -> jax.stages.Compiled:
         """Compiles the step for one batch shape, from abstract inputs."""
-        return self.trace(shape).lower().compile()
+        return self.trace(shape).lower().compile(self.network.backend.compiler_options())
 
     def trace(self, shape: Shape | tuple[int, int]) -> jax.stages.Traced:
         """Traces the step. A source and a target length mean that all articles may be so long."""
-        devices, microbatches = self.mesh.shape["data"], self.training.num_microbatches
+        devices, microbatches = self.mesh.shape["data"], self.training.num_microbatches or 1
         if not isinstance(shape, Shape):
             source, target = shape
             articles = self.training.batch_size // devices // microbatches

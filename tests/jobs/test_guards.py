@@ -71,11 +71,13 @@ def test_a_full_disk_under_the_logs_stops_the_run(refused, run, monkeypatch):
     assert logged_steps(run) == [1, 2, 4]
 
 
-def test_too_little_memory_names_the_settings_that_help(refused, monkeypatch):
+def test_too_little_memory_names_only_the_settings_that_help(refused, monkeypatch):
     monkeypatch.setattr(memory, "host_memory", lambda: 10**6)
     said = refused()
-    assert "too little memory" in said
-    assert "NUM_MICROBATCHES" in said
+    assert "too little memory" in said and "adafactor" in said
+    # The state alone is too large, the weights are random, and the vocabulary is only bytes.
+    for useless in ("NUM_", "rematerialise", "LENGTHS", "LORA", "TRIM", "XLA_"):
+        assert useless not in said
 
 
 @pytest.mark.parametrize(
