@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 from tests.buckets import BACKENDS, local_bucket
-from tests.commands import BY_HEART, train
+from tests.commands import BY_HEART, ringkas, train
 from tests.made import short_corpus
 
 # Set before any library reads them: tests contact nothing but the model hub.
@@ -96,6 +96,12 @@ def learned(once):
 
     folder = once("learned", make)
     return folder / "run", folder / "corpus"
+
+
+@pytest.fixture(scope="session")
+def int8(learned, once):
+    """The folder of that run's CTranslate2 export."""
+    return str(once("int8", lambda x: ringkas("export", learned[0], x, "--format=ctranslate2")))
 
 
 @pytest.fixture(params=BACKENDS)

@@ -32,11 +32,6 @@ def write(weights: Weights, folder: epath.Path) -> None:
             f"CTranslate2 runs the T5 and BART families, and this run is {config.family.upper()}. "
             "Predict and serve from the run itself, or export it for transformers."
         )
-    for field in weights.spec.fields:
-        if weights.spec.decoding[field].samples:
-            raise UserError(
-                f"The run samples its {field}, which CTranslate2 cannot. Use the run itself."
-            )
     _, params = weights.read()
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
         local = epath.Path(name)

@@ -7,13 +7,28 @@ from ringkas.corpus import TARGET_FIELDS
 from ringkas.errors import UserError, unknown_name
 from ringkas.spec.decoding import Decoding
 
-_FOR_ALL_FIELDS = ("alternatives", "beam_size", "temperature", "top_k", "top_p", "seed")
+_FOR_ALL_FIELDS = (
+    "alternatives",
+    "max_overlap",
+    "beam_size",
+    "temperature",
+    "top_k",
+    "top_p",
+    "seed",
+)
 _LIMITS = ("max_chars", "max_words")
 
 
 def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("steering the text").add_argument
-    add("--alternatives", type=int, metavar="N", help="also list the N best texts of each field")
+    add("--alternatives", type=int, metavar="N", help="also list N different texts of each field")
+    add(
+        "--max-overlap",
+        type=float,
+        metavar="X",
+        help="the share of words that two of them may have in common; 1 gives the N best beams "
+        "(default: 0.67)",
+    )
     add("--scores", action="store_true", help="add each field's score")
     for unit, example in (("chars", "title=70"), ("words", "summary=30")):
         add(

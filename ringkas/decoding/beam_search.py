@@ -74,11 +74,14 @@ def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -
         masked = jnp.where(legal & ~allowed.banned[:, None], logits, -jnp.inf)
 
     # Up to `width` candidates may be the end token, so twice that leaves enough live beams.
-    best, tokens = _top_k(masked, 1 if search.samples else min(2 * width, vocab))
+    best, tokens = _top_k(masked, min(width if search.samples else 2 * width, vocab))
     more = []
     if search.samples:
         rows = masked.T.reshape(batch, width, vocab)
-        more.append(jax.vmap(sample_tokens)(rows, beams.controls, beams.position).ravel())
+        sampled = jax.vmap(sample_tokens)(rows, beams.controls, beams.position).ravel()
+        opens = beams.controls.fans_out & (beams.length(search) == 1)
+        more.append(jnp.where(opens.repeat(width), tokens[columns, columns % width], sampled))
+        best, tokens = best[:, :1], tokens[:, :1]
     if allowed.table is not None:
         stops = allowed.table.full_stops
         more.append(stops[masked[stops].argmax(0)])

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from ringkas.decoding.constraints import ROOT, PhraseTrie
+from ringkas.decoding.token_table import TokenTable
 from ringkas.spec.decoding import Decoding
 
 NEG_INF = -1e9  # The score of a beam that does not exist. Finite, so that sums are not NaN.
@@ -54,10 +55,15 @@ class Controls(NamedTuple):
     key: Any  # [2] uint32
     no_repeat_ngram: Any
     allows_unknown: Any
+    fans_out: Any
 
     @classmethod
     def of(
-        cls, how: Decoding, tokens: Sequence[int] = (), allows_unknown: bool = False
+        cls,
+        how: Decoding,
+        tokens: Sequence[int] = (),
+        allows_unknown: bool = False,
+        fans_out: bool = False,
     ) -> "Controls":
         """The samples depend on the seed and the request's `tokens`, and not on its neighbours."""
         seeds = np.random.SeedSequence(np.array([how.seed, *tokens], np.uint32))
@@ -69,16 +75,8 @@ class Controls(NamedTuple):
             key=seeds.generate_state(2),
             no_repeat_ngram=np.int32(how.no_repeat_ngram or 0),
             allows_unknown=np.bool_(allows_unknown),
+            fans_out=np.bool_(fans_out),
         )
-
-
-class TokenTable(NamedTuple):
-    """What each token adds to a text."""
-
-    sizes: Any  # [vocab, 2]: characters and words
-    after_space: Any  # [vocab]: it starts with a space, which is dropped at the start of a text
-    in_word: Any  # [vocab]: it continues the word before it
-    full_stops: Any  # The tokens that end a sentence.
 
 
 class Allowed(NamedTuple):

@@ -15,11 +15,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ringkas.checkpoints.weights import Weights
-from ringkas.decoding.beams import Allowed, Controls, Search, TokenTable
+from ringkas.decoding.beams import Allowed, Controls, Search
 from ringkas.decoding.constraints import build_trie
 from ringkas.decoding.generator import Hypothesis, Phrases, Request, Result, Target
-from ringkas.decoding.limits import token_table
 from ringkas.decoding.slots import EncoderOutput, SlotBatch, encode, prepare_weights
+from ringkas.decoding.token_table import TokenTable, token_table
 from ringkas.devices import partitioning
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import memory_explained
@@ -136,8 +136,9 @@ class Engine:
         """
         if not self._model.is_warm:
             _logger.info(
-                "Compiling the search, which can take minutes on a CPU. An export with --format "
-                "ctranslate2 starts in seconds."
+                "Compiling the search, which can take minutes and gigabytes on a CPU. Answers are "
+                "slow until then. `ringkas export RUN DIR --format ctranslate2` makes a model that "
+                "starts in seconds."
             )
         self._model.is_warm = True
         longest = self.spec.lengths["inputs"]
@@ -324,4 +325,4 @@ def _search(batch: SlotBatch, free: int) -> Iterator[_Pending]:
 
 def _controls(request: Request, target: Target) -> Controls:
     tokens = [*request.source, *target.prefix]
-    return Controls.of(target.decoding, tokens, request.allows_unknown)
+    return Controls.of(target.decoding, tokens, request.allows_unknown, target.fans_out)

@@ -20,6 +20,8 @@ class Target(NamedTuple):
     field: str
     prefix: Sequence[int]  # Its forced first tokens.
     decoding: Decoding
+    # Whether each sample opens with another of the likeliest tokens. It goes with `top_k=1`.
+    fans_out: bool = False
 
 
 class Request(NamedTuple):
@@ -50,7 +52,7 @@ class Generator(Protocol):
 
     @staticmethod
     def honours(setting: str, value: Any) -> bool:
-        """Whether it can follow a setting of `Decoding` or `Hardware`, or `tags`."""
+        """Whether it can follow a setting of `Decoding` or `Hardware`."""
 
     @classmethod
     def open(cls, weights: Weights, hardware: Mapping[str, Any], tags: Phrases) -> "Generator":

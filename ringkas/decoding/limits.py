@@ -7,35 +7,12 @@ probability of ending there, and one more beam tries a full stop first. The best
 import math
 
 import jax.numpy as jnp
-import numpy as np
-import regex
 from jax import Array, lax
 
-from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, TokenTable, exists
-from ringkas.spec.decoding import LIST_SEPARATOR, UNSPACED
-from ringkas.vocabulary.base import SEPARATOR, Vocabulary
+from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Search, exists
+from ringkas.decoding.token_table import LIKELY_END, TokenTable
 
-_IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}\ufffd'’-]|$")
-_FULL_STOPS = frozenset(".!?。！？।۔؟")
-_LIKELY_END = math.log(0.1)
 _UNLIKELY_PIECE = math.log(0.001)  # Beside the likeliest token.
-
-
-def token_table(vocabulary: Vocabulary, rows: int) -> TokenTable:
-    texts = vocabulary.token_texts()
-    texts += [""] * (max(rows, vocabulary.size) - len(texts))
-    texts[vocabulary.marker_id(SEPARATOR)] = LIST_SEPARATOR
-    texts = texts[:rows]
-    sizes = [(len(x), sum(map(str.isspace, x)) + len(UNSPACED.findall(x))) for x in texts]
-    in_word = np.array([bool(_IN_WORD.match(x)) and not UNSPACED.match(x) for x in texts])
-    in_word[vocabulary.end_id] = False
-    stops = [token for token, text in enumerate(texts) if text.strip() in _FULL_STOPS]
-    return TokenTable(
-        sizes=np.array(sizes, np.int32),
-        after_space=np.array([text[:1].isspace() for text in texts]),
-        in_word=in_word,
-        full_stops=np.array(stops or [vocabulary.pad_id], np.int32),
-    )
 
 
 def fits(table: TokenTable, beams: Beams, tokens: Array, search: Search) -> Array:
@@ -54,7 +31,7 @@ def end_scores(table: TokenTable, beams: Beams, candidates: Candidates, search: 
     """
     log_probs = candidates.log_probs[:, -1]
     totals = beams.scores + log_probs
-    is_whole = _after_word(table, beams, candidates, search) | (log_probs > _LIKELY_END)
+    is_whole = _after_word(table, beams, candidates, search) | (log_probs > LIKELY_END)
     return jnp.where(is_whole & exists(totals), totals / beams.penalty(search), NEG_INF)
 
 

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ringkas.decoding import limits
-from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Controls, Search, TokenTable, exists
+from ringkas.decoding.beams import NEG_INF, Beams, Candidates, Controls, Search, exists
+from ringkas.decoding.token_table import TokenTable
 
 _FLOAT_BITS = 30  # A probability's sign and its exponent's first bit are always 0.
 

@@ -1,14 +1,16 @@
-"""A second search, with a ban on repeated tokens, for a text that loops when it is free."""
+"""Second searches: with a ban on repeats for a text that loops, or for more varied texts."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from ringkas.decoding.generator import NOTHING, Generate, Hypothesis, Request
 from ringkas.decoding.loops import Loops
+from ringkas.spec.decoding import MOST_BEAMS
 from ringkas.text import words
 from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _SHORTEST_BAN = 3
+_OPENINGS = 3  # For each alternative, as many of them lead to the same words.
 _BETWEEN = f" {SEPARATOR} "  # Decoded keyphrases.
 _ANY_LANGUAGE = "en"  # ICU finds the words of every script.
 
@@ -20,6 +22,17 @@ def with_ban(request: Request, vocabulary: Vocabulary) -> Request:
     (target,) = request.targets
     how = dataclasses.replace(target.decoding, no_repeat_ngram=size)
     return request._replace(targets=[target._replace(decoding=how)])
+
+
+def fanned_out(request: Request) -> Request:
+    """Returns a request for one target's likeliest text after each of its likeliest openings.
+
+    Beams share all but their last words, so they seldom hold another way to say it.
+    """
+    (target,) = request.targets
+    count = min(_OPENINGS * target.decoding.alternatives, MOST_BEAMS)
+    how = dataclasses.replace(target.decoding, alternatives=count, top_k=1)
+    return request._replace(targets=[target._replace(decoding=how, fans_out=True)])
 
 
 def generate_without_loops(

@@ -24,7 +24,10 @@ class Choices:
         """Returns the field's settings, with more alternatives if there is to be a choice."""
         how = self.decoding[field]
         if self.grounded and field in CHECKED_FIELDS:
-            return replace(how, alternatives=max(how.alternatives, how.beam_size))
+            # A near copy may be just the text without the wrong name.
+            overlap = how.max_overlap if how.alternatives > 1 else 1
+            count = max(how.alternatives, how.beam_size)
+            return replace(how, alternatives=count, max_overlap=overlap)
         return how
 
     def prediction(

@@ -10,7 +10,7 @@ from ringkas.decoding.respelling import Spelling
 from ringkas.metrics.grounding import Support
 from ringkas.spec.decoding import Decoding
 from ringkas.tasks.structured import distinct
-from ringkas.text import sentence_spans, stem, words
+from ringkas.text import normal_form, sentence_spans, stem, words
 
 Text = str | tuple[str, ...]
 _RIVAL_SCORE = 2  # Times the best beam's log-probability.
@@ -39,6 +39,10 @@ def rivals(drafts: Sequence[Draft]) -> list[Draft]:
     """
     least = _RIVAL_SCORE * (drafts[0].score or 0)
     return [each for each in drafts if (each.score or 0) >= least]
+
+
+def _line(text: Text) -> str:
+    return text if isinstance(text, str) else ", ".join(text)
 
 
 class Editor:
@@ -102,6 +106,14 @@ class Editor:
                 by_text.setdefault(each.text, each)
         return list(by_text.values())
 
+    def varied(self, drafts: Sequence[Draft], how: Decoding) -> list[Draft]:
+        """Returns the first draft, and each later one that is no near copy of one that is kept."""
+        kept: list[Draft] = []
+        for draft in drafts:
+            if not kept or all(self._differ(draft, each, how.max_overlap) for each in kept):
+                kept.append(draft)
+        return kept
+
     def loops(self, text: Text) -> bool:
         parts = [text] if isinstance(text, str) else text
         return any(self._loops.start(part) is not None for part in parts)
@@ -134,11 +146,17 @@ class Editor:
                 seen.add(self._stems(phrase))
         return replace(best, text=tuple(phrases))
 
+    def _differ(self, draft: Draft, other: Draft, max_overlap: float) -> bool:
+        own, others = (
+            set(words(normal_form(_line(x.text)), self._language)) for x in (draft, other)
+        )
+        return bool(own) and len(own & others) <= max_overlap * min(len(own), len(others))
+
     def _stems(self, phrase: str) -> tuple[str, ...]:
         return tuple(stem(word, self._language) for word in words(phrase, self._language))
 
     def _unsupported(self, text: Text) -> list[str]:
-        return self._support.unsupported(text if isinstance(text, str) else ", ".join(text))
+        return self._support.unsupported(_line(text))
 
     @staticmethod
     def _ending(field: str) -> Callable[[str, str], str]:

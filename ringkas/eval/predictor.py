@@ -17,6 +17,7 @@ from ringkas.corpus import TARGET_FIELDS, Article
 from ringkas.corpus.tag_file import checked_tags
 from ringkas.decoding.generator import engine_for
 from ringkas.decoding.scheduler import Scheduler
+from ringkas.decoding.second_search import fanned_out
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
 from ringkas.eval.tags import Keyphrases, TagList, from_tagger
@@ -77,7 +78,6 @@ class Predictor:
             self._keyphrases = self._keyphrase_source(keyphrases_from, listed, decoding)
         elif listed:
             self._require("keyphrases", "Give --tags a run that does, or add --keyphrases-from.")
-            self._require_honoured("tags", listed, "--tags")
             self._tags = TagList(listed, checkpoint.vocabulary, spec.lengths["targets"])
         self._writer = Writer(spec, checkpoint.vocabulary, self._format, self._tags)
 
@@ -184,7 +184,14 @@ class Predictor:
         languages = self._weights.vocabulary.options.get("languages") or ["en"]
         article = Article("", next(iter(languages)), "a")
         orders = [self._order(article, (), each, choices) for each in self._by_source(fields)]
-        for batch in self._scheduler.generator.warm_up([order.request for order in orders]):
+        requests = [order.request for order in orders]
+        requests += [
+            fanned_out(request._replace(targets=[target]))
+            for request in requests
+            for target in request.targets
+            if target.decoding.is_varied
+        ]
+        for batch in self._scheduler.generator.warm_up(requests):
             self._scheduler.generate(batch, cancelled)
 
     def _checked_fields(self, fields: Sequence[str] | None) -> _Fields:

@@ -1,4 +1,4 @@
-"""Has any engine write articles' fields, keeps their limits, and searches again after a loop."""
+"""Has any engine write articles' fields, and searches again after a loop or for more variety."""
 
 import dataclasses
 import functools
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.generator import NOTHING, Generate, Hypothesis, Request, Result, Target
-from ringkas.decoding.second_search import with_ban
+from ringkas.decoding.second_search import fanned_out, with_ban
 from ringkas.eval import notes
 from ringkas.eval.drafts import Draft, Editor, rivals
 from ringkas.eval.tags import TagList
@@ -48,6 +48,19 @@ class _Field:
     editor: Editor
     drafts: list[Draft] = dataclasses.field(default_factory=list)  # Of the free search.
     usable: list[Draft] = dataclasses.field(default_factory=list)
+    others: list[Draft] = dataclasses.field(default_factory=list)  # With other openings.
+
+    def ranked(self) -> list[Draft]:
+        """Returns at least one draft, the best first."""
+        drafts = self.usable or [self.editor.before_loop(self.drafts[0], self.name)]
+        if self.how.samples:
+            return drafts
+        drafts = self.editor.best_first(drafts, self.how)
+        if not self.how.is_varied:
+            return drafts
+        best, *rest = *drafts, *self.others
+        rest.sort(key=lambda each: (each.too_long, each.echoes, -(each.score or 0)))
+        return self.editor.varied([best, *rest], self.how)
 
 
 class Writer:
@@ -121,14 +134,21 @@ class Writer:
             yield field
 
     def _search_again(self, generate: Generate, fields: Sequence[_Field]) -> None:
-        """Searches with a ban on repeats wherever too few texts are free of loops."""
+        """Searches again wherever too few texts are free of loops, or differ enough."""
         looping = list(filter(_needs_ban, fields))
         requests = [with_ban(field.request, self._vocabulary) for field in looping]
         for field, (beams,) in zip(looping, generate(requests), strict=True):
-            drafts = [self._draft(field, each) for each in beams]
-            usable = [each for each in drafts if each.is_usable and each.text]
-            free_texts = [each.unedited for each in field.drafts]
-            field.usable += field.editor.without_misspellings(usable, free_texts)
+            field.usable += self._sound(field, beams)
+        alike = list(filter(_needs_variety, fields))
+        requests = [fanned_out(field.request) for field in alike]
+        for field, (beams,) in zip(alike, generate(requests), strict=True):
+            field.others = self._sound(field, beams)
+
+    def _sound(self, field: _Field, beams: Sequence[Hypothesis]) -> list[Draft]:
+        """Returns the usable drafts of a second search, which forces the model's hand."""
+        drafts = [self._draft(field, each) for each in beams]
+        usable = [each for each in drafts if each.is_usable and each.text]
+        return field.editor.without_misspellings(usable, [each.unedited for each in field.drafts])
 
     def _draft(self, field: _Field, found: Hypothesis) -> Draft:
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
@@ -156,13 +176,14 @@ def _needs_ban(field: _Field) -> bool:
     return any(field.editor.loops(each.unedited) for each in field.drafts)
 
 
+def _needs_variety(field: _Field) -> bool:
+    return field.how.is_varied and len(field.ranked()) < field.how.alternatives
+
+
 def _written(order: Order, fields: Sequence[_Field]) -> Written:
     texts, said = {}, list(order.notes)
     for field in fields:
-        drafts = field.usable or [field.editor.before_loop(field.drafts[0], field.name)]
-        if not field.how.samples:
-            drafts = field.editor.best_first(drafts, field.how)
-        chosen = drafts[: field.how.alternatives]
+        chosen = field.ranked()[: field.how.alternatives]
         texts[field.name] = [Alternative(each.text, each.score) for each in chosen]
         said.append(notes.ending(field.name, chosen[0], field.how))
     return Written(texts, list(filter(None, said)))

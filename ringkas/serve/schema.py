@@ -49,6 +49,7 @@ class GeneratorOptions(BaseModel):
     """As the flags of `ringkas predict`."""
 
     alternatives: _Width | None = None
+    max_overlap: float | None = Field(None, ge=0, le=1)
     beam_size: _Width | None = None
     temperature: float | None = Field(None, ge=0.001, le=100)
     top_k: int | None = Field(None, ge=1, le=10**6)

@@ -13,7 +13,7 @@ from ringkas.settings import check, setting
 
 OTHER = "other"  # The field of a user's own task, whose target has no marker.
 Changes = Mapping[str, Mapping[str, Any]]  # To settings, by field.
-_MOST_BEAMS = 64
+MOST_BEAMS = 64
 # Under a limit, each of these counts as a word, as in word processors.
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 LIST_SEPARATOR = ", "  # What stands between keyphrases, for a limit.
@@ -23,7 +23,7 @@ LIST_SEPARATOR = ", "  # What stands between keyphrases, for a limit.
 class Decoding:
     """The search's settings for one field. Lengths count generated tokens, not the prefix."""
 
-    beam_size: int = setting(4, least=1, most=_MOST_BEAMS)
+    beam_size: int = setting(4, least=1, most=MOST_BEAMS)
     # A finished beam's log-probability is divided by length ** this.
     length_penalty: float = setting(1.0, least=-10, most=10)
     min_length: int = setting(0, least=0, most=10**6)
@@ -33,8 +33,11 @@ class Decoding:
     # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
     # those: a confident model's poor beams often all end before its good one.
     early_stopping: bool = setting(False)
-    # How many texts to return: the best beams, or that many samples.
-    alternatives: int = setting(1, least=1, most=_MOST_BEAMS)
+    # How many texts to return: the best that differ enough, or that many samples.
+    alternatives: int = setting(1, least=1, most=MOST_BEAMS)
+    # The greatest share of the shorter one's words that two alternatives may have in common.
+    # At 1 they are the best beams.
+    max_overlap: float = setting(0.67, least=0, most=1)
     # Any of these three replaces the search with sampling.
     temperature: float | None = setting(None, least=0.001, most=100)
     top_k: int | None = setting(None, least=1, most=10**6)
@@ -53,6 +56,11 @@ class Decoding:
     @property
     def is_limited(self) -> bool:
         return bool(self.max_chars or self.max_words)
+
+    @property
+    def is_varied(self) -> bool:
+        """Whether near copies are left out of the alternatives."""
+        return self.alternatives > 1 and self.max_overlap < 1 and not self.samples
 
     @property
     def width(self) -> int:

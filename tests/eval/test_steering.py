@@ -3,6 +3,7 @@
 import collections
 import csv
 import functools
+import itertools
 import json
 
 import jax
@@ -16,8 +17,10 @@ from hypothesis import strategies as st
 
 from ringkas.corpus import Article, read_articles
 from ringkas.corpus.article import Alternative
-from ringkas.decoding import limits, sampling
+from ringkas.decoding import sampling
 from ringkas.decoding.beams import Controls
+from ringkas.decoding.second_search import fanned_out
+from ringkas.decoding.token_table import token_table
 from ringkas.devices.cpu import CpuBackend
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
@@ -36,8 +39,14 @@ ARTICLES = [Article(each["id"], each["language"], each["article"]) for each in S
 
 
 @pytest.fixture(scope="module")
-def predictor(learned):
-    return Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=4))
+def engines(learned, int8):
+    run = Predictor(learned[0], hardware=Hardware("float32", decode_batch_size=4))
+    return {"run": run, "export": Predictor(int8)}
+
+
+@pytest.fixture(params=["run", "export"])
+def predictor(request, engines):
+    return engines[request.param]
 
 
 def summaries(predictor, articles=ARTICLES, **settings):
@@ -48,6 +57,7 @@ def summaries(predictor, articles=ARTICLES, **settings):
 
 def test_the_command_lists_alternatives_best_first_in_every_format(learned, tmp_path):
     file, flags = learned[1] / "test.jsonl", ("--alternatives=3", "--scores", "--check")
+    flags += ("--max-overlap=1",)
     records = predict(learned[0], file, *flags)
     for record, article in zip(records, SHORT, strict=True):
         for field, listed in record["alternatives"].items():
@@ -65,6 +75,44 @@ def test_the_command_lists_alternatives_best_first_in_every_format(learned, tmp_
             pyarrow.parquet.read_table(tmp_path / name).to_pylist(),
         ):
             assert [json.loads(row["scores"]) for row in rows] == [x["scores"] for x in records]
+
+
+def test_alternatives_differ_in_their_words_and_the_first_stays(predictor):
+    def overlaps(texts):
+        pairs = itertools.combinations([set(words(x.lower(), "en")) for x in texts], 2)
+        return [len(a & b) / min(len(a), len(b)) for a, b in pairs]
+
+    beams = summaries(predictor, alternatives=3, max_overlap=1)
+    varied = summaries(predictor, alternatives=3, max_overlap=0.4)
+    assert [texts[0] for texts in varied] == [each["summary"] for each in SHORT]
+    assert max(x for texts in varied for x in overlaps(texts)) <= 0.4
+    assert max(x for texts in beams for x in overlaps(texts)) > 0.4
+    assert any(set(a) - set(b) for a, b in zip(varied, beams, strict=True))
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_words": 1}])
+def test_both_engines_fan_out_alike(engines, limit):
+    def openings(predictor):
+        how = Decoding(alternatives=2, **limit)
+        request = predictor._writer.order(ARTICLES[0], (), "en", {"summary": how}).request
+        ((found,),) = predictor._scheduler.generate([fanned_out(request)])
+        return {each.tokens[0]: each.score for each in found}
+
+    run, export = map(openings, engines.values())
+    shared = run.keys() & export.keys()
+    assert len(shared) >= 4
+    differences = [export[token] - run[token] for token in shared]
+    assert np.median(np.abs(differences)) < 0.02
+
+
+def test_both_engines_score_a_text_that_a_limit_ended_alike(engines):
+    decoding = {"summary": {"max_words": 1}}
+    run, export = (
+        next(each.predict(ARTICLES, ["summary"], decoding=decoding, scores=True))
+        for each in engines.values()
+    )
+    assert run.summary == export.summary == "Bridge"
+    assert export.scores == pytest.approx(run.scores, rel=0.05)
 
 
 def test_gin_sets_them_for_infer(learned, tmp_path):
@@ -132,7 +180,7 @@ def test_a_real_models_limited_titles_end_with_whole_words():
 @pytest.mark.parametrize("name", ["bytes", FLAN, "google-bert/bert-base-multilingual-uncased"])
 def test_the_token_table_never_counts_a_text_short(name):
     vocabulary = load_vocabulary(name)
-    table = limits.token_table(vocabulary, vocabulary.size)
+    table = token_table(vocabulary, vocabulary.size)
     for text in ("Rain shut the bridge, 3.5 km on.", "L'été à Saint-Étienne", "东京 大雨 Привет"):
         ids = [i for i in vocabulary.encode(text) if i != vocabulary.unknown_id]
         written = " ".join(vocabulary.decode(ids).split())

@@ -42,10 +42,13 @@ def fed(monkeypatch):
     return sources
 
 
-def test_only_listed_tags_are_written_and_other_fields_stay_free(learned, tmp_path):
+@pytest.mark.parametrize("engine", ["run", "export"])
+def test_only_listed_tags_are_written_and_other_fields_stay_free(learned, int8, tmp_path, engine):
     listed = ["rain", "road", "rainfall", "pasar", "Harga", "<sep>", "musical"]
     (tmp_path / "tags.txt").write_text("\n".join(listed))
-    written = predict(learned[0], learned[1] / "test.jsonl", "--tags", tmp_path / "tags.txt")
+    model, dtype = (learned[0], "float32") if engine == "run" else (int8, "auto")
+    flags = "--tags", tmp_path / "tags.txt", f"--dtype={dtype}"
+    written = predict(model, learned[1] / "test.jsonl", *flags)
     assert [each["title"] for each in written] == [each["title"] for each in SHORT]
     assert written[0]["keyphrases"] == ["rain", "road"]
     for each in written:

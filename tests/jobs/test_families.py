@@ -118,7 +118,7 @@ def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
 def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
     run, _, corpus = exported
     ringkas("export", run, tmp_path, "--format=ctranslate2")
-    given = corpus / "test.jsonl", "--alternatives=4"
+    given = corpus / "test.jsonl", "--alternatives=4", "--max-overlap=1"
     lines = ringkas("predict", tmp_path, *given).splitlines()
     ratios = []
     for line, expected in zip(lines, predict(run, *given), strict=True):

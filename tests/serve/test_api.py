@@ -89,7 +89,6 @@ def test_an_export_is_served_with_limits(client):
         ({"articles": [{"article": "a"}, {"title": "b"}]}, "Article 2: The record has no body"),
         ({"articles": [{"text": "\ud800"}]}, "surrogate"),
         ({"language": "xyzzy", "articles": [{"article": "a"}]}, "Unknown language"),
-        ({"top_k": 7}, "cannot honour top_k=7"),
         ({"tpo\ud800": 3}, "body"),
         ({"tpo": 3}, "tpo: Extra inputs"),
         ({"threshold": float("nan")}, "threshold"),
@@ -229,6 +228,12 @@ def test_the_taggers_options_do_not_change_what_a_generator_reads(client, monkey
     for more in ({}, {"top": 1}, {"threshold": 1}, {"tags": ["x"]}, {"fields": ["title"]}):
         predictions(client, body | more)
     assert len(read[0]) == 5 and read == read[:1] * 5
+
+
+def test_a_generators_list_of_tags_leaves_its_other_fields_alone(int8):
+    with served(int8, lists={"tags": ["Bridge", "Tides"]}) as client:
+        assert predictions(client, ONE | {"fields": ["title"]})[0]["title"] == "Storm"
+        assert set(predictions(client, ONE)[0]["keyphrases"]) <= {"Bridge", "Tides"}
 
 
 def test_a_tagger_of_format_1_tags_and_says_why_it_has_no_scores():

@@ -12,7 +12,7 @@ from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Predictor
 from tests.commands import finish, predict, refusal, ringkas, start
-from tests.made import SHORT, read_lines, write_lines
+from tests.made import SHORT, read_lines, sample_articles, write_lines
 
 STORED = Path(__file__).parents[1] / "jobs" / "run_v2"
 
@@ -45,42 +45,31 @@ def test_its_scores_are_close_to_the_runs(learned, int8):
         assert len(ours["alternatives"]["summary"]) == 2
 
 
-@pytest.mark.parametrize(
-    ("flag", "name"),
-    [
-        ("--top-p=0.9", "top_p=0.9 for the"),
-        ("--dtype=float32", "dtype=float32"),
-        ("--tags={tags}", "--tags"),
-    ],
-)
-def test_a_setting_that_it_cannot_honour_is_refused_by_name(learned, int8, tmp_path, flag, name):
-    (tags := tmp_path / "tags.txt").write_text("rain\n")
-    said = refusal("predict", int8, learned[1] / "test.jsonl", flag.format(tags=tags))
-    assert f"cannot honour {name}" in said
-
-
-def test_python_is_refused_such_settings_too(int8):
-    with pytest.raises(UserError, match="early_stopping=False"):
-        Predictor(int8, decoding={"title": {"early_stopping": False}})
+def test_hardware_that_it_cannot_honour_is_refused_by_name(learned, int8):
+    said = refusal("predict", int8, learned[1] / "test.jsonl", "--dtype=float32")
+    assert "cannot honour dtype=float32" in said
     with pytest.raises(UserError, match="fully_sharded=False"):
         Predictor(int8, hardware=Hardware(fully_sharded=False))
-    Predictor(int8, decoding={"title": {"early_stopping": True, "top_k": None}})
     Predictor(int8, hardware=Hardware(decode_batch_size=2))
     with pytest.raises(UserError, match="decode_batch_size must be"):
         Predictor(int8, hardware={"decode_batch_size": 0}).warm_up()
 
 
-def test_a_run_with_a_limit_is_exported_and_one_that_samples_is_not(learned, tmp_path):
+def test_an_export_keeps_its_runs_limits_and_sampling(learned, tmp_path):
     run = RunFolder(shutil.copytree(learned[0], tmp_path / "run"))
-    command = "export", run.path, tmp_path / "int8", "--format=ctranslate2"
-    spec = run.spec
-    run.write(run.record, spec.with_decoding({"title": {"top_k": 5}}))
-    assert "samples its title" in refusal(*command)
-    run.write(run.record, spec.with_decoding({"summary": {"max_words": 1}}))
-    ringkas(*command)
+    changes = {"title": {"top_k": 2, "temperature": 0.1}, "summary": {"max_words": 1}}
+    run.write(run.record, run.spec.with_decoding(changes))
+    ringkas("export", run.path, tmp_path / "int8", "--format=ctranslate2")
     (found,) = Predictor(tmp_path / "int8").predict([Article("1", "en", SHORT[0]["article"])])
     assert (found.title, found.summary) == ("Storm", "Bridge")
-    assert found.notes == ("The summary was ended early, as it reached its limit.",)
+
+
+def test_an_articles_scores_do_not_depend_on_its_neighbours_to_the_last_bit(int8):
+    predictor = Predictor(int8, decoding={"title": {"alternatives": 3, "max_chars": 4}})
+    texts = [each.article[:size] for each in sample_articles("test") for size in (23, 40, 99)]
+    articles = [Article("1", "en", text) for text in texts[:12]]
+    alone = [next(predictor.predict([each], scores=True)) for each in articles]
+    assert list(predictor.predict(articles, scores=True)) == alone
 
 
 def test_min_length_counts_the_tokens_after_the_marker(int8):
