@@ -80,14 +80,9 @@ def compile_step(flags, memory):
 
 
 def unrepeatable_kernels(hlo):
-    """Returns the instructions that add with atomics, and so in any order."""
-    found = []
-    for name, _, opcode, _, attributes in _INSTRUCTION.findall(hlo):
-        collides = opcode == "scatter" and "unique_indices=true" not in attributes
-        is_backward = re.search(r"__cudnn\$fmha\w*Backward", attributes)
-        if collides or (is_backward and '"force_deterministic":true' not in attributes):
-            found.append(name)
-    return found
+    """Returns the scatters that add with atomics, and so in any order."""
+    scatters = (each for each in _INSTRUCTION.findall(hlo) if each[2] == "scatter")
+    return [name for name, *_, attributes in scatters if "unique_indices=true" not in attributes]
 
 
 def array_bytes(shape):

@@ -4,6 +4,7 @@ import dataclasses
 
 # Vocabulary, width, heads, feed-forward width, layers.
 MODELS = {
+    "tiny": (512, 128, 2, 256, 1),
     "flan_t5_small": (32128, 512, 6, 1024, 8),
     "flan_t5_base": (32128, 768, 12, 2048, 12),
     "mt5_small": (250112, 512, 6, 1024, 8),
@@ -39,3 +40,13 @@ def network_config(model, layers=None):
     config = gin_jobs.bound(Model).config
     depths = (name for name in vars(config) if name.endswith("_layers") and layers)
     return dataclasses.replace(config, **{x: min(layers, getattr(config, x)) for x in depths})
+
+
+def one_model_of_each_family():
+    """Returns the names of packaged model files: the narrowest real one of each family."""
+    from ringkas.jobs.gin_config import CONFIGS
+
+    names = sorted(file.stem for file in CONFIGS.glob("models/*.gin") if file.stem != "tiny")
+    configs = {name: network_config(name) for name in names}
+    widest_first = sorted(names, key=lambda name: -configs[name].embed_dim)
+    return sorted({configs[name].family: name for name in widest_first}.values())

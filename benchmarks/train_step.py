@@ -13,23 +13,30 @@ from peer_training import articles_of, as_passes, grouped_by_length, stepper, to
 from side_by_side import apart, dtype_for_all, least_seconds, race, show
 
 
+def made_examples(limits, vocab_size):
+    """Examples whose lengths vary up to the limits, with tokens as unevenly spread as words."""
+    from ringkas.train.sampling import Examples
+
+    random, arrays = np.random.default_rng(0), []
+    for limit in limits:
+        lengths = np.clip(random.normal(0.55 * limit, 0.15 * limit, 4096), 4, limit).astype(int)
+        offsets = np.cumsum([0, *lengths])
+        tokens = np.minimum(300 + random.zipf(1.3, offsets[-1]), vocab_size - 1)
+        tokens[offsets[1:] - 1] = 1
+        arrays += [tokens, offsets]
+    return Examples(*arrays)
+
+
 def make_batches(flags, backend=None):
-    """Examples whose lengths vary up to the limits, batched as training batches them."""
+    """Made examples, batched as training batches them."""
     from ringkas.devices.partitioning import make_mesh
     from ringkas.train.batches import Batches
-    from ringkas.train.sampling import Examples
     from ringkas.train.shapes import Layout
     from ringkas.vocabulary.base import ByteVocabulary
 
-    random, arrays = np.random.default_rng(0), []
-    for limit in flags.lengths:
-        lengths = np.clip(random.normal(0.55 * limit, 0.15 * limit, 4096), 4, limit).astype(int)
-        offsets = np.cumsum([0, *lengths])
-        tokens = 300 + np.minimum(random.zipf(1.3, offsets[-1]), 30000)
-        tokens[offsets[1:] - 1] = 1
-        arrays += [tokens, offsets]
+    examples = made_examples(flags.lengths, t5_config(flags.model).vocab_size)
     layout = Layout.of(make_mesh(), backend) if backend else Layout()
-    return Batches([Examples(*arrays)], ByteVocabulary(), flags.batch_size, 0, layout)
+    return Batches([examples], ByteVocabulary(), flags.batch_size, 0, layout)
 
 
 def round_steps(flags, number):
