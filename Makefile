@@ -3,7 +3,7 @@ NEWEST_PYTHON ?= python3.13
 CORPUS ?= ringkas/sample
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install check-install-newest bench
+.PHONY: demo test lint check-device check-install check-install-newest bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-device: .venv/installed-dev
+	$(BIN)/python benchmarks/device_check.py --small
 
 # A plain install of the wheel runs every command. A newer Python also gets a newer JAX.
 check-install: .venv/installed-dev

@@ -45,11 +45,11 @@ SMALL = [
     "tqdm",
     "uvicorn<1",  # We extend its HTTP protocol, to time clients out.
 ]
-FULL = [
+# All the rest, but for making and evaluating tasks.
+JAX = [
     "flax>=0.12,<1",  # The networks use Linen, its older interface.
     "ftfy",
     "gin-config>=0.5,<0.6",  # We use some of its private names.
-    "importlib_resources",  # TFDS uses it without asking for it.
     "jax>=0.10,<1",
     "jinja2",
     "langcodes[data]",
@@ -63,17 +63,25 @@ FULL = [
     "rapidfuzz",
     "rich",
     "safetensors<1",
-    "seqio>=0.0.20,<1",  # 0.0.19 brings an old protobuf and tfds-nightly.
     "tensorboard",
-    "tensorflow-datasets>=4.9.10,<5",
     "tensorstore",
     "trafilatura>=2,<3",
     "w3lib",
 ]
+TENSORFLOW = [
+    "importlib_resources",  # TFDS uses it without asking for it.
+    "seqio>=0.0.20,<1",  # 0.0.19 brings an old protobuf and tfds-nightly.
+    "tensorflow-datasets>=4.9.10,<5",
+]
 # An extra can only add packages, and a plain install must bring everything.
+INSTALLS = {
+    "small": SMALL,
+    "no-tensorflow": [*SMALL, *JAX, "gcsfs"],  # It opens buckets in TensorFlow's place.
+    "full": SMALL + JAX + TENSORFLOW,
+}
 INSTALL = os.environ.get("RINGKAS_INSTALL", "").lower() or "full"
-if INSTALL not in ("small", "full"):
-    raise SystemExit(f"RINGKAS_INSTALL must be small or full, not {INSTALL!r}.")
+if INSTALL not in INSTALLS:
+    raise SystemExit(f"RINGKAS_INSTALL must be one of {', '.join(INSTALLS)}, not {INSTALL!r}.")
 CRAWL = ["protego", "scrapy>=2.19,<3"]
 
 setup(
@@ -95,10 +103,11 @@ setup(
         ]
     },
     entry_points={"console_scripts": ["ringkas = ringkas.cli.main:main"]},
-    install_requires=SMALL if INSTALL == "small" else SMALL + FULL,
+    install_requires=INSTALLS[INSTALL],
     extras_require={
         "crawl": CRAWL,
         "cuda": ["jax[cuda12]"],
+        "cuda13": ["jax[cuda13]"],
         "tpu": ["jax[tpu]"],
         # torch and transformers are the tests' oracles and the benchmarks' peers.
         "dev": [

@@ -6,6 +6,7 @@ import hashlib
 import os
 import signal
 import statistics
+import threading
 import time
 from importlib import metadata
 
@@ -118,7 +119,11 @@ def undisturbed_job(flags):
 
 
 def killed_job(flags):
+    from tqdm import tqdm
+
     from ringkas.train.step import Trainer
+
+    tqdm.set_lock(threading.RLock())  # Its own would outlive the process, and cause a warning.
 
     def step_and_die(trainer, state, batch, number, *more, step=Trainer.step):
         if number == _KILLED_STEP:
