@@ -9,7 +9,7 @@ from pathlib import PurePath
 from ringkas.cli.reading_flags import own_fields
 from ringkas.cli.score import add_scoring_flags, embedder, read_inputs
 from ringkas.eval.comparison.report_files import check_report
-from ringkas.eval.comparison.results import Scoring
+from ringkas.eval.comparison.results import Scoring, results_json
 from ringkas.eval.comparison.systems import compare_systems
 from ringkas.eval.comparison.tables import terminal_tables
 
@@ -41,7 +41,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     files, references = read_inputs(flags.predictions, flags)
     systems = dict(zip(_names(flags.predictions), files, strict=True))
     results = compare_systems(systems, references, scoring, embedder(flags), flags.output)
-    print(json.dumps(results.to_json()) if flags.json else terminal_tables(results))
+    print(json.dumps(results_json(results)) if flags.json else terminal_tables(results))
 
 
 def _names(paths: Sequence[str]) -> list[str]:

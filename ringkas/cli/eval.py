@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ringkas.cli.gin_flags import parse_flags, run_gin_job
 from ringkas.report import format_table
+from ringkas.tasks.catalogue import split_name
 
 # What fits across a terminal when there is a row for each task. SeqIO's files have the rest.
 _MAIN = ("summary/rouge1", "title/rouge1", "keyphrases/f1@m", "keyphrases/em_r@10")
@@ -15,7 +16,11 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     if not (scores := run_gin_job("evaluate", parse_flags(parser, argv))):
         return
     *others, name = scores  # A mixture's means come last.
-    print(format_table({key: {name: value} for key, value in scores[name].items()}))
+    means: dict[str, dict[str, float]] = {}  # With a column for each corpus, if there are several.
+    for key, value in scores[name].items():
+        corpus, metric = split_name(key) if any(":" in task for task in others) else ("", key)
+        means.setdefault(metric, {})[corpus or name] = value
+    print(format_table(means))
     checkpoints = [each for each in others if re.fullmatch(r"checkpoint_\d+", each)]
     tasks = [each for each in others if each not in checkpoints]
     for corner, names in (("task", tasks), ("checkpoint", checkpoints)):

@@ -23,7 +23,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         return
     add = parser.add_argument
     add("name", help=f"a gin file, or one of: {', '.join(packaged_names())}")
-    add("--data", required=True, metavar="CORPUS", help="a corpus folder")
+    add("--data", metavar="CORPUS", help="a corpus folder, unless the gin file sets CORPORA")
     add("--output", required=True, metavar="DIR", help="experiments that share it share their runs")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--print-commands", action="store_true", help="print the training that is left, and stop")
@@ -45,7 +45,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         for command in job.commands():
             print(shlex.join(command), flush=True)
     else:
-        print(terminal_tables(job.run(train=not flags.collect)))
+        print(terminal_tables(*job.run(train=not flags.collect)))
         _logger.info("The report is %s.", job.report_folder / "report.html")
     if job.failed:
         cure = "Wait for the runs or mend the cause" if flags.collect else "Mend the cause"

@@ -13,16 +13,20 @@ from ringkas.text import detect_language
 _SAMPLE_LINES = 100
 
 
-def read_aligned_lines(names: Sequence[str], field: str, options: Options) -> list[list[Article]]:
+def read_aligned_lines(
+    names: Sequence[str], field: str, options: Options, count: int | None = None
+) -> list[list[Article]]:
     """Returns each file's lines as that `field` of an article, whose id is the line's number.
 
     A blank line is an empty text, unless only blank lines follow it in all the files. The last
-    file, a reference, gives the language.
+    file, a reference, gives the language. `count` is the number of articles, if that is known.
     """
     files = [_lines(name, options) for name in names]
-    count = max((number for x in files for number, line in enumerate(x, 1) if line), default=0)
-    if min(map(len, files)) < count:
-        sizes = (f"{name} has {len(x):,} lines" for name, x in zip(names, files, strict=True))
+    filled = max((number for x in files for number, line in enumerate(x, 1) if line), default=0)
+    sizes = [f"{name} has {len(x):,} lines" for name, x in zip(names, files, strict=True)]
+    sizes += [f"there are {count:,} articles"] if count else []
+    count = count or filled
+    if not filled <= count <= min(map(len, files)):
         raise UserError(
             f"{', and '.join(sizes)}. Give each text one line in every file, and leave the line "
             "of an empty text blank."

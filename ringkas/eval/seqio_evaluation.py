@@ -28,7 +28,8 @@ from ringkas.log_files import LogFile
 from ringkas.spec.decoding import OTHER
 from ringkas.spec.model import ModelSpec
 from ringkas.tasks import structured
-from ringkas.tasks.seqio_task import ArticleTask, has_reference, to_article
+from ringkas.tasks.catalogue import UNNAMED, full_name, split_name
+from ringkas.tasks.seqio_task import ArticleTask, has_reference
 from ringkas.tasks.tally import Tally, tallied
 from ringkas.vocabulary.base import Vocabulary
 
@@ -207,20 +208,27 @@ class TaskLosses:
 def task_groups(
     name: str, averaged: Iterable[seqio.Task], held_out: Iterable[seqio.Task]
 ) -> dict[str, list[str]]:
-    """Returns the tasks behind a mixture's means. Held-out languages get means of their own."""
+    """Returns the tasks behind a mixture's means. What is held out gets means of their own."""
     apart = [task.name for task in held_out]
     others = [task.name for task in averaged if task.name not in apart]
     return {f"{name}_held_out": apart, name: others} if others else {name: apart}
 
 
 def group_means(scores: Scores, groups: Groups) -> Scores:
-    """Returns each metric's mean over the tasks of a group that report it."""
+    """Returns each metric's mean over the tasks of a group that report it.
+
+    A group that spans several corpora also has each one's means, as in `pt:title/rouge1`.
+    """
     means: Scores = {}
     for name, tasks in groups.items():
         columns: dict[str, list[float]] = {}
-        for row in (row for task, row in scores.items() if task in tasks):
-            for key, value in row.items():
-                columns.setdefault(key, []).append(value)
+        spans_corpora = len({split_name(task)[0] for task in tasks} - {UNNAMED}) > 1
+        for task in (task for task in scores if task in tasks):
+            for corpus in (
+                dict.fromkeys([UNNAMED, split_name(task)[0]]) if spans_corpora else [UNNAMED]
+            ):
+                for key, value in scores[task].items():
+                    columns.setdefault(full_name(corpus, key), []).append(value)
         if columns and name not in scores:
             means[name] = {key: statistics.fmean(values) for key, values in columns.items()}
     return means
@@ -291,7 +299,7 @@ def _generate(
 
 def _order(writer: Writer, task: ArticleTask, spec: ModelSpec, example: _Example) -> Order:
     """Asks for the field of one of our tasks, as `predict` does."""
-    article, field = to_article(example), task.spec.targets[0]
+    article, field = task.source.to_article(example), task.spec.targets[0]
     language = task.spec.target_language or article.language
     return writer.order(article, task.spec.given, language, {field: spec.decoding[field]})
 

@@ -15,9 +15,10 @@ from ringkas.eval.seqio_evaluation import Scores, TaskEvaluation, TaskLosses, ta
 from ringkas.jobs.data import Data
 from ringkas.jobs.training_tasks import TrainingTasks
 from ringkas.log_files import rewind_log
-from ringkas.metrics.scoring import score_keys
+from ringkas.metrics.scoring import score_keys, scored_field
 from ringkas.models.network import Params
 from ringkas.tasks import registry
+from ringkas.tasks.catalogue import UNNAMED, full_name, split_name
 from ringkas.tasks.seqio_task import TRAINED_DEV, article_source, target_fields
 from ringkas.train.logs import DEV_LOSS, DevLossLog
 from ringkas.train.loop import Evaluate
@@ -40,7 +41,8 @@ class DevEvaluation:
                 self._judges.append(task)
         if self.splits and not self._judges:
             self._explain_no_judge()
-        held_out = [task for task in self.splits if registry.is_held_out(task, data.held_out())]
+        unseen = data.held_out(), data.held_out_corpora()
+        held_out = [task for task in self.splits if registry.is_held_out(task, *unseen)]
         self._groups = task_groups(data.task, self._judges or tasks.learned, held_out)
         keys = [key.removeprefix("keyphrases/") for key in score_keys() if "keyphrases/" in key]
         if training.keyphrase_metric not in keys:
@@ -116,10 +118,14 @@ class DevEvaluation:
         known: list[str] = []
         unscored = () if focus_coverage else ("/focus", "/coverage")
         metric = self._training.best_metric
+        scored = [key for key in score_keys() if not key.endswith(unscored)]
+        corpora = {split_name(task.name)[0] for task in self._judges} - {UNNAMED}
         for task in sorted(self._judges, key=lambda task: not target_fields(task)):
             if fields := target_fields(task):
-                keys = (key for key in score_keys() if key.partition("/")[0] in fields)
-                known += (key for key in keys if not key.endswith(unscored))
+                keys = [key for key in scored if scored_field(key) in fields]
+                known += keys
+                if len(corpora) > 1:
+                    known += (full_name(split_name(task.name)[0], key) for key in keys)
                 continue
             is_settled = metric in [*known, DEV_LOSS] if metric else bool(known)
             if task.metric_objs and not is_settled:  # Only running a user's metrics names them.

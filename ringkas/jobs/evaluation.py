@@ -126,6 +126,7 @@ class _SplitJob:
                 "--gin.MIXTURE_OR_TASK_NAME=lipkey_summary."
             )
         self._held_out = data.held_out() or spec.held_out_languages
+        self._held_out_corpora = data.held_out_corpora() or spec.held_out_corpora
         self.weights.config.check_lengths(spec.lengths)
         data.check_split(self._split)
         self._splits = self._prepare_tasks(spec)
@@ -183,7 +184,8 @@ class _SplitJob:
 
         key = lengths["inputs"], lengths["targets"]
         if key not in self._evaluations:
-            held_out = [task for task in self._splits if is_held_out(task, self._held_out)]
+            unseen = self._held_out, self._held_out_corpora
+            held_out = [task for task in self._splits if is_held_out(task, *unseen)]
             groups = task_groups(self.name, self._splits, held_out)
             logs = self._folder / "inference_eval"
             vocabulary = self.weights.vocabulary
@@ -208,13 +210,14 @@ class _SplitJob:
         if self._mode == "evaluate":
             names.add(self.name)
         sources = filter(None, map(article_source, self._splits))
+        fingerprints = sorted({source.prepared.fingerprint for source in sources})
         evaluation = Evaluation(
             mode=self._mode,
             task=self.name,
             tasks=sorted(names),
             split=self._split,
-            data_dir=data.data_dir and str(absolute(data.data_dir)),
-            corpus=next((source.prepared.fingerprint for source in sources), None),
+            data_dir=", ".join(str(absolute(folder)) for folder in data.folders.values()) or None,
+            corpus=", ".join(fingerprints) or None,
             checkpoint=weights.location,
             step=weights.step,
             # What the texts and scores depend on, apart from the weights and the articles.
@@ -224,6 +227,7 @@ class _SplitJob:
                 "prompts": dict(spec.prompts),
                 "marker_in_source": spec.marker_in_source,
                 "held_out_languages": self._held_out,
+                "held_out_corpora": self._held_out_corpora,
                 "dtype": self._hardware.dtype,
                 "signature": signature(
                     convention=data.convention, stem_rouge=data.stem_rouge, use_title=False

@@ -23,9 +23,7 @@ from ringkas.errors import UserError, unknown_name
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 # Text, even if it looks like a number: MODEL_DIR=2024 is a folder.
-_TEXT_MACROS = re.compile(
-    r".*(_DIR|_PATH|_NAME)|SPLIT|INFER_MODE|HOLD_OUT_LANGUAGES|DTYPE|LANGUAGE"
-)
+_TEXT_MACROS = re.compile(r".*(_DIR|_PATH|_NAME)|SPLIT|INFER_MODE|HOLD_OUT_.*|DTYPE|LANGUAGE")
 _CONSTANTS = {"none": "None", "true": "True", "false": "False"}
 _MACRO = "gin.macro"
 _MODULES_IN = "# Imported modules are in: "
@@ -115,6 +113,15 @@ def text_without(*macros: str) -> str:
         for name in unused:
             _unset_macro(name)
     return gin.config_str()
+
+
+def set_macro(name: str, value: Any) -> None:
+    """Sets a macro, and unsets those that only its old value used."""
+    unused = _unused_macros()
+    gin.parse_config(f"{name} = {value!r}")
+    while orphans := _unused_macros() - unused - {name}:
+        for orphan in orphans:
+            _unset_macro(orphan)
 
 
 def written_bindings(plain: Collection[str]) -> dict[str, Any]:

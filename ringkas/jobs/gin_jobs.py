@@ -10,7 +10,7 @@ from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.files import absolute
 from ringkas.jobs import gin_config
-from ringkas.jobs.data import Data
+from ringkas.jobs.data import Data, corpus_options
 from ringkas.jobs.evaluation import evaluate, infer
 from ringkas.jobs.job import Job
 from ringkas.jobs.model import Model
@@ -66,11 +66,23 @@ def bound(settings: type[_Settings], **changes: Any) -> _Settings:
         return settings(**(gin.get_bindings(settings) | changes))
 
 
+def bind_corpora(corpora: Any = None) -> None:
+    """Binds `corpora`, or those that are bound, with absolute paths, so they hold in any folder."""
+    corpora = corpora or gin_config.bound_value("Data.corpora")
+    if corpora and isinstance(corpora, dict):
+        options = corpus_options(corpora)
+        for each in options.values():
+            each["dir"] = str(absolute(each["dir"]))
+        gin_config.set_macro("CORPORA", options)
+        gin.parse_config("Data.corpora = %CORPORA")
+
+
 def _train(options: dict[str, bool]) -> None:
     _check_parsed(train, "runs/finetune.gin")
     with contextlib.suppress(ValueError):  # So that `config.gin` works from any folder.
         if isinstance(data_dir := gin.query_parameter("%DATA_DIR"), str):
             gin.bind_parameter("%DATA_DIR", str(absolute(data_dir)))
+    bind_corpora()
     config_text = gin_config.config_text()
     arguments = _arguments(train, required=["model_dir"])
     train(**arguments, **vars(bound_job()), config_text=config_text, **options)

@@ -51,6 +51,7 @@ class NewRun:
             lengths={**DEFAULT_LENGTHS, "targets": length},
             languages=sorted(survey.languages),
             scripts=survey.scripts,
+            held_out_corpora=data.held_out_corpora(),
             added_characters=self._extension.readings,
         )
 

@@ -17,6 +17,7 @@ from ringkas.files import atomic_folder
 from ringkas.jobs.data import Data, has_seqio
 from ringkas.tasks import cache_folder as caches
 from ringkas.tasks.token_files import cached_tokens
+from ringkas.tasks.weights import Weight
 from ringkas.train.sampling import Examples
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
@@ -32,7 +33,7 @@ _FILE = "tasks.json"
 class TaskFacts:
     """What a job needs to know of its tasks, apart from their examples. It is JSON data."""
 
-    rates: dict[str, float]
+    rates: dict[str, Weight]
     fields: dict[str, list[list[str]]]
     translates: dict[str, str]
     corpus_fingerprint: str | None

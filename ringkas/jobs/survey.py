@@ -1,6 +1,7 @@
 """Fits a new run's vocabulary and target length to the articles that it trains on."""
 
 import dataclasses
+import functools
 import logging
 import math
 from collections import Counter
@@ -12,7 +13,7 @@ from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.progress import progress
 from ringkas.spec.model import DEFAULT_LENGTHS
-from ringkas.tasks.catalogue import TaskSpec, drawn_specs
+from ringkas.tasks.catalogue import TaskSpec
 from ringkas.tasks.structured import encode_field, has_field
 from ringkas.text import LANGUAGES
 from ringkas.vocabulary.base import Vocabulary
@@ -55,7 +56,7 @@ class Survey:
                 survey.languages.add(article.language)
                 survey.characters.update(article.article[:_SAMPLED_CHARACTERS])
             for field in sorted(fields):
-                survey.targets.append(target := _Target(field, getattr(article, field)))
+                survey.targets.append(target := _Target(field, article.get(field)))
                 survey.characters.update("".join(target.texts))
         return survey
 
@@ -106,20 +107,20 @@ class Survey:
 
 def _training_articles(data: Data) -> Iterator[tuple[Article, Set[str], bool]]:
     """Yields each article that our tasks use, the fields that they write, and if they read it."""
-    if data.data_dir is None or "train" not in (corpus := data.corpus()).splits:
-        return
-    held_out = set(data.held_out())
-    by_language: dict[str, list[TaskSpec]] = {}
-    for article in progress(corpus.read_verbatim("train"), "reading", unit=" articles", delay=3):
-        language = article.language
-        if language not in by_language:
-            specs = drawn_specs(str(data.task), data.mixtures, {*LANGUAGES, language})
-            by_language[language] = [x for x in specs if held_out.isdisjoint(x.languages)]
-        fields: set[str] = set()
-        is_read = False
-        for spec in by_language[language]:
-            is_read |= spec.languages[:1] in ((), (language,))
-            if spec.languages[-1:] in ((), (language,)):
-                fields.update(field for field in spec.targets if has_field(article, field))
-        if fields or is_read:
-            yield article, fields, is_read
+    corpora = data.open_corpora()
+
+    @functools.cache
+    def specs(corpus: str, language: str) -> list[TaskSpec]:
+        return [x for x in data.trained_specs({*LANGUAGES, language}) if x.corpus == corpus]
+
+    for name in data.used_corpora():
+        articles = corpora.training_articles(name)
+        for article in progress(articles, "reading", unit=" articles", delay=3):
+            fields: set[str] = set()
+            is_read = False
+            for spec in specs(name, article.language):
+                is_read |= spec.languages[:1] in ((), (article.language,))
+                if spec.languages[-1:] in ((), (article.language,)):
+                    fields.update(field for field in spec.targets if has_field(article, field))
+            if fields or is_read:
+                yield article, fields, is_read

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import logging
-from collections.abc import Mapping
 
 import numpy as np
 import seqio
@@ -12,16 +11,21 @@ from ringkas.corpus.leaks import warn_of_openings
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.tasks import registry
-from ringkas.tasks.catalogue import LINKED, mixture_members
+from ringkas.tasks.catalogue import LINKED
 from ringkas.tasks.seqio_task import ArticleTask, article_source, target_fields
 from ringkas.tasks.token_cache import is_random, token_key, training_tokens
 from ringkas.tasks.token_files import TokenCache
+from ringkas.tasks.weights import Weight, schedule_steps, weight_at
 from ringkas.train.sampling import Examples, RandomExamples
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
 _LEAK_SAMPLE = 2000  # Articles. Enough to tell whether leaks are common.
+_LEFT_OUT = (
+    "%s: training articles left out, as another corpus's dev or test split has them or a "
+    "near-duplicate: %s."
+)
 _HELD_EXAMPLES = 32_768  # Of a random task: more than the sampler looks at together.
 
 
@@ -31,15 +35,21 @@ class TrainingTasks:
     def __init__(self, data: Data, vocabulary: Vocabulary, training: Training) -> None:
         assert data.task
         self._lengths, self._vocabulary, self._training = data.lengths, vocabulary, training
-        self._rates = registry.training_rates(data.task, data.held_out())
+        self._rates = registry.training_rates(data.task, data.held_out(), data.held_out_corpora())
         for task in self._rates:
             registry.check_features(task, vocabulary)
         self._check_loss_weights(data.task)
-        self.rates = {task.name: float(rate) for task, rate in self._rates.items()}
+        self.rates = {task.name: rate for task, rate in self._rates.items()}
         ours = {task: source for task in self._rates if (source := article_source(task))}
-        parts = {source.spec.part: source for source in ours.values()}
-        self.corpus_fingerprint = next((x.prepared.fingerprint for x in ours.values()), None)
-        self.translates = dict(LINKED[part] for part in parts if part in LINKED)
+        parts = {(source.spec.corpus, source.spec.part): source for source in ours.values()}
+        corpora = data.open_corpora()
+        self.corpus_fingerprint = corpora.fingerprint(data.used_corpora()) if ours else None
+        self._left_out = {
+            task: corpora.left_out[x.spec.corpus].values() for task, x in ours.items()
+        }
+        for name in sorted({corpus for corpus, _ in parts if corpora.left_out[corpus]}):
+            _logger.warning(_LEFT_OUT, name, f"{len(corpora.left_out[name]):,}")
+        self.translates = dict(LINKED[part] for _, part in parts if part in LINKED)
         self.fields: dict[str, list[list[str]]] = {}
         for task, source in ours.items():
             for field in (f for f in source.learned_fields() if self._has_weight(task, f)):
@@ -54,8 +64,11 @@ class TrainingTasks:
         ]
         # Where the cache has each task's tokens. It is empty if any task's are not kept.
         self.token_keys: list[str] = []
-        if _is_ours(data.task, data.mixtures):
-            self.token_keys = [token_key(task, data.lengths, vocabulary) for task in self._rates]
+        if all(map(_is_ours, data.catalogue.members(data.task, undrawn=True))):
+            self.token_keys = [
+                token_key(task, data.lengths, vocabulary, self._left_out[task])
+                for task in self._rates
+            ]
         samples = (each.sample("train", _LEAK_SAMPLE // len(parts)) for each in parts.values())
         warn_of_openings(itertools.chain.from_iterable(samples), self.fields)
 
@@ -65,16 +78,23 @@ class TrainingTasks:
         for task, rate in self._rates.items():
             examples.append(self._examples(task, rate))
             if len(self._rates) > 1:
-                share = 100 * rate / sum(self._rates.values())
                 _logger.info(
-                    "%s: %d examples, %.1f%% of the draws.", task.name, len(examples[-1]), share
+                    "%s: %d examples, %s.", task.name, len(examples[-1]), self._share(rate)
                 )
         return examples
 
-    def _examples(self, task: seqio.Task, rate: float) -> Examples:
+    def _share(self, rate: Weight) -> str:
+        """Words a task's share of the draws, at the start and at the end of any schedule."""
+        steps = [1, *schedule_steps(self._rates.values())[-1:]]
+        shares = weight_at(rate, steps) / sum(weight_at(x, steps) for x in self._rates.values())
+        later = f" at first, and {shares[1]:.1%} from step {steps[1]:,}" if steps[1:] else ""
+        return f"{shares[0]:.1%} of the draws{later}"
+
+    def _examples(self, task: seqio.Task, rate: Weight) -> Examples:
         def tokens(epoch: int) -> TokenCache:
             seed = np.random.default_rng([self._training.seed, 2, epoch]).integers(2**30)
-            return training_tokens(task, self._lengths, self._vocabulary, int(seed))
+            left_out = self._left_out.get(task, ())
+            return training_tokens(task, self._lengths, self._vocabulary, int(seed), left_out)
 
         first, fields = tokens(0), target_fields(task)
         first.tally.report(f"{task.name}, train")
@@ -107,9 +127,8 @@ class TrainingTasks:
                 )
 
 
-def _is_ours(name: str, mixtures: Mapping[str, Mapping[str, float]]) -> bool:
+def _is_ours(name: str) -> bool:
     """Whether the settings alone decide the examples: no user's code does, and no seed."""
-    if name in mixtures:
-        others = {other: each for other, each in mixtures.items() if other != name}
-        return all(_is_ours(member, others) for member in mixtures[name])
-    return name in mixture_members() or isinstance(registry.find(name), ArticleTask)
+    provider = registry.find(name)
+    is_users = isinstance(provider, seqio.Mixture) and not isinstance(provider, registry.JobMixture)
+    return not is_users and all(isinstance(x, ArticleTask) for x in seqio.get_subtasks(provider))

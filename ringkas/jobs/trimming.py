@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import jax
 
 from ringkas.checkpoints.embedding_rows import with_only_rows
-from ringkas.corpus import Corpus
+from ringkas.corpus.article import fields_of
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
 from ringkas.models.network import NetworkConfig, param_shapes
@@ -27,9 +27,9 @@ def pieces_to_keep(vocabulary: Vocabulary, data: Data, setting: bool | int) -> l
     if isinstance(vocabulary, ByteVocabulary):
         _logger.warning("TRIM_VOCABULARY has no effect: the vocabulary is only bytes.")
         return None
-    if data.data_dir is None:
+    if not data.folders:
         raise UserError("TRIM_VOCABULARY keeps what a corpus needs. Name one with DATA_DIR.")
-    counts = count_pieces(vocabulary, map(vocabulary.encode, _texts(data.corpus())))
+    counts = count_pieces(vocabulary, map(vocabulary.encode, _texts(data)))
     kept = choose_pieces(vocabulary, counts, None if setting is True else setting)
     _logger.info("The vocabulary keeps %s of %s pieces.", f"{len(kept):,}", f"{len(counts):,}")
     if (lost := counts.sum() - counts[kept].sum()) > 0:
@@ -58,7 +58,11 @@ def trimming_advice(
     )
 
 
-def _texts(corpus: Corpus) -> Iterator[str]:
-    for article in progress(corpus.read_verbatim("train"), "trimming", unit=" articles", delay=3):
-        fields = article.article, article.title, article.summary, *(article.keyphrases or ())
-        yield from (text.strip() for text in fields if text)
+def _texts(data: Data) -> Iterator[str]:
+    corpora = data.open_corpora()
+    for name in set(data.used_corpora()) - set(data.held_out_corpora()):
+        articles = corpora.training_articles(name)
+        for article in progress(articles, "trimming", unit=" articles", delay=3):
+            for value in map(article.get, ("article", *fields_of([article]))):
+                texts = [value] if isinstance(value, str) else value
+                yield from (text.strip() for text in texts if text)

@@ -101,8 +101,8 @@ def score_each(
     if rouge_tokeniser not in TOKENISERS:
         raise unknown_name("ROUGE tokeniser", rouge_tokeniser, TOKENISERS)
     options = {"stem": stem_rouge, "tokeniser": rouge_tokeniser}
-    by_id = {each.id: each for each in unique_ids(predictions, "predictions")}
-    if not (fields := fields_of(by_id.values())):
+    predictions = list(predictions)
+    if not (fields := fields_of(predictions)):
         raise UserError(
             "There is nothing to score: no prediction has a summary, title or keyphrases. "
             "Give the output of `ringkas predict` or `ringkas extract`, and name a field of "
@@ -113,7 +113,7 @@ def score_each(
     no_gold: Counter[str] = Counter()
     no_prediction: Counter[str] = Counter()
     laid_out = cut_up = several = 0
-    for written, given in _pair_by_id(by_id, references):
+    for written, given in pair_by_id(predictions, references):
         reference = plain_reference(given)
         prediction = plain_prediction(written, reference)
         laid_out += (prediction, reference) != (written, given)
@@ -143,15 +143,16 @@ def score_each(
         for (values, field, _), scores in zip(to_embed, embedded, strict=True):
             for name, value in scores.items():  # The best reference counts, as in BERTScore.
                 values[f"{field}/{name}"] = max(value, values.get(f"{field}/{name}", value))
+    total = len(predictions)
     for field, count in no_gold.items():
-        notify(f"{count} of {len(by_id)} references have no {field}: left out.")
+        notify(f"{count} of {total} references have no {field}: left out.")
     for field, count in (+no_prediction).items():
-        notify(f"{count} of {len(by_id)} predictions have no {field}: scored 0.")
+        notify(f"{count} of {total} predictions have no {field}: scored 0.")
     if several:
-        notify(f"{several} of {len(by_id)} articles have several references: the best one counts.")
+        notify(f"{several} of {total} articles have several references: the best one counts.")
     if laid_out:
         notify(
-            f"In {laid_out} of {len(by_id)} articles, layout such as <t>, a label or a list's "
+            f"In {laid_out} of {total} articles, layout such as <t>, a label or a list's "
             "numbers is not scored."
         )
     if cut_up:
@@ -279,10 +280,11 @@ def with_references(
         )
 
 
-def _pair_by_id(
-    predictions: dict[str, Article], references: Iterable[Article]
+def pair_by_id(
+    written: Iterable[Article], references: Iterable[Article]
 ) -> Iterable[tuple[Article, Article]]:
     """Yields (prediction, reference). References are streamed, as they hold the long texts."""
+    predictions = {each.id: each for each in unique_ids(written, "predictions")}
     seen, missing = set(), []
     for reference in unique_ids(references, "references"):
         seen.add(reference.id)

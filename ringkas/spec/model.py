@@ -36,6 +36,7 @@ class ModelSpec:
     languages: list[str] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
     held_out_languages: list[str] = field(default_factory=list)
+    held_out_corpora: list[str] = field(default_factory=list)
     # Each with what the pretrained vocabulary read in its place, which the model may still write.
     added_characters: dict[str, str] = field(default_factory=dict)
 

@@ -23,7 +23,8 @@ def register(
     """
     # Imported late: the structured format is in this folder too, and works without TensorFlow.
     from ringkas.tasks import registry
+    from ringkas.tasks.catalogue import UNNAMED
     from ringkas.tasks.formats import Format
 
-    corpus = open_corpus(data_dir, **reading)
-    registry.register(corpus, vocabulary, Format(marker_in_source), tfds_data_dir=tfds_data_dir)
+    corpora = {UNNAMED: open_corpus(data_dir, **reading)}
+    registry.register(corpora, vocabulary, Format(marker_in_source), tfds_data_dir=tfds_data_dir)

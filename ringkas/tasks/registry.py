@@ -1,9 +1,12 @@
 """Puts tasks and mixtures into SeqIO's registries, and selects those that a job can use."""
 
+import collections
 import functools
+import itertools
 import logging
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +14,16 @@ import seqio
 from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Corpus
-from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.errors import UserError, unknown_name
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
     LINKED,
+    UNNAMED,
+    Catalogue,
+    TaskTable,
+    full_name,
     mixture_members,
     single_target_names,
-    task_specs,
 )
 from ringkas.tasks.formats import Format
 from ringkas.tasks.seqio_task import (
@@ -31,66 +37,121 @@ from ringkas.tasks.seqio_task import (
 from ringkas.tasks.seqio_vocabulary import as_seqio
 from ringkas.tasks.span_corruption import SpanCorruptionTask
 from ringkas.tasks.tfds_corpus import PreparedCorpus
+from ringkas.tasks.weights import Weight, idle_step, peak, schedule_steps, weight_at
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
+_CURVE_POINTS = 17
+_Weights = Mapping[seqio.Task | seqio.Mixture, Weight]
+
+
+class JobMixture(seqio.Mixture):
+    """A mixture that a job has registered."""
+
+    @property
+    def total_rate(self) -> float:
+        return super().total_rate or 1.0  # SeqIO divides by it.
+
+
+class _WeightedMixture(JobMixture):
+    """One of MIXTURES. To SeqIO, a weight on a schedule is its value at `step`, or its peak."""
+
+    def __init__(self, name: str, weights: _Weights, step: int | None = None) -> None:
+        self._weights = weights
+        members = []
+        for member, weight in weights.items():
+            rate = peak(weight) if step is None else float(weight_at(weight, step))
+            if article_source(member):
+                members.append((member, functools.partial(_if_usable, rate)))
+            else:
+                is_nested = isinstance(member, _WeightedMixture)
+                members.append((member.at(step) if is_nested else member, rate))
+        super().__init__(name, members)
+
+    def at(self, step: int | None) -> "_WeightedMixture":
+        return _WeightedMixture(self.name, self._weights, step)
+
+    def steps(self) -> list[int]:
+        """Returns steps between which its tasks' rates are linear. Without a schedule, none."""
+        nested = [x for each in self._weights if isinstance(each, type(self)) for x in each.steps()]
+        steps = sorted({*schedule_steps(self._weights.values()), *nested})
+        if not nested:
+            return steps
+        # A share of a share follows a curve.
+        pieces = (np.linspace(a, b, _CURVE_POINTS, dtype=int) for a, b in itertools.pairwise(steps))
+        return sorted({*steps, *map(int, itertools.chain(*pieces))})
 
 
 def register(
-    corpus: Corpus,
+    corpora: Mapping[str, Corpus],
     vocabulary: Any,
     format: Format,
     *,
+    tasks: TaskTable | None = None,
     tfds_data_dir: epath.PathLike | None = None,
     temperature: float = DEFAULT_TEMPERATURE,
+    held_out_corpora: Collection[str] = (),
     scoring: Mapping[str, Any] | None = None,
 ) -> None:
-    """Registers our tasks and mixtures. `scoring` holds options of `score_articles`."""
-    prepared = PreparedCorpus(corpus, tfds_data_dir)
+    """Registers our tasks and mixtures and `tasks` on each corpus, in place of an earlier job's.
+
+    `scoring` holds options of `score_articles`.
+    """
+    for registry in (seqio.TaskRegistry, seqio.MixtureRegistry):
+        for name in list(registry.names()):
+            if isinstance(registry.get(name), CorpusTask | JobMixture):
+                registry.remove(name)
     ours, theirs = as_seqio(vocabulary)
     feature = seqio.Feature(theirs, add_eos=True)
-    for name, spec in task_specs(prepared.languages).items():
-        source = ArticleSource(prepared, spec)
-        if spec.targets:
-            task = ArticleTask(name, source, ours, feature, format, scoring)
-        else:
-            task = SpanCorruptionTask(name, source, ours, feature)
-        seqio.TaskRegistry.remove(name)
-        seqio.TaskRegistry.add_provider(name, task)
-    for name, members in mixture_members(prepared.languages).items():
-        power = 1 / temperature if name.startswith("maked") else 1
-        seqio.MixtureRegistry.remove(name)
-        seqio.MixtureRegistry.add(name, members, default_rate=functools.partial(_size, power))
+    by_bare_name: dict[str, list[seqio.Task | seqio.Mixture]] = collections.defaultdict(list)
+    for label, corpus in corpora.items():
+        prepared = PreparedCorpus(corpus, tfds_data_dir)
+        for bare, spec in Catalogue(tasks or {}).specs(prepared.languages).items():
+            name, source = (
+                full_name(label, bare),
+                ArticleSource(prepared, replace(spec, corpus=label)),
+            )
+            if spec.targets:
+                task = ArticleTask(name, source, ours, feature, format, scoring)
+            else:
+                task = SpanCorruptionTask(name, source, ours, feature)
+            by_bare_name[bare].append(_add(task))
+        for bare, members in mixture_members(prepared.languages).items():
+            rate = functools.partial(_size, 1 / temperature if bare.startswith("maked") else 1)
+            names = [full_name(label, member) for member in members]
+            by_bare_name[bare].append(_add(JobMixture(full_name(label, bare), names, rate)))
+    if UNNAMED in corpora:
+        return
+    for bare, providers in by_bare_name.items():
+        rated = [
+            (task, functools.partial(_corpus_rate, 1 / temperature, held_out_corpora, provider))
+            for provider in providers
+            for task in seqio.get_subtasks(provider)
+        ]
+        _add(JobMixture(bare, rated))
 
 
-def register_mixture(name: str, weights: Mapping[str, float]) -> None:
+def register_mixture(name: str, weights: Mapping[str, Weight]) -> None:
     """Registers a mixture that draws from tasks and mixtures in proportion to `weights`."""
-    if not isinstance(weights, Mapping) or not weights:
-        raise UserError(
-            f"The mixture {name!r} needs a weight for each task, such as "
-            "{'lipkey_summary': 3, 'lipkey_title': 1}."
-        )
-    if name in seqio.TaskRegistry.names() or name in mixture_members():
+    if name in seqio.TaskRegistry.names():
         raise UserError(f"{name!r} is already a task or mixture. Give your mixture another name.")
-    members = []
-    for member, weight in weights.items():
-        require_number(f"The weight of {member} in {name}", weight, float, least=0, most=1e12)
-        found = find(member)
-        rate = functools.partial(_if_usable, weight) if article_source(found) else weight
-        members.append((found, rate))
-    if not any(weights.values()):
-        raise UserError(f"Every weight in the mixture {name!r} is 0. Raise one of them.")
-    seqio.MixtureRegistry.remove(name)
-    seqio.MixtureRegistry.add(name, members)
+    _add(_WeightedMixture(name, {find(member): weight for member, weight in weights.items()}))
+
+
+def _add(provider: seqio.Task | seqio.Mixture) -> seqio.Task | seqio.Mixture:
+    registry = seqio.TaskRegistry if isinstance(provider, seqio.Task) else seqio.MixtureRegistry
+    registry.remove(provider.name)
+    registry.add_provider(provider.name, provider)
+    return provider
 
 
 def find(name: str) -> seqio.Task | seqio.Mixture:
     known = [*seqio.TaskRegistry.names(), *seqio.MixtureRegistry.names()]
     if name in known:
         return seqio.get_mixture_or_task(name)
-    if name in task_specs() or name in mixture_members():
+    if name in (ours := Catalogue().names()):
         raise UserError(f"{name} needs a corpus. Name its folder, as in --gin.DATA_DIR=corpus.")
-    raise unknown_name("task or mixture", name, [*known, *task_specs(), *mixture_members()])
+    raise unknown_name("task or mixture", name, [*known, *ours])
 
 
 def _usable(task: CorpusTask) -> int:
@@ -106,22 +167,49 @@ def _if_usable(weight: float, task: CorpusTask) -> float:
     return weight if _usable(task) else 0
 
 
-def training_rates(name: str, held_out: Collection[str] = ()) -> dict[seqio.Task, float]:
-    """Returns the tasks to train on and their rates, by falling rate and then summaries first."""
+def _corpus_rate(
+    power: float, held_out: Collection[str], provider: seqio.Task | seqio.Mixture, task: CorpusTask
+) -> float:
+    """Returns a task's part of its corpus's rate, for a bare name that is `provider` there."""
+    if task.source.spec.corpus in held_out or "train" not in task.splits:
+        return 0
+    size = sum(map(_usable, seqio.get_subtasks(provider)))
+    share = 1 if provider is task else provider.get_rate(task) / provider.total_rate
+    return share * size**power
+
+
+def training_rates(
+    name: str, held_out_languages: Collection[str] = (), held_out_corpora: Collection[str] = ()
+) -> dict[seqio.Task, Weight]:
+    """Returns the tasks to train on and their rates, by falling peak and then summaries first."""
     provider = find(name)
-    tasks = _without_languages(name, seqio.get_subtasks(provider), held_out)
+    tasks = [x for x in seqio.get_subtasks(provider) if not is_held_out(x, (), held_out_corpora)]
+    if not tasks:
+        raise UserError(f"HOLD_OUT_CORPORA leaves {name} nothing to train on. Hold out fewer.")
+    tasks = _without_languages(name, tasks, held_out_languages)
     tasks = _keep(tasks, lambda task: _problem(task, "train", needs_target=True))
-    is_mixture = isinstance(provider, seqio.Mixture)
-    rates = {task: provider.get_rate(task) if is_mixture else 1.0 for task in tasks}
-    if not any(rates.values()):
+    rates: dict[seqio.Task, Weight]
+    if isinstance(provider, _WeightedMixture) and (steps := provider.steps()):
+        by_step = {str(step): provider.at(step) for step in steps}  # As JSON will give them back.
+        rates = {task: {step: x.get_rate(task) for step, x in by_step.items()} for task in tasks}
+    else:
+        rates = {task: 1.0 if task is provider else provider.get_rate(task) for task in tasks}
+    if not any(map(peak, rates.values())):
         raise UserError(f"Every task of {name} that has examples has a rate of 0. Raise one.")
-    tasks.sort(key=lambda task: (-rates[task], _field_rank(task)))
-    return {task: rates[task] for task in tasks if rates[task]}
+    if step := idle_step(rates.values()):
+        raise UserError(
+            f"At step {step:,} every task of {name} that can be trained on has a weight of 0. "
+            "Raise one."
+        )
+    tasks.sort(key=lambda task: (-peak(rates[task]), _field_rank(task)))
+    return {task: rates[task] for task in tasks if peak(rates[task])}
 
 
-def is_held_out(task: seqio.Task, languages: Collection[str]) -> bool:
+def is_held_out(
+    task: seqio.Task, languages: Collection[str], corpora: Collection[str] = ()
+) -> bool:
     source = article_source(task)
-    return bool(source and any(code in languages for code in source.spec.languages))
+    return bool(source and source.spec.is_held_out(languages, corpora))
 
 
 def _without_languages(
@@ -255,5 +343,5 @@ def _split_name(task: seqio.Task, split: str) -> str:
 
 
 def _field_rank(task: seqio.Task) -> int:
-    fields = target_fields(task)
-    return TARGET_FIELDS.index(fields[0]) if fields else len(TARGET_FIELDS)
+    first = next(iter(target_fields(task)), None)
+    return TARGET_FIELDS.index(first) if first in TARGET_FIELDS else len(TARGET_FIELDS)

@@ -9,7 +9,8 @@ import numpy as np
 import seqio
 import tensorflow as tf
 
-from ringkas.corpus import SPLIT_NAMES, Article
+from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Article
+from ringkas.corpus.article import REFERENCES
 from ringkas.metrics import score_articles
 from ringkas.tasks import structured
 from ringkas.tasks.catalogue import TaskSpec
@@ -76,7 +77,14 @@ class ArticleSource(seqio.DataSource):
         """Yields at most `most` articles, spread evenly over the split."""
         every = self.num_input_examples(split) // most + 1
         dataset = self.get_dataset(split, shard_info=seqio.ShardInfo(0, every))
-        return map(to_article, dataset.as_numpy_iterator())
+        return map(self.to_article, dataset.as_numpy_iterator())
+
+    def to_article(self, example: Mapping[str, Any]) -> Article:
+        def decoded(value: Any) -> str | tuple[str, ...]:
+            return value.decode() if isinstance(value, bytes) else tuple(x.decode() for x in value)
+
+        names = "id", "language", "article", *TARGET_FIELDS, *self.prepared.corpus.extra
+        return Article("", "").with_values({name: decoded(example[name]) for name in names})
 
     def get_dataset(
         self,
@@ -165,7 +173,8 @@ class ArticleTask(CorpusTask):
         names = list(dataset.element_spec)
 
         def encode(*values: Any) -> list[Any]:
-            added = self._encode(to_article(dict(zip(names, values, strict=True))), lengths)
+            article = self.source.to_article(dict(zip(names, values, strict=True)))
+            added = self._encode(article, lengths)
             return [added[name] for name in _ADDED]
 
         def add(example: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -183,7 +192,7 @@ class ArticleTask(CorpusTask):
         if spec.target_language:
             article = dataclasses.replace(article, language=spec.target_language)
         targets = [format.target(article, f, vocabulary, lengths["targets"]) for f in fields]
-        shown = "\n".join(structured.show_field(getattr(article, field)) for field in fields)
+        shown = "\n".join(structured.show_field(article.get(field)) for field in fields)
         return {
             "inputs": np.array(source.ids, np.int32),
             "targets": np.array([token for each in targets for token in each.ids], np.int32),
@@ -199,11 +208,14 @@ class ArticleTask(CorpusTask):
         """Turns a prediction into its field's value, and a target into a reference to score."""
         field = self.spec.targets[0]
         if is_target and example is not None:
-            # Keyphrases are also scored by whether the texts that were read hold them.
-            names = (field, "title", "article") if field == "keyphrases" else (field,)
-            article = to_article(example)
+            article, names = self.source.to_article(example), [field]
+            if not isinstance(article.get(field), str):
+                # Phrases are also scored by whether the texts that were read hold them.
+                names += "title", "article"
+            elif article.get(field + REFERENCES):
+                names.append(field + REFERENCES)
             language = self.spec.target_language or article.language
-            return {"language": language} | {name: getattr(article, name) for name in names}
+            return {"language": language} | {name: article.get(name) for name in names}
         if hasattr(output, "ids"):
             prefix = self.vocabulary.forced_prefix(output.ids)
             return self.format.decode(output.ids[len(prefix) :], field, self.vocabulary)
@@ -211,9 +223,11 @@ class ArticleTask(CorpusTask):
 
     def _score(self, targets: Sequence[Any], predictions: Sequence[Any]) -> dict[str, float]:
         # Paired by position: splits that number their records from 1 share ids.
-        references = [Article(id=str(i), **target) for i, target in enumerate(targets)]
+        references = [Article(str(i), "").with_values(target) for i, target in enumerate(targets)]
         predicted = (
-            Article(reference.id, reference.language, **{self.spec.targets[0]: prediction})
+            Article(reference.id, reference.language).with_values(
+                {self.spec.targets[0]: prediction}
+            )
             for reference, prediction in zip(references, predictions, strict=True)
         )
         use_title = "title" in self.spec.given
@@ -233,8 +247,3 @@ def target_fields(task: seqio.Task) -> tuple[str, ...]:
 def has_reference(task: seqio.Task, example: Mapping[str, Any]) -> bool:
     """Whether the example has a target to score. One of ours may lack it outside training."""
     return not target_fields(task) or bool(example["targets_pretokenized"].strip())
-
-
-def to_article(example: Mapping[str, Any]) -> Article:
-    texts = {n: example[n].decode() for n in ("id", "language", "article", "title", "summary")}
-    return Article(**texts, keyphrases=tuple(each.decode() for each in example["keyphrases"]))

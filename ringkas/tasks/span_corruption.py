@@ -40,6 +40,7 @@ class SpanCorruptionTask(CorpusTask):
             return {
                 "id": example["id"],
                 "language": example["language"],
+                "article": example["article"],
                 "inputs": tf.ensure_shape(inputs, [None]),
                 "targets": tf.ensure_shape(targets, [None]),
                 # Every epoch takes another window, so no text is lost.

@@ -24,7 +24,7 @@ class Encoded(NamedTuple):
 
 
 def has_field(article: Article, field: str) -> bool:
-    return bool("".join(getattr(article, field) or "").strip())
+    return bool("".join(article.get(field) or "").strip())
 
 
 def encode_source(

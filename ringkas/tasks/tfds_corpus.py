@@ -16,6 +16,7 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from ringkas.corpus import TARGET_FIELDS, Article, Corpus, link_key
+from ringkas.corpus.article import PHRASES, TEXT
 from ringkas.corpus.leaks import remove_leaks, report_leaks
 from ringkas.files import atomic_folder
 from ringkas.progress import progress
@@ -41,11 +42,14 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
 
     def __init__(self, corpus: Corpus, part: str, data_dir: epath.PathLike) -> None:
         self._corpus, self._part = corpus, part
+        self._kinds = dict.fromkeys(_TEXTS, TEXT) | {"keyphrases": PHRASES, **corpus.extra}
         super().__init__(data_dir=data_dir, config=tfds.core.BuilderConfig(name=part))
 
     def _info(self) -> tfds.core.DatasetInfo:
-        features = {name: tfds.features.Text() for name in _TEXTS}
-        features["keyphrases"] = tfds.features.Sequence(tfds.features.Text())
+        text, sequence = tfds.features.Text, tfds.features.Sequence
+        features = {
+            name: text() if x == TEXT else sequence(text()) for name, x in self._kinds.items()
+        }
         return tfds.core.DatasetInfo(
             builder=self,
             description="Articles with their titles, summaries and keyphrases.",
@@ -69,12 +73,16 @@ class RingkasArticles(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         fields: collections.Counter[str] = collections.Counter()
         articles = progress(articles, f"reading {split}", unit=" articles", delay=3)
         for number, article in enumerate(articles):
-            present = [field for field in _FIELDS if has_field(article, field)]
+            present = [
+                field for field in (*_FIELDS, *self._corpus.extra) if has_field(article, field)
+            ]
             languages[article.language] += 1
             fields[" ".join(present)] += 1
-            example: dict[str, Any] = dict.fromkeys(_TEXTS, "") | {"keyphrases": []}
+            example: dict[str, Any] = {
+                name: "" if x == TEXT else [] for name, x in self._kinds.items()
+            }
             for name in ("id", "language", *present):
-                example[name] = getattr(article, name)
+                example[name] = article.get(name)
             yield number, example
         self.info.metadata["languages"][split] = languages
         self.info.metadata["fields"][split] = fields

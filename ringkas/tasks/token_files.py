@@ -19,6 +19,7 @@ class TokenCache(NamedTuple):
     input_offsets: np.ndarray
     targets: np.ndarray
     target_offsets: np.ndarray
+    bodies: np.ndarray  # Each example's `body_hash`, or 0 in a user's task.
 
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -32,6 +33,7 @@ class TokenCache(NamedTuple):
             input_offsets=np.fromfile(folder / "inputs_offsets", np.int64),
             targets=np.asarray(np.memmap(str(folder / "targets"), np.int32, "r")),
             target_offsets=np.fromfile(folder / "targets_offsets", np.int64),
+            bodies=np.fromfile(folder / "bodies", np.int64),
         )
 
 

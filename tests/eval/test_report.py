@@ -6,7 +6,7 @@ import pytest
 
 from ringkas.corpus import Article
 from ringkas.eval import compare
-from ringkas.eval.comparison.results import Scoring
+from ringkas.eval.comparison.results import Scoring, results_json
 from ringkas.eval.comparison.systems import compare_systems
 from ringkas.eval.comparison.tables import terminal_tables
 from tests.browser import observed
@@ -79,5 +79,5 @@ def test_a_difference_that_rounds_to_zero_has_no_minus_sign():
     nearly = [Article("0", "en", title=title.rpartition(" ")[0]), *gold[1:]]
     scoring = Scoring(["title/rouge1"], resamples=100)
     results = compare_systems({"gold": gold, "nearly": nearly}, gold, scoring, None, None)
-    assert -0.05 < results.to_json()["rows"][1]["differences"]["title/rouge1"]["difference"] < 0
+    assert -0.05 < results_json(results)["rows"][1]["differences"]["title/rouge1"]["difference"] < 0
     assert "+0.0 (" in terminal_tables(results)

@@ -2,7 +2,8 @@
 
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from etils import epath
 
@@ -11,7 +12,7 @@ from ringkas.corpus.article import fields_of
 from ringkas.corpus.writing import input_files
 from ringkas.errors import UserError
 from ringkas.eval.comparison import tables
-from ringkas.eval.comparison.results import Results, Scoreboard
+from ringkas.eval.comparison.results import Results, results_json
 from ringkas.files import absolute, atomic_folder, refuse_inputs
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.keyphrases import Convention, label_phrases, phrase_spans
@@ -28,6 +29,7 @@ _LEGEND = (
 )
 _LONGEST_TEXT = 1200
 _MOST_PHRASES = 30
+_Block = TypeVar("_Block")
 
 
 def output_folder(path: epath.PathLike) -> epath.Path:
@@ -43,23 +45,29 @@ def check_report(folder: epath.PathLike, *inputs: epath.PathLike) -> None:
     refuse_inputs((absolute(folder) / name for name in _FILES), input_files(*inputs))
 
 
-def write_report(results: Results, *folders: epath.Path) -> None:
-    scores, papers = tables.score_tables(results), tables.paper_tables(results)
-    languages, correlations = tables.language_tables(results), tables.correlation_tables(results)
-    every, shown = [*scores, *papers, *languages, *correlations], _examples(results.board)
+def write_report(parts: Sequence[Results], *folders: epath.Path) -> None:
+    """Writes one report of each corpus's results."""
+
+    def of_each(make: Callable[[Results], Sequence[_Block]]) -> list[_Block]:
+        return [block for part in parts for block in make(part)]
+
+    results = parts[0]
+    scores, papers = tables.score_tables(parts), of_each(tables.paper_tables)
+    languages, correlations = of_each(tables.language_tables), of_each(tables.correlation_tables)
+    every, shown = [*scores, *papers, *languages, *correlations], of_each(_examples)
     notes = [*results.notes, f"Signature: {results.signature}"]
     sections = [
-        Section("Scores", [*scores, *_bar_plots(results)]),
+        Section("Scores", [*scores, *of_each(_bar_plots)]),
         Section("Beside the paper", papers),
         Section("Learning curves", _curves(results)),
-        Section("Languages", [*_heat_maps(results), *languages]),
+        Section("Languages", [*of_each(_heat_maps), *languages]),
         Section("Correlations", correlations),
         Section("Examples", [_LEGEND, *shown] if shown else []),
         Section("Method", [_method(results), notes[-1]]),
     ]
     heading = [f"# {markdown(results.title)}", *map(markdown, notes)]
     documents = {
-        "results.json": json.dumps(results.to_json(), indent=1),
+        "results.json": json.dumps(results_json(*parts), indent=1),
         "results.md": "\n\n".join([*heading, *(table.markdown() for table in every)]),
         "results.tex": "\n\n".join([_LATEX_NEEDS, *(table.latex() for table in every)]),
         "examples.tex": "\n\n".join(map(_example_in_latex, shown)),
@@ -92,7 +100,8 @@ def _bar_plots(results: Results) -> list[Figure]:
     for key in results.shown[:_MOST_BAR_PLOTS]:
         rows = [row for row in results.overall if key in row.scores]
         intervals: Mapping[str, Sequence[float]] = {row.name: row.intervals[key] for row in rows}
-        figures.append(bar_plot(key, {row.name: row.scores[key] for row in rows}, "", intervals))
+        scores = {row.name: row.scores[key] for row in rows}
+        figures.append(bar_plot(results.captioned(key), scores, "", intervals))
     return figures
 
 
@@ -135,7 +144,7 @@ def _heat_maps(results: Results) -> list[Figure]:
             for language, systems in means.items()
         }
         names = [row.name for row in results.overall if key in row.scores]
-        figures.append(heat_map(key, rows, columns=names))
+        figures.append(heat_map(results.captioned(key), rows, columns=names))
     return figures
 
 
@@ -148,8 +157,9 @@ def _example_in_latex(example: SideBySide) -> str:
     return "\n".join([heading, r"\begin{description}", *items, r"\end{description}"])
 
 
-def _examples(board: Scoreboard) -> list[SideBySide]:
+def _examples(results: Results) -> list[SideBySide]:
     """Returns the example articles that were scored, beside what each system wrote for them."""
+    board = results.board
     rules = CONVENTIONS[board.scoring.convention]
     scored = {row.id for rows in board.by_system.values() for row in rows}
     any_title = any(board.use_title.values())
@@ -168,7 +178,8 @@ def _examples(board: Scoreboard) -> list[SideBySide]:
             for name, written in board.written.items()
             for field in fields_of([written[gold.id]])
         ]
-        shown.append(SideBySide(f"{gold.id[:80]} ({gold.language})", left, right))
+        heading = results.captioned(f"{gold.id[:80]} ({gold.language})")
+        shown.append(SideBySide(heading, left, right))
     return shown
 
 

@@ -256,7 +256,7 @@ class GridSearch:
 
 @dataclass
 class Results:
-    """All that a report shows. `to_json` gives `results.json`."""
+    """All that a report shows of one corpus, and of the rows, which all its corpora share."""
 
     title: str
     board: Scoreboard
@@ -268,6 +268,8 @@ class Results:
     failed: Mapping[str, str] = field(default_factory=dict)  # The reason, by the row's name.
     files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # A row's runs and output.
     grids: Mapping[str, GridSearch] = field(default_factory=dict)
+    corpus: str = ""  # Its name in CORPORA.
+    is_held_out: bool = False
 
     def __post_init__(self) -> None:
         self.overall, self.by_language = self.board.estimates(self.baselines)
@@ -280,25 +282,57 @@ class Results:
             use_title=scoring.use_title,
         )
 
-    def to_json(self) -> dict[str, Any]:
-        rows = [*self.overall, *self.by_language]
+    def captioned(self, caption: str) -> str:
+        """Returns a table's or a figure's caption, with the corpus's name if it has one."""
+        return f"{caption} ({self.corpus})" if self.corpus else caption
+
+    def rows_json(self) -> list[dict[str, Any]]:
         grids = {name: {"grid": {**vars(x), "chosen": x.chosen}} for name, x in self.grids.items()}
-        return {
-            "format_version": FORMAT_VERSION,
-            "title": self.title,
-            "rows": [
-                {
-                    **row.to_json(),
-                    "use_title": self.board.use_title[row.name],
-                    **self.files.get(row.name, {}),
-                    **grids.get(row.name, {}),
-                }
-                for row in rows
-            ],
-            "failed": [{"name": name, "error": error} for name, error in self.failed.items()],
-            "correlations": [each._asdict() for each in self.correlations],
-            "signature": self.signature,
-            "confidence": CONFIDENCE,
-            "resamples": self.board.scoring.resamples,
-            "seed": self.board.scoring.seed,
-        }
+        return [
+            {
+                **row.to_json(),
+                **self.corpus_json(),
+                "use_title": self.board.use_title[row.name],
+                **self.files.get(row.name, {}),
+                **grids.get(row.name, {}),
+            }
+            for row in (*self.overall, *self.by_language)
+        ]
+
+    def corpus_json(self) -> dict[str, str]:
+        return {"corpus": self.corpus} if self.corpus else {}
+
+
+def corpus_means(parts: Sequence[Results]) -> dict[str, dict[str, float]]:
+    """Returns each system's mean of each score over the corpora that are not held out.
+
+    Only corpora in which some system has the score count, and a system needs it in all of those.
+    """
+    columns: dict[str, list[dict[str, float]]] = defaultdict(list)  # By score, then by corpus.
+    for part in (part for part in parts if not part.is_held_out):
+        for key in dict.fromkeys(key for row in part.overall for key in row.scores):
+            columns[key].append({x.name: x.scores[key] for x in part.overall if key in x.scores})
+    means: dict[str, dict[str, float]] = defaultdict(dict)
+    for key, corpora in columns.items():
+        for name in (name for name in corpora[0] if all(name in each for each in corpora)):
+            means[name][key] = fmean(each[name] for each in corpora)
+    return dict(means)
+
+
+def results_json(*parts: Results) -> dict[str, Any]:
+    """Returns `results.json`, given each corpus's results."""
+    first = parts[0]
+    return {
+        "format_version": FORMAT_VERSION,
+        "title": first.title,
+        "rows": [row for part in parts for row in part.rows_json()],
+        **({"means": corpus_means(parts)} if len(parts) > 1 else {}),
+        "failed": [{"name": name, "error": error} for name, error in first.failed.items()],
+        "correlations": [
+            x._asdict() | part.corpus_json() for part in parts for x in part.correlations
+        ],
+        "signature": first.signature,
+        "confidence": CONFIDENCE,
+        "resamples": first.board.scoring.resamples,
+        "seed": first.board.scoring.seed,
+    }

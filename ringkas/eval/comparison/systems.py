@@ -10,7 +10,7 @@ from ringkas.corpus import Article
 from ringkas.corpus.article import fields_of
 from ringkas.errors import UserError
 from ringkas.eval.comparison.report_files import output_folder, write_report
-from ringkas.eval.comparison.results import Results, Scoreboard, Scoring
+from ringkas.eval.comparison.results import Results, Scoreboard, Scoring, results_json
 from ringkas.metrics.focus_coverage import EmbedTokens
 
 _logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def compare(
         use_title=use_title,
         fields=fields_of(references),
     )
-    return compare_systems(systems, references, scoring, embed, output).to_json()
+    return results_json(compare_systems(systems, references, scoring, embed, output))
 
 
 def compare_systems(
@@ -77,5 +77,5 @@ def compare_systems(
         if not row.differences:
             _logger.warning("%s has no field that %s has, so it is not tested.", row.name, first)
     if folder:
-        write_report(results, folder)
+        write_report([results], folder)
     return results

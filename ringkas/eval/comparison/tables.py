@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import stdev
 from typing import Any
 
-from ringkas.eval.comparison.results import FEATURES, Paper, Results
+from ringkas.eval.comparison.results import FEATURES, Paper, Results, corpus_means
 from ringkas.metrics.significance import Estimate
 from ringkas.report import Cell, Table
 
@@ -15,21 +15,48 @@ _FEW_ARTICLES = 30
 _MISSING = Cell("-")
 
 
-def terminal_tables(results: Results) -> str:
-    """Returns what `compare` and `experiment` print."""
-    tables = [*score_tables(results), *language_tables(results), *correlation_tables(results)]
+def terminal_tables(*parts: Results) -> str:
+    """Returns what `compare` and `experiment` print, given each corpus's results."""
+    tables = score_tables(parts)
+    for results in parts:
+        tables += [*language_tables(results), *correlation_tables(results)]
     width = shutil.get_terminal_size((120, 0)).columns
-    return "\n\n".join([*(x.terminal(width) for x in tables), f"signature: {results.signature}"])
+    return "\n\n".join([*(x.terminal(width) for x in tables), f"signature: {parts[0].signature}"])
 
 
-def score_tables(results: Results) -> list[Table]:
+def score_tables(parts: Sequence[Results]) -> list[Table]:
     """Returns tables of the scores, the differences from the baselines, grids and failed rows."""
+    each_corpus = (table for results in parts for table in _corpus_tables(results))
+    return [*_across_corpora(parts), *each_corpus, *_row_tables(parts[0])]
+
+
+def _across_corpora(parts: Sequence[Results]) -> list[Table]:
+    """Returns a table for each score that several corpora have, with a column for each."""
+    tables, means = [], corpus_means(parts)
+    for key in dict.fromkeys(key for results in parts for key in results.shown):
+        columns = {
+            results.corpus + ", held out" * results.is_held_out: rows
+            for results in parts
+            if (rows := {row.name: row for row in results.overall if key in row.scores})
+        }
+        if len(columns) < 2:
+            continue
+        lines = []
+        for name in dict.fromkeys(name for rows in columns.values() for name in rows):
+            mean = Cell(f"{means[name][key]:.1f}") if key in means.get(name, ()) else _MISSING
+            lines.append([Cell(name), *(_score(x.get(name), key) for x in columns.values()), mean])
+        note = "The mean gives each corpus that is not held out the same weight."
+        tables.append(Table(["System", *columns, "Mean"], lines, f"{key} by corpus", note))
+    return tables
+
+
+def _corpus_tables(results: Results) -> list[Table]:
     rows, keys, tables = results.overall, results.shown, []
     if rows:
         lines = [[Cell(row.name), *(_score(row, key) for key in keys)] for row in rows]
         caption = f"{results.title}: scores on {max(row.articles for row in rows):,} articles"
         note = _note(rows) + _source_note(results)
-        tables.append(Table(["System", *_headings(keys)], lines, caption, note))
+        tables.append(Table(["System", *_headings(keys)], lines, results.captioned(caption), note))
     if tested := [row for row in rows if row.differences.keys() & keys]:
         lines = [
             [Cell(r.name), Cell(str(r.baseline)), *(_difference(r, key) for key in keys)]
@@ -41,7 +68,13 @@ def score_tables(results: Results) -> list[Table]:
         )
         if any(row.by_seed for row in rows):
             note += " Where a row has several seeds, both come from Welch's t, and cover those too."
-        tables.append(Table(["System", "Against", *_headings(keys)], lines, "Differences", note, 2))
+        columns = ["System", "Against", *_headings(keys)]
+        tables.append(Table(columns, lines, results.captioned("Differences"), note, 2))
+    return tables
+
+
+def _row_tables(results: Results) -> list[Table]:
+    tables = []
     if results.grids:
         points: list[list[str | Cell]] = []
         for name, grid in results.grids.items():
@@ -68,7 +101,9 @@ def language_tables(results: Results) -> list[Table]:
         ]
         if lines:
             note = _note(list(rows.values()))
-            tables.append(Table(["Language", "Articles", *names], lines, key, note))
+            tables.append(
+                Table(["Language", "Articles", *names], lines, results.captioned(key), note)
+            )
     return tables
 
 
@@ -86,7 +121,14 @@ def correlation_tables(results: Results) -> list[Table]:
         ]
         count = max(each.languages for each in found.values())
         note = f"Pearson's r over {count} languages, with Fisher's 95% intervals."
-        tables.append(Table(["System", *FEATURES.values()], lines, f"Correlation of {key}", note))
+        tables.append(
+            Table(
+                ["System", *FEATURES.values()],
+                lines,
+                results.captioned(f"Correlation of {key}"),
+                note,
+            )
+        )
     return tables
 
 
@@ -165,7 +207,9 @@ def _paper_by_model(results: Results, paper: Paper) -> Table:
                 whose = f"{_paper_label(paper)}: {model}" if model else _paper_label(paper)
                 lines.append(["", whose, *(f"{value:.1f}" for value in values)])
     columns = ["System", "Figures", *_headings(paper.scores)]
-    return Table(columns, lines, f"Beside {paper.source}", _paper_note(paper), labels=2)
+    return Table(
+        columns, lines, results.captioned(f"Beside {paper.source}"), _paper_note(paper), labels=2
+    )
 
 
 def _paper_by_language(results: Results, paper: Paper) -> list[Table]:
@@ -183,7 +227,14 @@ def _paper_by_language(results: Results, paper: Paper) -> list[Table]:
                 line.append(_our_score(ours.get((language, name), {}).get(key)))
                 line.append(f"{theirs[index]:.1f}" if theirs else _MISSING)
             lines.append(line)
-        tables.append(Table(columns, lines, f"Beside {paper.source}: {key}", _paper_note(paper)))
+        tables.append(
+            Table(
+                columns,
+                lines,
+                results.captioned(f"Beside {paper.source}: {key}"),
+                _paper_note(paper),
+            )
+        )
     return tables
 
 

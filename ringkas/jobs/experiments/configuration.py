@@ -13,13 +13,14 @@ from etils import epath
 from ringkas.errors import UserError, unknown_name
 from ringkas.files import absolute
 from ringkas.jobs import gin_config, gin_jobs
-from ringkas.jobs.data import Data
+from ringkas.jobs.data import READING_OPTIONS, Data
 from ringkas.jobs.experiments import BASE, hashing, packaged_names
 from ringkas.jobs.experiments.definition import Experiment, System
 from ringkas.jobs.job import Job
 from ringkas.spec.decoding import Changes
+from ringkas.tasks.catalogue import UNNAMED
 
-_READING_OPTIONS = ("language", "columns", "encoding", "keyphrase_separator")
+Folders = Mapping[str, epath.Path]  # By the corpus's name.
 
 gin.register(Experiment, module="ringkas")
 
@@ -41,14 +42,16 @@ class Configuration:
     def __init__(
         self,
         name: str,
-        data_dir: epath.PathLike,
+        data_dir: epath.PathLike | None,
         gin_files: Sequence[str],
         bindings: Sequence[str],
         search_paths: Sequence[str],
     ) -> None:
         self.name = PurePath(name).stem
         self._files = [BASE, _file(name), *gin_files]
-        self._bindings = [*bindings, f"DATA_DIR = {str(absolute(data_dir))!r}"]
+        self._bindings = list(bindings)
+        if data_dir is not None:
+            self._bindings.append(f"DATA_DIR = {str(absolute(data_dir))!r}")
         self._search_paths = [*search_paths, os.path.dirname(name) or "."]
         self._hash_source = cache(hashing.hash_source)
         self._recipes: dict[str, Recipe] = {}
@@ -57,12 +60,14 @@ class Configuration:
         gin_config.drop_unset()
         self.experiment = gin_jobs.bound(Experiment)
         self.data = gin_jobs.bound(Data)
+        if not self.data.folders:
+            raise UserError("No corpus was named. Give --data a folder, or set CORPORA.")
 
-    def recipe(self, system: System, own_corpus: epath.Path | None = None) -> Recipe:
-        """Returns a row's training job. `own_corpus` replaces the corpus and how it is read."""
-        key = repr((system, own_corpus))  # A system holds dictionaries, which have no hash.
+    def recipe(self, system: System, stored: Folders | None = None) -> Recipe:
+        """Returns a row's training job. `stored` replaces the corpora and how they are read."""
+        key = repr((system, stored or {}))  # A system holds dictionaries, which have no hash.
         if key not in self._recipes:
-            self._recipes[key] = self._read_recipe(system, own_corpus)
+            self._recipes[key] = self._read_recipe(system, stored or {})
         return self._recipes[key]
 
     def decoding(self, system: System) -> Changes:
@@ -70,21 +75,22 @@ class Configuration:
         job = self.recipe(system.with_bindings(system.decoding_bindings)).job
         return {field: {**bound, **system.decoding} for field, bound in job.decoding.items()}
 
-    def _read_recipe(self, system: System, own_corpus: epath.Path | None) -> Recipe:
+    def _read_recipe(self, system: System, stored: Folders) -> Recipe:
         files = [*self._files, *map(str, system.gin_files)]
         gin_config.parse(files, [*self._bindings, *_own_bindings(system)], self._search_paths)
         if system.bindings or system.gin_files:
             gin_config.check_macros()
-        data_dir = own_corpus or absolute(str(gin_config.bound_value("%DATA_DIR")))
-        if own_corpus:
-            gin_config.unbind("ringkas.Data", *_READING_OPTIONS)
+        data_dir = stored.get(UNNAMED) or gin_config.bound_value("%DATA_DIR")
+        gin_jobs.bind_corpora(None if data_dir else stored)
+        if stored:
+            gin_config.unbind("ringkas.Data", *READING_OPTIONS)
         weights = {name: self._source(name) for name in hashing.SOURCES}
         code = {name: self._hash_source(x) for name, x in gin_config.imported_modules().items()}
         folders = [".", *self._search_paths, *map(os.path.dirname, files)] if code else []
 
         gin_config.unbind("ringkas.Experiment")
         gin_text = gin_config.text_without("DATA_DIR", "MODEL_DIR")
-        job = gin_jobs.bound_job(data_dir=str(data_dir))
+        job = gin_jobs.bound_job(data_dir=data_dir and str(absolute(str(data_dir))))
         return Recipe(
             job=job,
             settings=_learned_settings(job),

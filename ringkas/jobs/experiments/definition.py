@@ -12,6 +12,7 @@ from ringkas.eval.comparison.results import Paper, Scoring
 from ringkas.extract.embedding import EMBEDDING_MODEL
 from ringkas.extract.methods import METHODS
 from ringkas.settings import check, setting
+from ringkas.tasks.catalogue import UNNAMED
 
 _TASK_KEYS = (
     "task",
@@ -23,14 +24,19 @@ _TASK_KEYS = (
     "zero_shot",
     "score",
 )
-_METHOD_KEYS = ("method", "top", "use_title")
+# Each kind of row, by the key that marks it, with all the keys that it takes.
+_KEYS = {
+    "task": _TASK_KEYS,
+    "method": ("method", "top", "use_title"),
+    "predictions": ("predictions", "lines", "use_title"),
+}
 _DECODING_BINDING = re.compile(r"(\w+/)?(ringkas\.)?Decoding\.\w+")
 _SEED_NAMES = {"RANDOM_SEED", "Training.seed"}
 
 
 @dataclass(frozen=True)
 class System:
-    """A model that is trained on `task`, or one of `ringkas extract`'s methods."""
+    """A model that is trained on `task`, one of `ringkas extract`'s methods, or a file."""
 
     task: str = ""
     gin_files: Sequence[str] = ()
@@ -43,6 +49,8 @@ class System:
     method: str = ""
     top: int | None = setting(None, least=1)
     use_title: bool = True
+    predictions: str | Mapping[str, str] = ""  # Anyone's: a file, or one for each corpus.
+    lines: str = ""  # The field that such a file holds as one text on each line, if it does.
     # A grid's bindings of `Decoding`. They are for predicting only, so its points share a run.
     decoding_bindings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -55,7 +63,14 @@ class System:
     @property
     def reads_title(self) -> bool:
         """Whether it reads the title to find keyphrases. None of our tasks does."""
-        return bool(self.method) and self.use_title
+        return not self.task and self.use_title
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The files of predictions by corpus, or under `UNNAMED` if the row names no corpus."""
+        if isinstance(self.predictions, Mapping):
+            return {name: str(file) for name, file in self.predictions.items()}
+        return {UNNAMED: str(self.predictions)} if self.predictions else {}
 
     @property
     def is_trained(self) -> bool:
@@ -129,6 +144,7 @@ class Experiment:
     same_corpus: bool = False  # Whether the corpus is the paper's.
     seeds: Sequence[int] = ()  # Each trained row has a run for each. `seed` is the resampling's.
     models: Any = ()  # Gin files, or lists of them by name. Each model gets every row with a task.
+    corpora: Sequence[str] = ()  # Those of CORPORA to score on. By default, all that can be.
 
     def __post_init__(self) -> None:
         check(self)
@@ -235,27 +251,29 @@ class Experiment:
 def _row(record: Any) -> Row:
     system = _system(record, "name", "baseline", "grid")
     usual = f"{system.task}, zero-shot" if system.zero_shot else system.task or system.method
+    usual = usual or PurePath(next(iter(system.files.values()))).stem
     name = str(record.get("name", "")).strip() or usual
     grid = record.get("grid", {})
     lists = grid.values() if isinstance(grid, dict) else [None]
     if not all(isinstance(values, list | tuple) and values for values in lists):
         raise UserError(f"A row's grid must be like {{'LEARNING_RATE': [1e-4, 1e-3]}}, not {grid}.")
     if grid and not system.task:
-        raise UserError(f"The row {name!r} has a grid of gin settings, which no method reads.")
+        raise UserError(f"The row {name!r} has a grid of gin settings, which only a task reads.")
     if not _SEED_NAMES.isdisjoint(grid):
         raise UserError("A grid would report only its luckiest seed. Use Experiment.seeds.")
     return Row(name, system, str(record.get("baseline", "")), grid)
 
 
 def _system(record: Any, *also: str) -> System:
-    if not isinstance(record, dict) or bool(record.get("task")) == bool(record.get("method")):
+    kinds = [kind for kind in _KEYS if record.get(kind)] if isinstance(record, dict) else []
+    if len(kinds) != 1:
         raise UserError(
-            f"{record!r} needs either a 'task' or a 'method', as in {{'task': 'lipkey_summary'}} "
-            "or {'method': 'lead'}."
+            f"{record!r} needs either a 'task', a 'method' or 'predictions', as in "
+            "{'task': 'lipkey_summary'}, {'method': 'lead'} or {'predictions': 'out.jsonl'}."
         )
-    known = _TASK_KEYS if record.get("task") else _METHOD_KEYS
+    known = _KEYS[kinds[0]]
     for key in record.keys() - {*known, *also}:
-        raise unknown_name(f"key of a row with a {known[0]}", str(key), (*known, *also))
+        raise unknown_name(f"key of a row with {known[0]!r}", str(key), (*known, *also))
     values = {key: value for key, value in record.items() if key in known}
     if "keyphrases_from" in values:
         values["keyphrases_from"] = _system(values["keyphrases_from"])

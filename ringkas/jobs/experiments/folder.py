@@ -127,20 +127,20 @@ class Run:
 
     path: epath.Path
     recipe: Recipe
-    fingerprint: str  # Of its corpus.
+    fingerprint: str  # Of its corpora.
     has_dev: bool
     metric: str | None = None  # What picks its checkpoint, if it was trained to go by another.
 
     def command(self) -> list[str]:
         """Returns the command that trains it. Its settings are frozen in the run's `job.gin`."""
         write_text(self.path / "job.gin", self.recipe.gin_text)
-        paths = self.recipe.search_paths
+        paths, data_dir = self.recipe.search_paths, self.recipe.job.data.data_dir
         return [
             "ringkas",
             "train",
             f"--gin_file={self.path / 'job.gin'}",
             *([f"--gin_search_paths={','.join(paths)}"] if paths else []),
-            _path_macro("DATA_DIR", str(self.recipe.job.data.data_dir)),
+            *([_path_macro("DATA_DIR", data_dir)] if data_dir else []),
             _path_macro("MODEL_DIR", str(self.path)),
         ]
 

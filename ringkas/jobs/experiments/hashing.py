@@ -11,7 +11,6 @@ from ringkas.corpus import Article, to_record
 from ringkas.files import absolute, file_digest
 from ringkas.jobs.job import Job
 from ringkas.settings import learned
-from ringkas.tasks.catalogue import task_specs
 
 SOURCES = ("Model.initial_checkpoint", "Model.vocabulary")  # On disk, they count by content.
 
@@ -56,7 +55,7 @@ def learned_settings(job: Job, written: Mapping[str, Any]) -> dict[str, Any]:
             settings[name] = "on disk"
     if mixtures := _mixtures_used(job.data.task, settings.pop("Data.mixtures", {})):
         settings["Data.mixtures"] = mixtures
-    if spec := task_specs().get(job.data.task or ""):  # Rows may share these settings.
+    if spec := job.data.catalogue.spec(job.data.task or ""):  # Rows may share these settings.
         if len(spec.targets) < 2:
             settings.pop("Training.loss_weights", None)
         if spec.targets[:1] != ("keyphrases",) and "Training.loss_weights" not in settings:

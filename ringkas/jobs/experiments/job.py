@@ -4,25 +4,26 @@ import contextlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Article, read_articles
-from ringkas.errors import UserError, no_space_reason, unknown_name
+from ringkas.corpus.article import fields_of
+from ringkas.errors import UserError, no_space_reason
 from ringkas.eval import Embedder
 from ringkas.eval.comparison.report_files import check_report, write_report
-from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard
-from ringkas.extract.methods import METHODS
-from ringkas.jobs.experiments.configuration import Configuration, Recipe
+from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard, results_json
+from ringkas.jobs.experiments.checks import check_files, check_system, has_gold, scored_corpora
+from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import Row, System
 from ringkas.jobs.experiments.folder import ExperimentFolder, NotTrained, Run
 from ringkas.jobs.experiments.predictions import Predictions
-from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
+from ringkas.metrics.scoring import scored_field
 from ringkas.report.escaping import one_line
-from ringkas.spec.decoding import changed_decoding
-from ringkas.spec.model import DEFAULT_DECODING
-from ringkas.tasks.catalogue import LINKED, mixture_members, task_specs
+from ringkas.tasks.catalogue import Catalogue
 
 _logger = logging.getLogger(__name__)
 _BySeed = dict[int | None, tuple[epath.Path, Run | None]]  # Predictions, and the run behind them.
@@ -30,7 +31,7 @@ _BySeed = dict[int | None, tuple[epath.Path, Run | None]]  # Predictions, and th
 
 def experiment(
     name: str,
-    data: epath.PathLike,
+    data: epath.PathLike | None,
     output: epath.PathLike,
     *,
     gin_files: Sequence[str] = (),
@@ -40,16 +41,17 @@ def experiment(
 ) -> dict[str, Any]:
     """Trains what is missing, writes the report, and returns `results.json`.
 
-    `name` is a packaged experiment or a gin file. A row that fails is listed under `failed`.
-    With `train=False`, so is a row whose run is unfinished. Whatever gin had parsed is replaced.
+    `name` is a packaged experiment or a gin file. `data` is None if that sets CORPORA. A row that
+    fails is listed under `failed`. With `train=False`, so is a row whose run is unfinished.
+    Whatever gin had parsed is replaced.
     """
     configuration = Configuration(name, data, gin_files, bindings, search_paths)
-    return ExperimentJob(configuration, output).run(train=train).to_json()
+    return results_json(*ExperimentJob(configuration, output).run(train=train))
 
 
 def experiment_commands(
     name: str,
-    data: epath.PathLike,
+    data: epath.PathLike | None,
     output: epath.PathLike,
     *,
     gin_files: Sequence[str] = (),
@@ -67,21 +69,30 @@ class ExperimentJob:
         self._configuration, self._settings = configuration, configuration.experiment
         self.rows = self._settings.all_rows()
         self._paper = self._settings.paper_figures()
-        scoring = self._settings.scoring(configuration.data.held_out())
-        writers = [row.system for row in self.rows if _may_write_keyphrases(row.system)]
+        data = configuration.data
+        self._scoring = self._settings.scoring(data.held_out())
+        writers = [x.system for x in self.rows if _may_write_keyphrases(x.system, data.catalogue)]
         if writers and not any(system.reads_title for system in writers):
-            scoring = replace(scoring, use_title=False)
+            self._scoring = replace(self._scoring, use_title=False)
 
         self._folder = ExperimentFolder(output)
         self.report_folder = self._folder.report(configuration.name)
         self._predictions = Predictions(configuration, self._folder)
+        files = [file for row in self.rows for file in row.system.files.values()]
         for folder in (self._folder.path, self.report_folder):
-            check_report(folder, self._predictions.corpus.folder)
+            check_report(folder, *data.folders.values(), *files)
 
         split = self._settings.split.lower()
         self._split = SPLIT_NAMES.get(split, split)
-        self._board = Scoreboard(self._predictions.articles(self._split), scoring)
-        self._fields = self._scored_fields()
+        shown = set(map(scored_field, self._scoring.scores))
+        self._fields = [field for field in TARGET_FIELDS if field in shown or not shown]
+        corpora = scored_corpora(
+            self._predictions, self._settings.corpora, self._split, self._fields
+        )
+        self._boards = {
+            corpus: Scoreboard(self._predictions.articles(corpus, self._split), self._scoring)
+            for corpus in corpora
+        }
         self.failed: dict[str, str] = {}
         for row in self.rows:
             self._check_row(row)
@@ -97,10 +108,11 @@ class ExperimentJob:
                         seen.add(run.path)
                         yield run.command()
 
-    def run(self, *, train: bool) -> Results:
-        """Gets every row's predictions, scores them, and writes the report."""
+    def run(self, *, train: bool) -> list[Results]:
+        """Gets every row's predictions, writes the report, and returns each corpus's results."""
         self._folder.create()
-        made, grids = {}, {}
+        made: dict[str, dict[str, _BySeed]] = {}  # By row, then by corpus.
+        grids = {}
         for row in self._working_rows():
             _logger.info("Row %d of %d: %s", self.rows.index(row) + 1, len(self.rows), row.name)
             with self._recording_failure(row):
@@ -108,69 +120,102 @@ class ExperimentJob:
                 if row.grid:
                     grids[row.name] = self._search(row, train)
                     system = system.at(grids[row.name].chosen)
-                made[row.name] = self._predict(system, self._split, train)
+                made[row.name] = {
+                    x: self._predict(system, x, self._split, train) for x in self._boards
+                }
         # Scoring comes last: an embedder in this process would take the devices from its children.
         results = self._score(made, grids)
         write_report(results, self.report_folder, self._folder.path)
         return results
 
-    def _score(self, made: Mapping[str, _BySeed], grids: Mapping[str, GridSearch]) -> Results:
+    def _score(
+        self, made: Mapping[str, Mapping[str, _BySeed]], grids: Mapping[str, GridSearch]
+    ) -> list[Results]:
         embed = Embedder(FOCUS_COVERAGE_MODEL).layers if self._settings.focus_coverage else None
+        runs = {name: _runs_behind(by_corpus) for name, by_corpus in made.items()}
         curves: dict[epath.Path, tuple[str, Curves]] = {}  # Rows that share a run share its curve.
         for row in self._working_rows():
             with self._recording_failure(row):
-                if runs := [run for _, run in made[row.name].values() if run]:
-                    mean = Curves.mean([run.curves() for run in runs])
-                    curves.setdefault(runs[0].path, (row.name, mean))
-                predictions = _read(made[row.name])
-                self._board.add(row.name, predictions, embed, use_title=row.system.reads_title)
-        return Results(
-            title=self._settings.title or self._configuration.name,
-            board=self._board,
-            baselines={row.name: row.baseline for row in self.rows if row.baseline != row.name},
-            notes=[*self._notes(), *_checkpoint_notes(made)],
-            paper=self._paper,
-            correlated=self._settings.correlations,
-            curves=dict(curves.values()),
-            failed={x.name: self.failed[x.name] for x in self.rows if x.name in self.failed},
-            files={name: self._files(by_seed) for name, by_seed in made.items()},
-            grids=grids,
-        )
+                if own := runs[row.name]:
+                    mean = Curves.mean([run.curves() for run in own])
+                    curves.setdefault(own[0].path, (row.name, mean))
+                self._add_to_boards(row, made[row.name], embed)
+        notes = [*self._notes(), *_checkpoint_notes(runs)]
+        return [
+            Results(
+                title=self._settings.title or self._configuration.name,
+                board=board,
+                baselines={row.name: row.baseline for row in self.rows if row.baseline != row.name},
+                notes=notes,
+                paper=self._paper,
+                correlated=self._settings.correlations,
+                curves=dict(curves.values()),
+                failed={x.name: self.failed[x.name] for x in self.rows if x.name in self.failed},
+                files={name: self._files(by_corpus[corpus]) for name, by_corpus in made.items()},
+                grids=grids,
+                corpus=corpus,
+                is_held_out=corpus in self._configuration.data.held_out_corpora(),
+            )
+            for corpus, board in self._boards.items()
+        ]
 
-    def _predict(self, system: System, split: str, train: bool) -> _BySeed:
+    def _add_to_boards(
+        self, row: Row, made: Mapping[str, _BySeed], embed: EmbedTokens | None
+    ) -> None:
+        """Scores a row on each corpus that has a field which it writes."""
+        written = {corpus: self._read(by_seed) for corpus, by_seed in made.items()}
+        fitting = [
+            x for x in written if has_gold(self._boards[x].references, fields_of(written[x][0]))
+        ]
+        for corpus in fitting or written:  # If none has, scoring says so.
+            self._boards[corpus].add(
+                row.name, written[corpus], embed, use_title=row.system.reads_title
+            )
+
+    def _predict(self, system: System, corpus: str, split: str, train: bool) -> _BySeed:
         return {
-            seed: self._predictions.get(each, split, self._fields, train=train)
+            seed: self._predictions.get(each, corpus, split, self._fields, train=train)
             for seed, each in system.by_seed(self._settings.seeds).items()
         }
 
+    def _read(self, made: _BySeed) -> list[list[Article]]:
+        return [list(read_articles(path, require_body=False)) for path, _ in made.values()]
+
     def _search(self, row: Row, train: bool) -> GridSearch:
-        """Scores each point of a row's grid on dev, by the mean over its seeds."""
-        articles = self._grid_articles(row)
-        ids = {each.id for each in articles}
-        board = Scoreboard(articles, self._board.scoring)
+        """Scores each point of a row's grid on dev, by the mean over its seeds and its corpora."""
+        boards = {x: Scoreboard(dev, self._scoring) for x, dev in self._grid_articles(row).items()}
         preferred = self._predictions.selection.scores(row.system)
         scores = []
         for system in row.systems():
-            by_seed = _read(self._predict(system, "dev", train))
-            judged = [[each for each in predictions if each.id in ids] for predictions in by_seed]
-            board.add(row.name, judged, None, use_title=system.reads_title)
-            key, score = board.main_score(row.name, preferred)
-            scores.append(score)
+            by_corpus = []
+            for corpus, board in boards.items():
+                ids = {each.id for each in board.references}
+                by_seed = self._read(self._predict(system, corpus, "dev", train))
+                judged = [[each for each in written if each.id in ids] for written in by_seed]
+                board.add(row.name, judged, None, use_title=system.reads_title)
+                key, score = board.main_score(row.name, preferred)
+                by_corpus.append(score)
+            scores.append(fmean(by_corpus))
         return GridSearch(key, row.points(), scores)
 
-    def _grid_articles(self, row: Row) -> list[Article]:
-        """Returns the dev articles in the languages that every point of the grid is trained on."""
-        articles = self._predictions.articles("dev")
-        for system in row.systems():
-            job = self._configuration.recipe(system).job
-            languages = self._predictions.selection.grid_languages(system, job)
-            articles = [article for article in articles if article.language in languages]
-        if not articles:
+    def _grid_articles(self, row: Row) -> dict[str, list[Article]]:
+        """Returns by corpus the dev articles in the languages that all the grid is trained on.
+
+        They are those of the table's corpora, unless the row is trained only on others.
+        """
+        selection, recipe = self._predictions.selection, self._configuration.recipe
+        places = set.intersection(*(selection.grid_places(x, recipe(x).job) for x in row.systems()))
+        found = {}
+        for name, corpus in self._predictions.corpora.items():
+            dev = self._predictions.articles(name, "dev") if "dev" in corpus.splits else []
+            if articles := [article for article in dev if (name, article.language) in places]:
+                found[name] = articles
+        if not found:
             raise UserError(
                 "A grid's best is chosen on dev, which has no article to score in a language that "
                 "the row is trained on. Add some."
             )
-        return articles
+        return {name: found[name] for name in found if name in self._boards} or found
 
     def _files(self, made: _BySeed) -> dict[str, Any]:
         """Returns where the first seed's run and predictions lie, and under `seeds` each one's."""
@@ -184,36 +229,18 @@ class ExperimentJob:
         first = next(iter(by_seed.values()))
         return {**first, "seeds": [{"seed": seed, **files} for seed, files in by_seed.items()]}
 
-    def _scored_fields(self) -> list[str]:
-        """Returns the fields that the table shows. Refuses a split that has none of them."""
-        scored = {key.partition("/")[0] for key in self._board.scoring.scores}
-        fields = [field for field in TARGET_FIELDS if field in scored or not scored]
-        if not any(getattr(x, field) for x in self._board.references for field in fields):
-            raise UserError(
-                f"No article of the {self._split} split has {' or '.join(fields)} to score "
-                "against. Choose another corpus, or another SPLIT."
-            )
-        return fields
-
     def _check_row(self, row: Row) -> None:
         if row.system.task and not (row.system.bindings or row.system.gin_files or row.grid):
             self._configuration.recipe(row.system)  # A mistake in shared settings stops the job.
         with self._recording_failure(row):
-            if row.grid and "dev" not in self._predictions.corpus.splits:
+            if row.grid and not any("dev" in x.splits for x in self._predictions.corpora.values()):
                 raise UserError("A grid's best is chosen on dev, which the corpus lacks.")
             for system in row.systems():
-                self._check(system, self._fields)
+                check_system(system, self._configuration, self._fields)
+            if row.system.predictions:
+                check_files(row.system, self._predictions, self._boards, self._split, self._fields)
             if row.grid:
                 self._grid_articles(row)
-
-    def _check(self, system: System, fields: Sequence[str]) -> None:
-        if system.task:
-            changed_decoding(DEFAULT_DECODING, self._configuration.decoding(system))
-            _check_task(system, self._configuration.recipe(system), fields)
-        elif system.method not in METHODS:
-            raise unknown_name("method", system.method, METHODS)
-        if system.keyphrases_from:
-            self._check(system.keyphrases_from, ["keyphrases"])
 
     def _runs_of_row(self, row: Row) -> Iterator[Run]:
         for system in row.systems():
@@ -244,7 +271,8 @@ class ExperimentJob:
             _logger.error("Row %r failed: %s", row.name, reason, exc_info=not is_ours)
 
     def _notes(self) -> list[str]:
-        corpus, split = self._predictions.corpus.folder.name, self._split
+        names = (name or self._predictions.corpora[name].folder.name for name in self._boards)
+        corpus, split = ", ".join(names), self._split
         part = "all the articles" if split == "all" else f"the {split} split"
         notes = [f"Scored on {part} of {corpus}.", self._settings.note]
         if split in ("train", "all") and any(row.system.learns for row in self.rows):
@@ -256,48 +284,24 @@ class ExperimentJob:
         return list(filter(None, notes))
 
 
-def _may_write_keyphrases(system: System) -> bool:
-    if spec := task_specs().get(system.task):
+def _runs_behind(made: Mapping[str, _BySeed]) -> list[Run]:
+    """Returns a row's run for each seed. Those write the predictions for every corpus."""
+    return [run for _, run in next(iter(made.values())).values() if run]
+
+
+def _may_write_keyphrases(system: System, catalogue: Catalogue) -> bool:
+    if spec := catalogue.spec(system.task):
         return "keyphrases" in spec.targets
     return system.method not in ("lead", "oracle")
 
 
-def _checkpoint_notes(made: Mapping[str, _BySeed]) -> Iterator[str]:
-    for name, by_seed in made.items():
-        for _, run in by_seed.values():
-            if run and not run.has_its_best():
+def _checkpoint_notes(runs: Mapping[str, Sequence[Run]]) -> Iterator[str]:
+    for name, by_seed in runs.items():
+        for run in by_seed:
+            if not run.has_its_best():
                 note = (
                     f"{name}: an earlier release trained {run.path.name}, and did not keep its "
                     f"best checkpoint by {run.metric}. Delete that run to train it afresh."
                 )
                 _logger.warning("%s", note)
                 yield note
-
-
-def _read(made: _BySeed) -> list[Iterator[Article]]:
-    return [read_articles(path, require_body=False) for path, _ in made.values()]
-
-
-def _check_task(system: System, recipe: Recipe, fields: Sequence[str]) -> None:
-    """Refuses an unknown task, or one that writes none of the scored `fields`."""
-    if system.zero_shot and not recipe.job.model.initial_checkpoint:
-        raise UserError("A zero-shot row needs pretrained weights. Set INITIAL_CHECKPOINT_PATH.")
-
-    task, specs = system.task, task_specs()
-    if not (spec := specs.get(task)):
-        names = [*specs, *mixture_members(), *recipe.job.data.mixtures]
-        # A user's own tasks, and ours for other languages, are registered only in training.
-        if task not in names and not recipe.search_paths and not task.startswith("maked_"):
-            raise unknown_name("task or mixture", task, names)
-    elif spec.part in LINKED:
-        raise UserError(f"{task} is scored against other articles' keywords. Use `ringkas eval`.")
-    elif not set(fields).intersection(spec.targets):
-        raise UserError(
-            f"{task} writes no {' or '.join(fields)}. Choose another task, or add one of its "
-            "scores to Experiment.scores."
-        )
-    elif system.keyphrases_from and "keyphrases" not in spec.given:
-        raise UserError(
-            f"{task} reads no keyphrases, so 'keyphrases_from' would change nothing. Choose a task "
-            "such as lipkey_summary_given_keyphrases."
-        )

@@ -9,20 +9,25 @@ from typing import Any
 from etils import epath
 
 from ringkas.checkpoints.weights import checkpoint_steps
-from ringkas.corpus import Article, Corpus, read_articles, write_articles
+from ringkas.corpus import Article, read_articles, write_articles
+from ringkas.corpus.lines import read_aligned_lines
+from ringkas.corpus.options import checked_options
 from ringkas.errors import UserError
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.experiments import processes
-from ringkas.jobs.experiments.configuration import Configuration
+from ringkas.jobs.experiments.configuration import Configuration, Folders
 from ringkas.jobs.experiments.definition import System
 from ringkas.jobs.experiments.folder import ExperimentFolder, Run, is_stored, store
 from ringkas.jobs.experiments.hashing import SOURCES, hash_articles, hash_json, hash_source
 from ringkas.jobs.experiments.selection import Selection
+from ringkas.metrics.plain_output import read_predictions
+from ringkas.metrics.scoring import pair_by_id
 from ringkas.migrations import older_run_bindings
 from ringkas.release import code_digest
 from ringkas.spec.model import DEFAULT_PROMPTS
-from ringkas.tasks.catalogue import task_specs
+from ringkas.tasks.catalogue import UNNAMED
+from ringkas.tasks.corpora import Corpora
 
 _logger = logging.getLogger(__name__)
 
@@ -30,26 +35,48 @@ _logger = logging.getLogger(__name__)
 class Predictions:
     def __init__(self, configuration: Configuration, folder: ExperimentFolder) -> None:
         self._configuration, self._folder = configuration, folder
-        self.corpus = configuration.data.corpus()
-        self.articles = cache(lambda split: list(self.corpus.read(split)))
-        self._fingerprint = cache(Corpus.fingerprint)
+        self.corpora = configuration.data.open_corpora().by_name
+        self.articles = cache(lambda corpus, split: list(self.corpora[corpus].read(split)))
+        self._opened = cache(lambda *named: Corpora(dict(named)))  # So each is hashed once.
         self.selection = Selection(configuration.experiment)
         self._failures: dict[epath.Path, UserError] = {}
 
     def get(
-        self, system: System, split: str, fields: Sequence[str], *, train: bool
+        self, system: System, corpus: str, split: str, fields: Sequence[str], *, train: bool
     ) -> tuple[epath.Path, Run | None]:
         """Returns the file of predictions, and the run that wrote them, if there is one."""
         if system.method:
-            return self._extracted(system, split), None
-        if spec := task_specs().get(system.task):  # Other fields must not change the hash.
-            fields = [field for field in fields if field in spec.targets]
-        inputs = self._folder.store_input(self._inputs(system, split, train))
-        count = len(self.articles(split))
+            return self._extracted(system, corpus, split), None
+        if system.predictions:
+            return self._copied(system, corpus, split), None
+        if spec := self._configuration.recipe(system).job.data.catalogue.spec(system.task):
+            fields = [field for field in fields if field in spec.targets]  # No others in the hash.
+        inputs = self._folder.store_input(self._inputs(system, corpus, split, train))
+        count = len(self.articles(corpus, split))
         if system.zero_shot:
             return self._zero_shot(system, inputs, count, fields), None
         run = self.run(system, train=train)
         return self._generated(run, system, inputs, count, fields, train), run
+
+    def given(self, system: System, corpus: str, split: str) -> list[Article]:
+        """Returns the predictions in a row's file, in the articles' order. All must be there."""
+        if not (file := system.files.get(corpus) or system.files.get(UNNAMED)):
+            raise UserError("The row's 'predictions' name no file for this corpus.")
+        articles = self.articles(corpus, split)
+        if not system.lines:
+            pairs = pair_by_id(read_predictions(file), articles)
+            return [prediction for prediction, _ in pairs]
+        # As in `read_predictions`, the language is not used, and scoring splits the phrases.
+        options = checked_options("en", keyphrase_separator="\n", require_body=False)
+        [lines] = read_aligned_lines([file], system.lines, options, count=len(articles))
+        return [replace(x, id=article.id) for x, article in zip(lines, articles, strict=True)]
+
+    def _copied(self, system: System, corpus: str, split: str) -> epath.Path:
+        """Copies a row's file into the folder, which then holds all that its report rests on."""
+        predictions = self.given(system, corpus, split)
+        path = self._folder.extracted("predictions", hash_articles(predictions))
+        store(path, len(predictions), lambda: write_articles(predictions, path))
+        return path
 
     def _generated(
         self,
@@ -101,29 +128,27 @@ class Predictions:
 
     def run(self, system: System, *, train: bool) -> Run:
         """Returns the system's run, untrained. `train` allows training its `keyphrases_from`."""
-        own_corpus = None
-        if system.retrain:
-            splits = ["train", "dev"] if "dev" in self.corpus.splits else ["train"]
-            inputs = {split: self._inputs(system, split, train) for split in splits}
-            own_corpus = self._folder.store_corpus(inputs)
+        stored = {
+            name: self._stored(system, name, train) for name in self.corpora if system.retrain
+        }
         if system.decoding_bindings:  # A folder may hold a run that was trained with them.
-            own = self._judged_run(system.with_bindings(system.decoding_bindings), own_corpus)
+            own = self._judged_run(system.with_bindings(system.decoding_bindings), stored)
             if checkpoint_steps(own.path):
                 return own
-        return self._judged_run(system, own_corpus)
+        return self._judged_run(system, stored)
 
-    def _judged_run(self, system: System, own_corpus: epath.Path | None) -> Run:
+    def _judged_run(self, system: System, stored: Folders) -> Run:
         """Returns a run whose checkpoint is picked by the table's score."""
-        usual = self._planned(system, own_corpus)
+        usual = self._planned(system, stored)
         if self._folder.older_runs:
             as_before = system.with_bindings(older_run_bindings(usual.recipe.job.data.lengths))
-            older = self._planned(as_before, own_corpus)
+            older = self._planned(as_before, stored)
             if older.path.name in self._folder.older_runs:
                 system, usual = as_before, older
         job = usual.recipe.job
         if not (bindings := self.selection.checkpoint_bindings(system, job)):
             return usual
-        own = self._planned(system.with_bindings(bindings), own_corpus)
+        own = self._planned(system.with_bindings(bindings), stored)
         if checkpoint_steps(own.path) or not checkpoint_steps(usual.path):
             return own
         # A run that differs only in what picks its checkpoint may save training another.
@@ -133,20 +158,28 @@ class Predictions:
         learns_alike = len(bindings) == 1 and borrowed.metric and not job.training.patience
         return borrowed if learns_alike and usual.is_finished() and borrowed.has_its_best() else own
 
-    def _planned(self, system: System, own_corpus: epath.Path | None) -> Run:
-        recipe = self._configuration.recipe(system, own_corpus)
-        corpus = recipe.job.data.corpus()
-        fingerprint = self._fingerprint(corpus)
+    def _planned(self, system: System, stored: Folders) -> Run:
+        recipe = self._configuration.recipe(system, stored)
+        data = recipe.job.data
+        corpora = self._opened(*data.open_corpora().by_name.items())
+        fingerprint = corpora.fingerprint(data.used_corpora())
         key = hash_json(recipe.settings, recipe.sources, fingerprint)
-        path = self._folder.run(system.task, key)
-        return Run(path, recipe, fingerprint, has_dev="dev" in corpus.splits)
+        return Run(self._folder.run(system.task, key), recipe, fingerprint, data.has_dev())
 
-    def _inputs(self, system: System, split: str, train: bool) -> list[Article]:
+    def _stored(self, system: System, corpus: str, train: bool) -> epath.Path:
+        """Stores a corpus with predicted keyphrases to train on, and returns its folder."""
+        present = self.corpora[corpus].splits
+        splits = {x: self._inputs(system, corpus, x, train) for x in present if x != "test"}
+        if corpus != UNNAMED and "test" in present:  # It keeps its duplicates out of the others.
+            splits["test"] = self.articles(corpus, "test")
+        return self._folder.store_corpus(splits)
+
+    def _inputs(self, system: System, corpus: str, split: str, train: bool) -> list[Article]:
         """Returns a split's articles, with predicted keyphrases if the system asks for them."""
-        articles = self.articles(split)
+        articles = self.articles(corpus, split)
         if not (source := system.keyphrases_from):
             return articles
-        path, _ = self.get(source, split, ["keyphrases"], train=train)
+        path, _ = self.get(source, corpus, split, ["keyphrases"], train=train)
         predicted = [each.keyphrases for each in read_articles(path, require_body=False)]
         if None in predicted:
             raise UserError(
@@ -157,8 +190,8 @@ class Predictions:
     def _zero_shot(
         self, system: System, inputs: epath.Path, count: int, fields: Sequence[str]
     ) -> epath.Path:
-        recipe, spec = self._configuration.recipe(system), task_specs().get(system.task)
-        job = recipe.job
+        recipe = self._configuration.recipe(system)
+        job, spec = recipe.job, recipe.job.data.catalogue.spec(system.task)
         asking = {
             "fields": fields,
             "given": spec.given if spec else (),
@@ -181,10 +214,11 @@ class Predictions:
 
         return _reused_or_made(path, count, predict)
 
-    def _extracted(self, system: System, split: str) -> epath.Path:
-        method, articles = METHODS[system.method], self.articles(split)
+    def _extracted(self, system: System, name: str, split: str) -> epath.Path:
+        method, articles = METHODS[system.method], self.articles(name, split)
+        corpus = self.corpora[name]
         # TF-IDF counts the scored articles if they include the train split, or if there is none.
-        has_own_train = split != "all" and "train" in self.corpus.splits
+        has_own_train = split != "all" and "train" in corpus.splits
         fitted = method.learns or (method.takes("fit") and has_own_train)
         encoder = self._configuration.experiment.encoder if method.takes("embed") else None
         options: dict[str, Any] = {
@@ -192,9 +226,9 @@ class Predictions:
             "top": system.top,
             "use_title": system.use_title,
         }
-        corpus = self._fingerprint(self.corpus) if fitted else None
+        fingerprint = self._opened(*self.corpora.items()).fingerprints[name] if fitted else None
         key = hash_json(
-            options, hash_articles(articles), corpus, hash_source(encoder), code_digest()
+            options, hash_articles(articles), fingerprint, hash_source(encoder), code_digest()
         )
         path = self._folder.extracted(system.method, key)
 
@@ -203,7 +237,7 @@ class Predictions:
                 inputs = self._folder.store_input(articles)
                 processes.predict_in_child("embed", inputs, path, encoder=encoder, **options)
             else:
-                fit = self.corpus.read("train") if fitted else None
+                fit = corpus.read("train") if fitted else None
                 # The corpus has removed any leaks, unless it was told to keep them.
                 write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
 

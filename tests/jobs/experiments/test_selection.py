@@ -145,7 +145,7 @@ def test_the_report_has_a_runs_losses_and_the_score_that_picks_its_checkpoint(co
     job = ExperimentJob(Configuration(file, corpus, [], [], []), corpus.parent / "out")
     results = job.run(train=False)
     expected = Curves(loss={1: 8, 3: 6}, dev={1: 0, 2: 0, 3: 1}, dev_loss={1: 6, 3: 4})
-    assert results.curves == {"lipkey_title": expected}
+    assert results[0].curves == {"lipkey_title": expected}
     write_report(results, job.report_folder)
     assert "Loss on dev" in (job.report_folder / "report.html").read_text(encoding="utf-8")
 
