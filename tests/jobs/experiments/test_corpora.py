@@ -82,7 +82,8 @@ def test_a_run_is_named_by_the_corpora_that_it_draws_from(corpora, tmp_path):
             tmp_path, corpora, rows, "include 'models/tiny.gin'", "TRAIN_EPOCHS = 1", *lines
         )
         return [
-            command[-1].partition("=")[2] for command in experiment_commands(file, None, tmp_path)
+            command[-1].partition("=")[2]
+            for command in experiment_commands(str(file), None, tmp_path)
         ]
 
     alone, mixed = runs(corpora)

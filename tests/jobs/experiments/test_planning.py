@@ -164,7 +164,7 @@ def test_retraining_is_on_rake_s_keyphrases_of_a_corpus_with_its_own_columns(tmp
     [
         ([], "", "has no rows"),
         (SUMMARY * 2, "", "Two rows are named 'lipkey_summary'"),
-        ([{"name": "a"}], "", "either a 'task' or a 'method'"),
+        ([{"name": "a"}], "", "either a 'task', a 'method' or"),
         ([{"task": "lipkey_title", "binding": {}}], "", "Did you mean 'bindings'?"),
         ([{"task": "lipkey_title", "bindings": ["a"]}], "", "bindings must be a dictionary"),
         ([{"method": "lead", "top": 0}], "", "A row's top must be a whole number of at least 1"),
