@@ -46,7 +46,6 @@ class CTranslate2Engine:
         self._threads = futures.ThreadPoolExecutor(self._workers)
         self._tickets = itertools.count()
         self._queues: dict[Kind, list[_Queued]] = {}  # The kinds take turns, in this order.
-        self._batch_sizes: dict[Kind, int] = {}
         self._running: dict[futures.Future[Result], list[_Queued]] = {}
         self._found: dict[int, Result] = {}  # By ticket. An unfinished target has no hypothesis.
 
@@ -71,10 +70,6 @@ class CTranslate2Engine:
                 kind = Kind(field, how, len(prefix), request.allows_unknown, fans_out)
                 queued = _Queued(ticket, place, request.source, prefix)
                 self._queues.setdefault(kind, []).append(queued)
-        self._batch_sizes = {
-            kind: min(self._largest_batch, math.ceil(len(queue) / self._workers))
-            for kind, queue in self._queues.items()
-        }
         return list(arrived)
 
     def cancel(self, tickets: Collection[int]) -> None:
@@ -107,7 +102,9 @@ class CTranslate2Engine:
             return
         # Padding changes the last bits of attention, which rounding to int8 turns into other words.
         alike = (each for each in queue if len(each.source) == len(queue[0].source))
-        size = self._batch_sizes[kind] if self._searches.is_batched(kind) else 1
+        in_hand = len(queue) + sum(map(len, self._running.values()))
+        share = min(self._largest_batch, math.ceil(in_hand / self._workers))
+        size = share if self._searches.is_batched(kind) else 1
         batch = list(itertools.islice(alike, size))
         sources, prefixes = [each.source for each in batch], [each.prefix for each in batch]
         self._running[self._threads.submit(self._searches.search, kind, sources, prefixes)] = batch
