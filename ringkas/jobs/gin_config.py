@@ -224,6 +224,8 @@ def _is_required(value: object) -> bool:
 
 
 def _used_macros(value: object) -> set[str]:
+    if isinstance(value, Mapping):  # Gin itself skips the keys, such as a schedule's steps.
+        return set().union(*map(_used_macros, [*value, *value.values()]))
     references = gin.config.iterate_references(value)
     return {"/".join(r.scopes) for r in references if r.configurable.selector == _MACRO}
 

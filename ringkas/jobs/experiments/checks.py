@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from ringkas.corpus import SPLIT_NAMES, Article
-from ringkas.corpus.article import fields_of
+from ringkas.corpus.article import OUR_FIELDS, PHRASES, TEXT, Fields, fields_of
 from ringkas.errors import UserError, unknown_name
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.experiments.configuration import Configuration
@@ -54,6 +54,8 @@ def check_system(system: System, configuration: Configuration, fields: Sequence[
         _check_task(system, configuration, fields)
     elif system.method and system.method not in METHODS:
         raise unknown_name("method", system.method, METHODS)
+    if system.scored_as:
+        _check_scored_as(system, fields, OUR_FIELDS)
     if source := system.keyphrases_from:
         if source.predictions:
             raise UserError("'keyphrases_from' takes a task or a method, and no file.")
@@ -84,6 +86,16 @@ def check_files(
             raise UserError(
                 f"Its predictions have no {' or '.join(fields)}, which is what is scored."
             )
+
+
+def _check_scored_as(system: System, scored: Sequence[str], kinds: Fields) -> None:
+    method, field = system.method, system.scored_as
+    if field not in scored:
+        raise unknown_name("field in 'scored_as'", field, scored)
+    if system.learns or method == "oracle":
+        raise UserError(f"{method} goes by its own field's gold values. Leave 'scored_as' out.")
+    if kinds[field] != (written := TEXT if method == "lead" else PHRASES):
+        raise UserError(f"{method} writes {written}, and the {field} is {kinds[field]}.")
 
 
 def _check_task(system: System, configuration: Configuration, fields: Sequence[str]) -> None:

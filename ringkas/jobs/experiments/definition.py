@@ -27,7 +27,7 @@ _TASK_KEYS = (
 # Each kind of row, by the key that marks it, with all the keys that it takes.
 _KEYS = {
     "task": _TASK_KEYS,
-    "method": ("method", "top", "use_title"),
+    "method": ("method", "top", "use_title", "scored_as"),
     "predictions": ("predictions", "lines", "use_title"),
 }
 _DECODING_BINDING = re.compile(r"(\w+/)?(ringkas\.)?Decoding\.\w+")
@@ -49,6 +49,7 @@ class System:
     method: str = ""
     top: int | None = setting(None, least=1)
     use_title: bool = True
+    scored_as: str = ""  # The field that a method's output stands for, such as Lead's for a title.
     predictions: str | Mapping[str, str] = ""  # Anyone's: a file, or one for each corpus.
     lines: str = ""  # The field that such a file holds as one text on each line, if it does.
     # A grid's bindings of `Decoding`. They are for predicting only, so its points share a run.

@@ -46,9 +46,13 @@ class Predictions:
     ) -> tuple[epath.Path, Run | None]:
         """Returns the file of predictions, and the run that wrote them, if there is one."""
         if system.method:
-            return self._extracted(system, corpus, split), None
+            path = self._extracted(system, corpus, split)
+            if system.scored_as:
+                written = read_articles(path, require_body=False)
+                path = self._kept([_moved(each, system.scored_as) for each in written])
+            return path, None
         if system.predictions:
-            return self._copied(system, corpus, split), None
+            return self._kept(self.given(system, corpus, split)), None
         if spec := self._configuration.recipe(system).job.data.catalogue.spec(system.task):
             fields = [field for field in fields if field in spec.targets]  # No others in the hash.
         inputs = self._folder.store_input(self._inputs(system, corpus, split, train))
@@ -71,9 +75,8 @@ class Predictions:
         [lines] = read_aligned_lines([file], system.lines, options, count=len(articles))
         return [replace(x, id=article.id) for x, article in zip(lines, articles, strict=True)]
 
-    def _copied(self, system: System, corpus: str, split: str) -> epath.Path:
-        """Copies a row's file into the folder, which then holds all that its report rests on."""
-        predictions = self.given(system, corpus, split)
+    def _kept(self, predictions: Sequence[Article]) -> epath.Path:
+        """Stores predictions in the folder, which then holds all that its report rests on."""
         path = self._folder.extracted("predictions", hash_articles(predictions))
         store(path, len(predictions), lambda: write_articles(predictions, path))
         return path
@@ -242,6 +245,12 @@ class Predictions:
                 write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
 
         return _reused_or_made(path, len(articles), predict)
+
+
+def _moved(prediction: Article, field: str) -> Article:
+    """Returns a method's prediction with its summary or its keyphrases as another field."""
+    value = prediction.keyphrases if prediction.summary is None else prediction.summary
+    return Article(prediction.id, prediction.language).with_values({field: value})
 
 
 def _reused_or_made(path: epath.Path, count: int, predict: Callable[[], None]) -> epath.Path:

@@ -75,6 +75,23 @@ def test_a_file_that_does_not_fit_fails_its_row_before_any_training(corpora, tmp
     assert all(reason in said for reason in [*files, "there are 2 articles"])
 
 
+def test_lead_is_a_baseline_for_titles_too(corpora, tmp_path):
+    rows = [{"method": name, "scored_as": "title"} for name in ("lead", "rake", "oracle")]
+    file = table(tmp_path, corpora, rows, "Experiment.corpora = ['en']")
+    _, _, said = attempt("experiment", file, "--output", tmp_path / "out")
+    (lead,) = results(tmp_path / "out")["rows"]
+    assert lead["scores"]["title/rouge1"] == pytest.approx(20)  # "Gold" is one of four words.
+    assert "rake writes phrases" in said and "oracle goes by" in said
+
+
+def test_a_schedules_step_may_be_a_macro(corpora, tmp_path):
+    lines = "include 'models/tiny.gin'", "TRAIN_STEPS = 9", "SWITCH = 7"
+    mixture = "MIXTURES = {'mine': {'en:lipkey_title': {%SWITCH: 1}}}"
+    file = table(tmp_path, corpora, [{"task": "mine"}], *lines, mixture)
+    assert len(experiment_commands(str(file), None, tmp_path)) == 1
+    assert "SWITCH = 7" in next(tmp_path.glob("runs/*/job.gin")).read_text()
+
+
 def test_a_run_is_named_by_the_corpora_that_it_draws_from(corpora, tmp_path):
     def runs(corpora, *lines):
         rows = [{"task": "en:lipkey_title"}, {"task": "lipkey_title"}]
