@@ -1,6 +1,7 @@
 """The flags of `predict` that change how texts are searched for, sampled and limited."""
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
 from ringkas.corpus import TARGET_FIELDS
@@ -49,10 +50,12 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="of the samples (default: 0)")
 
 
-def decoding_changes(flags: argparse.Namespace) -> dict[str, dict[str, Any]]:
+def decoding_changes(
+    flags: argparse.Namespace, own_fields: Iterable[str]
+) -> dict[str, dict[str, Any]]:
     """Returns the flags as `Predictor`'s `decoding`, after checking their values."""
     given = {name: x for name in _FOR_ALL_FIELDS if (x := getattr(flags, name)) is not None}
-    changes = {field: dict(given) for field in TARGET_FIELDS}
+    changes = {field: dict(given) for field in (*TARGET_FIELDS, *own_fields)}
     for name in _LIMITS:
         for pair in ",".join(getattr(flags, name)).split(",") if getattr(flags, name) else ():
             field, _, number = (part.strip().lower() for part in pair.partition("="))

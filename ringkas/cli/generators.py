@@ -4,7 +4,7 @@ import argparse
 import functools
 from typing import Any
 
-from ringkas.checkpoints.weights import open_weights
+from ringkas.checkpoints.weights import Weights, open_weights
 from ringkas.cli.process import quiet_libraries, tune_process
 from ringkas.decoding.generator import engine_for
 from ringkas.errors import require_number
@@ -25,11 +25,15 @@ def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_generator(path: str, flags: argparse.Namespace, **options: Any) -> Predictor:
+def open_model(path: str) -> Weights:
+    quiet_libraries()
+    return open_weights(path, ours=True)
+
+
+def open_generator(model: str | Weights, flags: argparse.Namespace, **options: Any) -> Predictor:
     """Returns the predictor. `options` are `Predictor`'s."""
     require_number("--batch-size", flags.batch_size, int, least=1)
-    quiet_libraries()
-    weights = open_weights(path, ours=True)
+    weights = model if isinstance(model, Weights) else open_model(model)
     if engine_for(weights).uses_jax:
         _tune_once()
     hardware = {"dtype": flags.dtype, "decode_batch_size": flags.batch_size}

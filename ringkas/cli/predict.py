@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 
 from ringkas.cli.decoding_flags import add_decoding_flags, decoding_changes
-from ringkas.cli.generators import add_hardware_flags, open_generator
+from ringkas.cli.generators import add_hardware_flags, open_generator, open_model
 from ringkas.cli.model_files import protect_models
 from ringkas.cli.predictions import checked_articles, write_predictions
 from ringkas.cli.reading_flags import OneFile, add_reading_flags, reading_options
@@ -18,7 +18,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add = parser.add_argument
     add("run", help="a run folder, one checkpoint_<step> in it, or a CTranslate2 export")
     add("articles", help="a file of articles, or - for standard input")
-    add("--fields", help="some of summary,title,keyphrases (default: all that the run learned)")
+    add("--fields", help="such as summary,title (default: all that the run learned)")
     add(
         "--keyphrases-from",
         metavar="RUN",
@@ -37,10 +37,12 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add_decoding_flags(parser)
     add_reading_flags(parser)
     flags = parser.parse_args(argv)
-    decoding = decoding_changes(flags)
     check_output(flags.output, flags.articles, flags.tags)
     protect_models(flags.output, flags.run, flags.keyphrases_from)
-    articles = checked_articles(flags.articles, language=flags.language, **reading_options(flags))
+    model = open_model(flags.run)
+    decoding = decoding_changes(flags, model.spec.own_fields)
+    reading = reading_options(flags) | {"fields": model.spec.own_fields}
+    articles = checked_articles(flags.articles, language=flags.language, **reading)
     if not flags.keep_leaks:
         articles = without_leaks(articles)
     tags = None if flags.tags is None else read_tags(flags.tags)
@@ -49,7 +51,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         raise UserError("--tags applies to keyphrases. Add them to --fields.")
 
     predictor = open_generator(
-        flags.run, flags, decoding=decoding, keyphrases_from=flags.keyphrases_from, tags=tags
+        model, flags, decoding=decoding, keyphrases_from=flags.keyphrases_from, tags=tags
     )
     details = {name: getattr(flags, name) for name in ("scores", "check", "grounded")}
     predict = functools.partial(predictor.predict, fields=fields, **details)

@@ -49,7 +49,7 @@ class Choices:
             more["unsupported"] = {
                 f: ranked[f][0].unsupported for f in ranked if f in CHECKED_FIELDS
             }
-        return (Prediction if more else Article)(article.id, language, **values, **more)
+        return (Prediction if more else Article)(article.id, language, **more).with_values(values)
 
     def _ranked(
         self, field: str, written: Sequence[Alternative], support: Support

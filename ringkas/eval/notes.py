@@ -62,7 +62,7 @@ def partly_read(article: Article, encode: Callable[[Article], list[int]]) -> str
 
 def ending(field: str, draft: Draft, how: Decoding) -> str | None:
     """Returns why a field is empty or was ended early, if it is."""
-    subject = "The list of keyphrases" if field == "keyphrases" else f"The {field}"
+    subject = f"The {field}" if isinstance(draft.text, str) else f"The list of {field}"
     if draft.loops:
         reason = "the model began to repeat itself"
     elif draft.too_long:

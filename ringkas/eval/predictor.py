@@ -59,6 +59,7 @@ class Predictor:
             checkpoint = open_weights(checkpoint, ours=True)
         self._weights = checkpoint
         self._spec = spec = checkpoint.spec
+        self._known = *TARGET_FIELDS, *spec.own_fields
         self._engine = engine_for(checkpoint)
         self._opening = threading.Lock()
         self._opened: Scheduler | None = None
@@ -109,7 +110,8 @@ class Predictor:
             )
         if not is_ours(path):
             return from_tagger(path, tags)
-        other = Predictor(path, decoding=decoding, hardware=self._hardware, tags=tags)
+        ours = {field: x for field, x in (decoding or {}).items() if field in TARGET_FIELDS}
+        other = Predictor(path, decoding=ours, hardware=self._hardware, tags=tags)
         other._require("keyphrases", "Give --keyphrases-from a run that does.")
         return functools.partial(other.predict, fields=["keyphrases"])
 
@@ -124,7 +126,12 @@ class Predictor:
     def fields(self) -> _Fields:
         """The fields that it can write: the run's own, and keyphrases from `keyphrases_from`."""
         given = ["keyphrases"] if self._keyphrases else []
-        return tuple(field for field in TARGET_FIELDS if field in [*self._spec.fields, *given])
+        return tuple(field for field in self._known if field in [*self._spec.fields, *given])
+
+    @property
+    def own_fields(self) -> dict[str, str]:
+        """The fields of one's own that it knows, as `read_articles` takes them."""
+        return self._spec.own_fields
 
     @property
     def reads_keyphrases(self) -> bool:
@@ -201,8 +208,8 @@ class Predictor:
                 f"The run learned {task}, whose inputs are not our articles. Use `ringkas infer`."
             )
         for field in fields or ():
-            if field not in TARGET_FIELDS:
-                raise unknown_name("field", field, TARGET_FIELDS)
+            if field not in self._known:
+                raise unknown_name("field", field, self._known)
             self._require(field, "Ask for those, or train on lipkey_multitask_all.")
         return tuple(dict.fromkeys(fields or self.fields))
 

@@ -110,12 +110,19 @@ class Writer:
         }
         self._search_again(generate, [field for row in fields.values() for field in row])
         return [
-            _refused(order, order.refusal) if order.refusal else _written(order, fields[number])
+            self._refused(order, order.refusal)
+            if order.refusal
+            else _written(order, fields[number])
             for number, order in enumerate(orders)
         ]
 
+    def _refused(self, order: Order, reason: str) -> Written:
+        fields = [target.field for target in order.request.targets]
+        empty = {x: [Alternative(() if self._spec.is_list(x) else "", None)] for x in fields}
+        return Written(empty, [reason])
+
     def _editor(self, order: Order) -> Editor:
-        given = (getattr(order.article, field) or "" for field in (*order.given, "article"))
+        given = (order.article.get(field) or "" for field in (*order.given, "article"))
         read = "\n".join(each if isinstance(each, str) else "\n".join(each) for each in given)
         read = read[: _CHARACTERS_IN_TOKEN * self._spec.lengths["inputs"]]
         lost = (x for x in sorted(set(read)) if not x.isspace() and self._loses(x))
@@ -152,10 +159,10 @@ class Writer:
 
     def _draft(self, field: _Field, found: Hypothesis) -> Draft:
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
-        if field.name != "keyphrases":
+        if not self._spec.is_list(field.name):
             text = structured.decode_text(found.tokens, self._vocabulary)
             draft = Draft(text, found.score, unedited=text, ran_out=ran_out)
-        elif self._tags:  # They keep the list's spelling.
+        elif self._tags and field.name == "keyphrases":  # They keep the list's spelling.
             tags = self._tags.decode(found.tokens)
             draft = Draft(tags, found.score, unedited=tags, ran_out=ran_out)
             return field.editor.within_limits(draft, field.name, field.how)
@@ -187,9 +194,3 @@ def _written(order: Order, fields: Sequence[_Field]) -> Written:
         texts[field.name] = [Alternative(each.text, each.score) for each in chosen]
         said.append(notes.ending(field.name, chosen[0], field.how))
     return Written(texts, list(filter(None, said)))
-
-
-def _refused(order: Order, reason: str) -> Written:
-    fields = [target.field for target in order.request.targets]
-    empty = {field: [Alternative(() if field == "keyphrases" else "", None)] for field in fields}
-    return Written(empty, [reason])

@@ -7,7 +7,7 @@ from typing import Any
 
 from ringkas.checkpoints.weights import is_ours
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
-from ringkas.errors import UserError
+from ringkas.errors import UserError, unknown_name
 from ringkas.eval.predictor import Predictor
 from ringkas.eval.tags import GIVEN_TAGS
 from ringkas.extract.tagger import TagRules, load_tagger
@@ -57,7 +57,12 @@ class Models:
 
     @property
     def generated(self) -> list[str]:
-        return [field for field in TARGET_FIELDS if field in self._writers]
+        return [field for field in (*TARGET_FIELDS, *self.own_fields) if field in self._writers]
+
+    @property
+    def own_fields(self) -> dict[str, str]:
+        """The fields of one's own that any generator reads or writes."""
+        return {name: kind for x in self._writers.values() for name, kind in x.own_fields.items()}
 
     @property
     def fields(self) -> list[str]:
@@ -77,6 +82,14 @@ class Models:
 
     def check(self, request: PredictRequest) -> None:
         """Refuses a field that no model writes, and an option that none of them would use."""
+        known = *TARGET_FIELDS, *self.own_fields
+        for field in (
+            *(request.fields or ()),
+            *(request.max_chars or ()),
+            *(request.max_words or ()),
+        ):
+            if field not in known:
+                raise unknown_name("field", field, known)
         for field in set(request.fields or ()) - set(self.fields):
             raise UserError(f"No model here writes the {field}, only {', '.join(self.fields)}.")
         for kind, options, is_there in (

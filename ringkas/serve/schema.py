@@ -15,7 +15,7 @@ MOST_WAITING = 256  # Articles, for the generators, and again for the tagger alo
 MOST_ALTERNATIVES = 8
 _MOST_TAGS = 5000
 
-FieldName = Literal["summary", "title", "keyphrases"]
+FieldName = Annotated[str, Field(max_length=40, examples=["summary", "title", "keyphrases"])]
 _Tag = Annotated[str, Field(max_length=200)]
 _Tags = Annotated[list[_Tag], Field(max_length=_MOST_TAGS)]
 _Limits = dict[FieldName, Annotated[int, Field(ge=1, le=MOST_CHARACTERS)]]
@@ -78,7 +78,7 @@ class PredictRequest(TaggerOptions, GeneratorOptions):
     )
 
     articles: list[ArticleRecord] = Field(max_length=MOST_ARTICLES)
-    fields: list[FieldName] | None = Field(None, min_length=1, max_length=3)
+    fields: list[FieldName] | None = Field(None, min_length=1, max_length=64)
     language: str | None = Field(None, max_length=40, description="Of articles that name none.")
     scores: bool = False
 
@@ -117,6 +117,8 @@ class AlternativeRecord(BaseModel):
 
 class PredictionRecord(BaseModel):
     """As a line of the commands' output. It has the keys that were asked for, and any notes."""
+
+    model_config = ConfigDict(extra="allow")  # For fields of one's own.
 
     id: str
     language: str

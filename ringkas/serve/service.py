@@ -10,7 +10,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from ringkas.corpus import Article, from_record, to_record
+from ringkas.corpus import TARGET_FIELDS, Article, from_record, to_record
+from ringkas.corpus.article import Fields
 from ringkas.devices.host_memory import release_free_memory
 from ringkas.errors import UserError
 from ringkas.serve.feedback import Feedback
@@ -111,7 +112,7 @@ class Service:
     async def save(self, request: FeedbackRequest) -> list[str]:
         """Saves all the articles or none, and returns their ids."""
         assert self._feedback
-        articles = await _articles(request, _chosen)
+        articles = await _articles(request, _chosen, self._models.own_fields)
         try:
             return await asyncio.wrap_future(self._saver.submit(self._feedback.save, articles))
         except (UserError, OSError) as error:
@@ -127,7 +128,7 @@ class Service:
             raise QueueFull
         self._waiting[queue] += count
         try:
-            articles = await _articles(request, _article)
+            articles = await _articles(request, _article, models.own_fields)
             return await self._predictions(models, request, articles)
         finally:
             self._waiting[queue] -= count
@@ -166,29 +167,31 @@ class Service:
 
 
 async def _articles(
-    request: PredictRequest | FeedbackRequest, read: Callable[..., Article]
+    request: PredictRequest | FeedbackRequest, read: Callable[..., Article], fields: Fields
 ) -> list[Article]:
     articles = []
     for number, record in enumerate(request.articles, 1):
         try:
-            articles.append(await asyncio.to_thread(read, record, number, request.language))
+            articles.append(await asyncio.to_thread(read, record, number, request.language, fields))
         except UserError as error:
             raise UserError(f"Article {number}: {error}") from None
     return articles
 
 
-def _article(record: ArticleRecord, number: int, language: str | None) -> Article:
+def _article(record: ArticleRecord, number: int, language: str | None, fields: Fields) -> Article:
     values = {key: x for key, x in record if x is not None}
-    article = from_record(values, number=number, language=language, require_body=True, html=True)
-    texts = article.article, article.title or "", "".join(article.keyphrases or ())
+    article = from_record(
+        values, number=number, language=language, require_body=True, html=True, fields=fields
+    )
+    texts = ["".join(article.get(name) or "") for name in ("article", *TARGET_FIELDS, *fields)]
     if max(map(len, texts)) > MOST_CHARACTERS:
         raise UserError(f"It has over {MOST_CHARACTERS:,} characters, the limit.")
     return article
 
 
-def _chosen(record: ArticleRecord, number: int, language: str | None) -> Article:
+def _chosen(record: ArticleRecord, number: int, language: str | None, fields: Fields) -> Article:
     """Reads an article to save. Its number is no id, or the next request's would replace it."""
-    article = _article(record, _NO_NUMBER, language)
+    article = _article(record, _NO_NUMBER, language, fields)
     if not article.article.strip() or _NOT_CHOSEN.issuperset(to_record(article)):
         raise UserError("It needs a text, and a title, a summary or keyphrases to learn from.")
     return replace(article, id="") if article.id == str(_NO_NUMBER) else article

@@ -39,6 +39,11 @@ class ModelSpec:
     held_out_corpora: list[str] = field(default_factory=list)
     # Each with what the pretrained vocabulary read in its place, which the model may still write.
     added_characters: dict[str, str] = field(default_factory=dict)
+    # The kind of each field of one's own, in the order of their markers.
+    own_fields: dict[str, str] = field(default_factory=dict)
+
+    def is_list(self, name: str) -> bool:
+        return name == "keyphrases" or self.own_fields.get(name) == "phrases"
 
     def with_decoding(self, changes: Changes) -> "ModelSpec":
         return dataclasses.replace(self, decoding=changed_decoding(self.decoding, changes))

@@ -1,6 +1,6 @@
 """What stands between a search and a prediction, with an engine that answers from a script."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +9,7 @@ from ringkas.decoding.generator import Hypothesis, Request, Target
 from ringkas.decoding.second_search import generate_without_loops
 from ringkas.eval.writer import Writer
 from ringkas.spec.decoding import OTHER, Decoding
+from ringkas.spec.model import ModelSpec
 from ringkas.tasks.formats import Format
 from ringkas.tasks.structured import encode_field
 from ringkas.vocabulary.extension import extend
@@ -16,9 +17,7 @@ from ringkas.vocabulary.pretrained import load_vocabulary
 
 BODY = "The port made $1,250,900 last year, the harbour master said."
 LOOP = "It made $1,250,900 and it made $1,250,900 and it made $1,250,900."
-RUN = SimpleNamespace(
-    lengths={"inputs": 32}, languages=["en"], scripts=["Latin"], added_characters={}
-)
+RUN = ModelSpec({}, lengths={"inputs": 32}, languages=["en"], scripts=["Latin"])
 
 
 class Cut(str):
@@ -150,7 +149,7 @@ def test_the_unknown_token_is_written_only_where_the_article_can_fill_it(vocabul
 
 def test_a_letter_that_was_added_but_hardly_learned_is_put_back(vocabulary):
     extension = extend(vocabulary, ["São João"])
-    run = SimpleNamespace(**vars(RUN) | {"added_characters": extension.readings})
+    run = replace(RUN, added_characters=extension.readings)
     script = Script(extension.vocabulary, ["Joao visits São Paulo"])
     texts, _ = write(script, "title", "João went to São Paulo.", run=run)
     assert texts == ["João visits São Paulo"]
@@ -206,7 +205,7 @@ def test_a_field_is_empty_if_no_word_fits(vocabulary, beams):
 )
 @pytest.mark.parametrize("scripts", [["Latin"], []], ids=["new run", "older run"])
 def test_there_is_no_answer_without_a_readable_article(vocabulary, body, reason, scripts):
-    script, run = Script(vocabulary, []), SimpleNamespace(**vars(RUN) | {"scripts": scripts})
+    script, run = Script(vocabulary, []), replace(RUN, scripts=scripts)
     texts, (note,) = write(script, body=body, run=run)
     assert texts == [""] and reason in note and not script.requests
 

@@ -121,7 +121,7 @@ def test_schemathesis_finds_no_server_error(client, count):
             statuses.add(case.call(base_url=str(client.base_url)).status_code)
 
         call()
-    assert {200, 422} <= statuses <= {200, 400, 415, 422}
+    assert {200, 422} <= statuses <= {200, 400, 413, 415, 422}
 
 
 def test_without_a_token_other_sites_pages_are_refused(client):

@@ -1,7 +1,7 @@
 """The server's page, as an editor uses it in Chromium."""
 
 import threading
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -31,6 +31,7 @@ class Scripted(SimpleNamespace):
 
     fields, languages = ("summary", "title"), ("en",)
     reads_keyphrases = translates = held = False
+    own_fields = MappingProxyType({})
     __hash__ = object.__hash__
 
     def load(self):
