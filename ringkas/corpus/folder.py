@@ -114,17 +114,22 @@ def open_corpus(
     fields: Fields | None = None,
     keep_leaks: bool = False,
 ) -> Corpus:
-    """Opens a corpus folder. With `keep_leaks`, `read` leaves the bodies as they are.
+    """Opens a corpus folder, or a JSON Lines file as a train split alone.
 
-    The other options are those of `read_articles`.
+    With `keep_leaks`, `read` leaves the bodies as they are. The other options are those of
+    `read_articles`.
     """
     folder = epath.Path(data_dir)
-    if not folder.is_dir():
+    is_for_training = SPLIT_NAMES.get(folder.stem.lower(), "train") == "train"
+    is_lone_file = is_for_training and folder.suffix.lower() == ".jsonl" and folder.exists()
+    if not folder.is_dir() and not is_lone_file:
         raise UserError(
             f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}. "
             "Name a folder with train, dev and test files, as `ringkas corpus split` makes."
         )
     options = checked_options(language, columns, encoding, keyphrase_separator, fields)
+    if not folder.is_dir():
+        return Corpus(folder, options, _parts=(("train", folder),), keep_leaks=keep_leaks)
     if splits := split_sources(folder):
         parts = tuple((split, path) for split, paths in splits.items() for path in paths)
         return Corpus(folder, options, _parts=parts, keep_leaks=keep_leaks)

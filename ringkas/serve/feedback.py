@@ -27,9 +27,7 @@ class Feedback:
     def __init__(self, path: epath.PathLike) -> None:
         self._path = absolute(path)
         if self._path.suffix.lower() != ".jsonl":
-            raise UserError(
-                f"--feedback takes a .jsonl file, such as desk/train.jsonl, not {path}."
-            )
+            raise UserError(f"--feedback takes a .jsonl file, such as feedback.jsonl, not {path}.")
         check_output(self._path)
         for _ in self._stored():  # A wrong file is refused before an editor needs it.
             pass

@@ -40,7 +40,14 @@ def test_a_split_that_cannot_be_read_is_refused_at_once(tmp_path, names, split, 
         corpus_of(tmp_path, *names).read(split)
 
 
-def test_a_corpus_must_be_a_folder(tmp_path):
+def test_a_corpus_must_be_a_folder_or_a_file_to_train_on(tmp_path):
+    for name in ("saved.jsonl", "test.jsonl"):
+        (tmp_path / name).write_text('{"article": "Rain.", "language": "en"}\n')
+    corpus = open_corpus(tmp_path / "saved.jsonl")
+    assert corpus.splits == ("train",) and corpus.fingerprint()
+    assert [each.article for each in corpus.read("train")] == ["Rain."]
+    with pytest.raises(UserError, match="is not a folder"):
+        open_corpus(tmp_path / "test.jsonl")
     with pytest.raises(UserError, match="does not exist"):
         open_corpus(tmp_path / "none")
     with pytest.raises(UserError, match="is not a folder"):

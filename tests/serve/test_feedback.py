@@ -17,7 +17,7 @@ TEXT = "Rain shut the old bridge on Monday."
 
 @pytest.fixture
 def file(tmp_path):
-    return tmp_path / "desk" / "train.jsonl"
+    return tmp_path / "desk" / "saved.jsonl"
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_the_file_is_a_corpus_of_what_was_chosen(client, file):
     chosen = {"title": "Why <b> is bold", "summary": "a\u2028b", "keyphrases": ["Lee, Ann", "007"]}
     (name,) = saved(client, {"text": f"<p>{TEXT}</p>", "verbatim": "title", **chosen})
     chosen["keyphrases"] = tuple(chosen["keyphrases"])
-    assert list(open_corpus(file.parent).read("train")) == [Article(name, "en", TEXT, **chosen)]
+    assert list(open_corpus(file).read("train")) == [Article(name, "en", TEXT, **chosen)]
 
 
 def test_an_article_replaces_the_one_with_its_id_or_text_and_no_other(client, file):
@@ -130,4 +130,4 @@ def test_a_kill_in_a_save_keeps_all_that_was_acknowledged(tagger, file):
     finally:
         process.terminate()
     finish(process, -signal.SIGKILL)
-    assert [each.id for each in open_corpus(file.parent).read("train")] == acknowledged
+    assert [each.id for each in open_corpus(file).read("train")] == acknowledged
