@@ -59,15 +59,18 @@ class ModelFiles:
         except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged ({error}). {self.cure}") from error
 
-    def optional_json(self, file_name: str) -> dict[str, Any]:
-        """Like `json`, but empty if the model lacks the file, or there is no network to ask."""
+    def optional(self, file_name: str) -> epath.Path | None:
+        """Like `find`, but also None if there is no network to ask."""
         try:
-            return self.json(file_name) if self.find(file_name) else {}
+            return self.find(file_name)
         except UserError as error:
             # As in transformers: a cached model must load offline, though most lack such files.
             if isinstance(error.__cause__, hub_errors.LocalEntryNotFoundError):
-                return {}
+                return None
             raise
+
+    def optional_json(self, file_name: str) -> dict[str, Any]:
+        return self.json(file_name) if self.optional(file_name) else {}
 
     def model_type(self, known: Collection[str]) -> str:
         """Returns the config's `model_type`, which must be one of `known`."""

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from ringkas.models.masked_lm import MaskedLMConfig
 from ringkas.models.network import NetworkConfig, Params, boxed_shapes
 from ringkas.vocabulary.base import MARKERS, Vocabulary
 from ringkas.vocabulary.extension import Extension
@@ -29,6 +30,13 @@ def with_marker_rows(config: NetworkConfig, vocabulary: Vocabulary) -> NetworkCo
 def with_only_rows(config: NetworkConfig, tokens: int) -> NetworkConfig:
     """Returns `config` with as few embedding rows as suit this many tokens."""
     return dataclasses.replace(config, vocab_size=-(-tokens // _ROW_MULTIPLE) * _ROW_MULTIPLE)
+
+
+def with_mask_id(config: NetworkConfig, vocabulary: Vocabulary) -> NetworkConfig:
+    """Tells a masked model its mask token's row, which trimming moves."""
+    if not isinstance(config, MaskedLMConfig):
+        return config
+    return dataclasses.replace(config, mask_id=vocabulary.mask_id)
 
 
 def keep_rows(

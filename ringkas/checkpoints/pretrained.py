@@ -7,9 +7,11 @@ from functools import cached_property
 import jax
 from jax.sharding import Mesh
 
+from ringkas.checkpoints.embedding_rows import with_mask_id
 from ringkas.checkpoints.weights import Weights
 from ringkas.devices.partitioning import device_put
 from ringkas.models.bert import BertConfig
+from ringkas.models.masked_lm import MaskedLMConfig
 from ringkas.models.network import NetworkConfig, Params, init_params, param_shapes, param_shardings
 from ringkas.spec.model import ARTICLE_SLOT, DEFAULT_PROMPTS, ModelSpec
 
@@ -47,7 +49,7 @@ class PretrainedWeights(Weights):
 
     @cached_property
     def config(self) -> NetworkConfig:
-        return self._with_decoder(self.stored_config)
+        return self._completed(self.stored_config)
 
     @cached_property
     def has_decoder(self) -> bool:
@@ -55,7 +57,7 @@ class PretrainedWeights(Weights):
 
     def read(self) -> tuple[NetworkConfig, Params]:
         stored, params = self.read_stored()
-        config, vocabulary = self._with_decoder(stored), self.vocabulary
+        config, vocabulary = self._completed(stored), self.vocabulary
         if not vocabulary.first_marker_id - 100 <= config.vocab_size < 2 * vocabulary.size:
             _logger.warning(
                 "%s embeds %d tokens, and the vocabulary has %d: it is probably another model's.%s",
@@ -74,8 +76,10 @@ class PretrainedWeights(Weights):
             params = jax.device_get(init_params(network, jax.random.key(0))) | params
         return config, device_put(params, param_shardings(network, mesh, fully_sharded))
 
-    def _with_decoder(self, config: NetworkConfig) -> NetworkConfig:
-        """Adds the model file's decoder to a bare encoder."""
+    def _completed(self, config: NetworkConfig) -> NetworkConfig:
+        """Gives a masked model its mask token, and a bare encoder the model file's decoder."""
+        if isinstance(config, MaskedLMConfig):
+            return with_mask_id(config, self.vocabulary)
         if not isinstance(config, BertConfig) or config.num_decoder_layers:
             return config
         wanted = self._hints.config if isinstance(self._hints.config, BertConfig) else BertConfig

@@ -25,7 +25,13 @@ _FILES = (
 _DTYPES = {"F64", "F32", "F16", "BF16", "I64"}
 
 # transformers' plain GELU is exact. Ours, like JAX's, is the tanh approximation.
-_ACTIVATIONS = {"gelu": "exact_gelu", "gelu_new": "gelu", "relu": "relu", "silu": "silu"}
+_ACTIVATIONS = {
+    "gelu": "exact_gelu",
+    "gelu_new": "gelu",
+    "gelu_pytorch_tanh": "gelu",
+    "relu": "relu",
+    "silu": "silu",
+}
 
 
 def is_transposed(path: str) -> bool:

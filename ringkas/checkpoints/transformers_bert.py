@@ -21,7 +21,7 @@ _COPIES = ("decoder.model.decoder.embed_tokens.weight", "decoder.lm_head.weight"
 # The heads of pretraining, and constants.
 _UNUSED = re.compile(r"encoder\.(cls\.|pooler\.|embeddings\.(position|token_type)_ids)")
 # Our config's fields, and their keys in the encoder's config.
-_KEYS = {
+KEYS = {
     "vocab_size": "vocab_size",
     "embed_dim": "hidden_size",
     "num_heads": "num_attention_heads",
@@ -45,7 +45,7 @@ _IN_LAYER = {
 
 def read_config(theirs: dict[str, Any]) -> BertConfig:
     """Returns a config with no decoder layers for a plain BERT."""
-    encoder = {"type_vocab_size": 2, "layer_norm_eps": 1e-12} | theirs.get("encoder", theirs)
+    encoder = theirs.get("encoder", theirs)
     sizes = {"num_decoder_layers": 0, "decoder_heads": encoder["num_attention_heads"]}
     if decoder := theirs.get("decoder"):
         if (encoder["model_type"], decoder["model_type"]) != ("bert", "mbart"):
@@ -56,10 +56,17 @@ def read_config(theirs: dict[str, Any]) -> BertConfig:
             "decoder_mlp_dim": decoder["decoder_ffn_dim"],
         }
     return BertConfig(
-        **{field: encoder[key] for field, key in _KEYS.items()},
+        **read_sizes(encoder),
         activation=our_activation(encoder.get("hidden_act", "gelu")),
         **sizes,
     )
+
+
+def read_sizes(theirs: dict[str, Any]) -> dict[str, Any]:
+    if (kind := theirs.get("position_embedding_type", "absolute")) != "absolute":
+        raise UserError(f"The model's position_embedding_type is {kind}, and must be absolute.")
+    given = {"type_vocab_size": 2, "layer_norm_eps": 1e-12} | theirs
+    return {field: given[key] for field, key in KEYS.items()}
 
 
 def write_config(config: BertConfig) -> dict[str, Any]:
@@ -69,7 +76,7 @@ def write_config(config: BertConfig) -> dict[str, Any]:
         "architectures": ["EncoderDecoderModel"],
         "encoder": {
             "model_type": "bert",
-            **{key: getattr(config, field) for field, key in _KEYS.items()},
+            **{key: getattr(config, field) for field, key in KEYS.items()},
             "hidden_act": their_activation(config.activation),
         },
         "decoder": {
@@ -85,13 +92,19 @@ def write_config(config: BertConfig) -> dict[str, Any]:
 def after_import(config: BertConfig, tensors: Tensors) -> tuple[BertConfig, Tensors]:
     """Gives a plain BERT's tensors the names that they have in an `EncoderDecoderModel`."""
     named = {}
-    for name, tensor in tensors.items():
+    for name, tensor in with_modern_names(tensors).items():
         name = name if config.num_decoder_layers else f"encoder.{name.removeprefix('bert.')}"
-        # Old files say `gamma` and `beta`.
-        name = name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
         if not _UNUSED.match(name):
             named[name] = tensor
     return config, drop_tied_copies(named, _SHARED, _COPIES)
+
+
+def with_modern_names(tensors: Tensors) -> Tensors:
+    """Old files say `gamma` and `beta`."""
+    return {
+        name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias"): tensor
+        for name, tensor in tensors.items()
+    }
 
 
 def before_export(config: BertConfig, tensors: Tensors) -> Tensors:
@@ -102,18 +115,22 @@ def before_export(config: BertConfig, tensors: Tensors) -> Tensors:
 
 
 def tensor_names(config: BertConfig) -> dict[str, str]:
-    modules = {"input_norm": "embeddings.LayerNorm"}
-    for layer in range(config.num_encoder_layers):
-        modules |= {
-            f"layers_{layer}/{k}": f"encoder.layer.{layer}.{v}" for k, v in _IN_LAYER.items()
-        }
-    found = {
-        "token_embedder/embedding": _SHARED,
-        "encoder/positions/embedding": "encoder.embeddings.position_embeddings.weight",
-        "encoder/token_types/embedding": "encoder.embeddings.token_type_embeddings.weight",
-        **weights_and_biases("encoder", "encoder", modules),
-    }
+    found = stack_tensor_names("encoder", "encoder", config.num_encoder_layers)
     if config.num_decoder_layers:
         decoder = config.stacks()[1]
         found |= transformers_bart.stack_tensor_names("decoder", "decoder.model.decoder", decoder)
     return found
+
+
+def stack_tensor_names(ours: str, theirs: str, layers: int) -> dict[str, str]:
+    modules = {"input_norm": "embeddings.LayerNorm"}
+    for layer in range(layers):
+        modules |= {
+            f"layers_{layer}/{k}": f"encoder.layer.{layer}.{v}" for k, v in _IN_LAYER.items()
+        }
+    return {
+        "token_embedder/embedding": f"{theirs}.embeddings.word_embeddings.weight",
+        f"{ours}/positions/embedding": f"{theirs}.embeddings.position_embeddings.weight",
+        f"{ours}/token_types/embedding": f"{theirs}.embeddings.token_type_embeddings.weight",
+        **weights_and_biases(ours, theirs, modules),
+    }

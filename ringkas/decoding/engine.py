@@ -207,7 +207,7 @@ class _Model:
     def encode(self, sources: Sequence[Sequence[int]]) -> EncoderOutput:
         lengths = np.array([len(source) for source in sources])
         multiple = _WARM_SOURCE_MULTIPLE if self.is_warm else _SOURCE_MULTIPLE
-        padded = math.ceil(lengths.max() / multiple) * multiple
+        padded = math.ceil(max(lengths.max(), 1) / multiple) * multiple
         mask = np.arange(min(padded, self._spec.lengths["inputs"])) < lengths[:, None]
         tokens = np.full(mask.shape, self.vocabulary.pad_id, np.int32)
         tokens[mask] = np.concatenate(sources)
@@ -298,12 +298,14 @@ class _Stream:
         group = [queue.popleft() for _ in range(count)]
         requests = [pending.request for pending in group]
         requests += requests[-1:] * (self._group - count)  # The encoder has one batch size.
-        source = self._model.encode([request.source for request in requests])
-        start = self._model.vocabulary.start_id
+        parted = [self._model.vocabulary.decoder_start(request.source) for request in requests]
+        sources, starts = zip(*parted, strict=True)
+        source = self._model.encode(sources)
         for index, batch in enumerate(batches):
+            forced = np.array([request.targets[index].prefix for request in requests])
             batch.insert(
                 source,
-                prefixes=np.array([[start, *x.targets[index].prefix] for x in requests], np.int32),
+                prefixes=np.column_stack([starts, forced]).astype(np.int32),
                 controls=[_controls(request, request.targets[index]) for request in requests],
                 keys=[(pending, index) for pending in group],
             )

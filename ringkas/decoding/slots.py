@@ -206,9 +206,8 @@ def prepare_weights(network: Network, mesh: Mesh, params: Params) -> Weights:
 @functools.partial(jax.jit, static_argnames="network")
 def encode(network: Network, weights: Weights, tokens: Array, mask: Array) -> EncoderOutput:
     """Encodes [batch, source] tokens, once for all of an article's targets and beams."""
-    bound = network.bind({"params": weights.params})
-    encoded = bound.encode(tokens, Packing.of_mask(mask))
-    kv = tuple(map(KVCache.of, bound.cross_attention_kv(encoded)))
+    by_layer = network.bind({"params": weights.params}).prefill(tokens, Packing.of_mask(mask))
+    kv = tuple(map(KVCache.of, by_layer))
     return EncoderOutput(jax.tree.map(lambda x: x.astype(network.backend.cache_dtype), kv), mask)
 
 
@@ -270,6 +269,7 @@ def _generate(
     """Runs the beam search until `until` slots are free or done, or for `most_steps` tokens."""
     _, beam_size, length = state.beams.tokens.shape
     key_columns, key_beams = jnp.divmod(jnp.arange(length * beam_size), beam_size)
+    source_lengths = state.source.mask.sum(axis=1, keepdims=True)
 
     def tokens_to_logits(
         tokens: Array, position: Array, ancestors: Array, carry: tuple[Cache, Array]
@@ -286,6 +286,7 @@ def _generate(
             distances=distances[None, None],
             self_attention=AttentionMask(visible=visible),
             cross_attention=AttentionMask(visible=state.source.mask[:, None]),
+            source_lengths=source_lengths,
             cache_index=clock * beam_size,
         )
         decoder = network.bind({"params": weights.params})

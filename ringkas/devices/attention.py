@@ -101,11 +101,32 @@ class Packing:
 
     def tier_lengths(self) -> list[Array]:
         """Returns the lengths of the sequences that `unpack` gives for each tier."""
-        parts = lax.split(self.lengths, [tier.sequences for tier in self.tiers], axis=1)
-        return [part.ravel() for part in parts]
+        return self.by_tier(self.lengths.ravel())
+
+    def by_tier(self, x: Array) -> list[Array]:
+        """Splits [batch * sequences, ...] into the sequences that `unpack` gives for each tier."""
+        rows = x.reshape(*self.lengths.shape, *x.shape[1:])
+        parts = lax.split(rows, [tier.sequences for tier in self.tiers], axis=1)
+        return [part.reshape(-1, *x.shape[1:]) for part in parts]
+
+    def for_tokens(self, values: Array) -> Array:
+        """Maps [batch, sequences] to [batch, tokens]: the value of each token's sequence."""
+        sequence = jnp.cumsum(self.positions == 0, axis=1) - 1
+        return jnp.take_along_axis(values, sequence, axis=1, mode="clip")
 
 
-class AttentionMask(NamedTuple):
+class Window(NamedTuple):
+    """How many keys a query sees on each side of its own position. None is all of them."""
+
+    before: int | None = None
+    after: int | None = None
+
+
+CAUSAL = Window(after=0)
+
+
+@struct.dataclass
+class AttentionMask:
     """Which keys each query attends to, and with what bias.
 
     A packed sequence of queries sees only its own sequence of keys. A `KVCache` has no packing.
@@ -113,19 +134,55 @@ class AttentionMask(NamedTuple):
 
     queries: Packing | None = None
     keys: Packing | None = None
-    visible: Array | None = None  # [batch * sequences, queries or 1, keys]; it needs one tier
+    visible: Array | None = None  # [batch * sequences, queries or 1, keys]
     bias: Array | None = None  # [1, heads, queries, keys]; with a cache, [batch, ...] too
+    window: Window = struct.field(pytree_node=False, default=Window())
+    # [batch, tokens or 1]: where the queries stand among the keys. By default, each at its index.
+    query_positions: Array | None = None
+    key_lengths: Array | None = None  # [sequences], of keys that are not packed
+
+    def build(self, queries: int, keys: int) -> Array:
+        """Returns [sequences or 1, queries or 1, keys], for sequences that are not packed."""
+        index = jnp.arange(keys)
+        visible = jnp.ones((1, 1, keys), bool) if self.visible is None else self.visible
+        if self.key_lengths is not None:
+            visible &= index < self.key_lengths[:, None, None]
+        own = jnp.arange(queries)[None] if self.query_positions is None else self.query_positions
+        if self.window.before is not None:
+            visible &= index >= own[..., None] - self.window.before
+        if self.window.after is not None:
+            visible &= index <= own[..., None] + self.window.after
+        return visible
 
 
-class PaddedAttention(NamedTuple):
-    """One tier's inputs to attention."""
+class Segment(NamedTuple):
+    """Some of the keys that one softmax runs over, such as the source's or the decoder's own."""
 
-    queries: Array  # [sequences, queries, heads, head_dim]
-    kv: KeyValue
-    query_lengths: Array  # [sequences]
-    key_lengths: Array
-    visible: Array | None
-    bias: Array | None
+    kv: KeyValue | KVCache
+    mask: AttentionMask
+
+    def unpack(self) -> list["Segment"]:
+        """Returns a segment of padded sequences for each tier."""
+        mask = self.mask
+        assert mask.queries and mask.keys
+        keys, values = mask.keys.unpack(self.kv.keys), mask.keys.unpack(self.kv.values)
+        lengths = mask.keys.tier_lengths()
+        visible = None if mask.visible is None else mask.queries.by_tier(mask.visible)
+        places = None if mask.query_positions is None else mask.queries.unpack(mask.query_positions)
+        segments = []
+        for i, tier in enumerate(mask.queries.tiers):
+            bias = mask.bias
+            if bias is not None:
+                bias = bias[..., : tier.length, : keys[i].shape[1]]
+            padded = AttentionMask(
+                visible=visible[i] if visible else None,
+                bias=bias,
+                window=mask.window,
+                query_positions=places[i] if places else None,
+                key_lengths=lengths[i],
+            )
+            segments.append(Segment(KeyValue(keys[i], values[i]), padded))
+        return segments
 
 
 @jax.custom_vjp

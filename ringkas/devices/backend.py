@@ -6,7 +6,7 @@ TPUs use `Backend` as it is. `cpu.py` and `gpu.py` override what differs there.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.sharding import Mesh
 
 from ringkas.devices import partitioning
-from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, PaddedAttention
+from ringkas.devices.attention import KVCache, Segment
 from ringkas.devices.peak_flops import measured_flops, published_flops
 from ringkas.errors import UserError
 
@@ -71,45 +71,48 @@ class Backend:
         matrix = kernel.value if isinstance(kernel, TransposedKernel) else kernel
         return over_rows(lambda rows: self._dot(rows, matrix, dtype, transposed), x)
 
-    def attend(self, queries: Array, kv: KeyValue | KVCache, mask: AttentionMask) -> Array:
-        """Returns softmax(queries @ keys + bias) @ values, as [batch, tokens, heads, head_dim]."""
-        if isinstance(kv, KVCache):
-            return self.attend_cached(queries, kv, mask.visible, mask.bias)
-        assert mask.queries and mask.keys
-        tier_queries = mask.queries.unpack(queries)
-        tier_keys = mask.keys.unpack(kv.keys)
-        tier_values = mask.keys.unpack(kv.values)
-        query_lengths = mask.queries.tier_lengths()
-        key_lengths = mask.keys.tier_lengths()
-        outputs = []
-        for i, (q, k, v) in enumerate(zip(tier_queries, tier_keys, tier_values, strict=True)):
-            tier = PaddedAttention(
-                queries=q,
-                kv=KeyValue(k, v),
-                query_lengths=query_lengths[i],
-                key_lengths=key_lengths[i],
-                visible=mask.visible,
-                bias=None if mask.bias is None else mask.bias[..., : q.shape[1], : k.shape[1]],
-            )
-            outputs.append(self.attend_padded(tier))
-        return mask.queries.pack(outputs)
+    def attend(self, queries: Array, segments: Sequence[Segment]) -> Array:
+        """Returns softmax(queries @ keys + bias) @ values, as [batch, tokens, heads, head_dim].
 
-    def attend_padded(self, tier: PaddedAttention) -> Array:
+        One softmax covers all the segments' keys. Consecutive heads may share keys and values.
+        """
+        packing = segments[0].mask.queries
+        if packing is None:
+            return self.attend_cached(queries, segments)
+        lengths = packing.tier_lengths()
+        unpacked = [segment.unpack() for segment in segments]
+        outputs = [
+            self.attend_padded(tier, lengths[i], [segment[i] for segment in unpacked])
+            for i, tier in enumerate(packing.unpack(queries))
+        ]
+        return packing.pack(outputs)
+
+    def attend_padded(self, queries: Array, lengths: Array, segments: Sequence[Segment]) -> Array:
         """Returns one tier's attention, as [sequences, queries, heads, head_dim]."""
-        visible = jnp.arange(tier.kv.keys.shape[1]) < tier.key_lengths[:, None, None]
-        if tier.visible is not None:
-            visible &= tier.visible
-        return Backend.attend_cached(self, tier.queries, KVCache.of(tier.kv), visible, tier.bias)
+        return Backend.attend_cached(self, queries, segments)
 
-    def attend_cached(
-        self, queries: Array, kv: KVCache, visible: Array | None, bias: Array | None
-    ) -> Array:
+    def attend_cached(self, queries: Array, segments: Sequence[Segment]) -> Array:
         """Returns the attention of [batch, queries, heads, head_dim], in that shape."""
-        scores = self._dot(queries.swapaxes(1, 2), kv.keys, dtype="float32")
-        mask = 0.0 if visible is None else jnp.where(visible, 0.0, _MASKED)[:, None]
-        bias = jnp.zeros((1, 1, 1, 1)) if bias is None else bias
-        weights = self.softmax(scores, mask, bias)
-        return self._dot(weights, kv.values).swapaxes(1, 2)
+        batch, count, heads, head_dim = queries.shape
+        caches = [kv if isinstance(kv, KVCache) else KVCache.of(kv) for kv, _ in segments]
+        lengths = [cache.keys.shape[-1] for cache in caches]
+        # The heads that share keys count as more queries, so no key is copied.
+        grouped = queries.swapaxes(1, 2).reshape(batch, caches[0].keys.shape[1], -1, head_dim)
+        scores = _joined([self._dot(grouped, cache.keys, dtype="float32") for cache in caches])
+
+        masks = [segment.mask for segment in segments]
+        visible = _joined([each.build(count, n) for each, n in zip(masks, lengths, strict=True)])
+        bias = jnp.zeros((1, 1, 1, 1)) if masks[0].bias is None else masks[0].bias
+        weights = self.softmax(
+            scores.reshape(batch, heads, count, -1),
+            mask=jnp.where(visible, 0.0, _MASKED)[:, None],
+            bias=bias,
+        )
+
+        parts = lax.split(weights.reshape(scores.shape), lengths, axis=3)
+        outputs = map(self._dot, parts, [cache.values for cache in caches])
+        attended = functools.reduce(jnp.add, outputs)
+        return attended.reshape(batch, heads, count, head_dim).swapaxes(1, 2)
 
     def softmax(self, scores: Array, mask: Array | float, bias: Array) -> Array:
         return jax.nn.softmax(scores + (bias + mask))
@@ -179,6 +182,12 @@ class Backend:
     def prepare_kernel(self, kernel: Array, for_decoder: bool) -> Array | TransposedKernel:
         """Returns a kernel in the form that `matmul` reads fastest, for use in many steps."""
         return kernel.astype(self.dtype)
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    """Concatenates along the last axis, and broadcasts the others."""
+    shape = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return jnp.concatenate([jnp.broadcast_to(x, (*shape, x.shape[-1])) for x in parts], axis=-1)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 3, 4))

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from loky import cpu_count
 
-from ringkas.devices.attention import KVCache
+from ringkas.devices.attention import Segment
 from ringkas.devices.backend import Backend, TransposedKernel, over_rows
 from ringkas.devices.peak_flops import measured_flops
 
@@ -35,12 +36,10 @@ class CpuBackend(Backend):
 
         return over_rows(swapped, x)
 
-    def attend_cached(
-        self, queries: Array, kv: KVCache, visible: Array | None, bias: Array | None
-    ) -> Array:
+    def attend_cached(self, queries: Array, segments: Sequence[Segment]) -> Array:
         # For a few beams, rounding all the cached keys would cost more than the matmul.
         unrounded = dataclasses.replace(self, dtype="float32", activation_dtype="float32")
-        return Backend.attend_cached(unrounded, queries.astype("float32"), kv, visible, bias)
+        return Backend.attend_cached(unrounded, queries.astype("float32"), segments)
 
     def softmax(self, scores: Array, mask: Array | float, bias: Array) -> Array:
         # A concatenation's gradient is a few additions. A broadcast's is a far slower reduction.

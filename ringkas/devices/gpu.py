@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from ringkas.devices import partitioning
-from ringkas.devices.attention import AttentionMask, KeyValue, Packing, PaddedAttention
+from ringkas.devices.attention import AttentionMask, KeyValue, Packing, Segment, Window
 from ringkas.devices.backend import Backend
 from ringkas.errors import UserError
 
@@ -55,35 +56,42 @@ class GpuBackend(Backend):
         is_lower = float(os.environ.get(name) or 0) < _MOST_SHARE
         return [f"{name}={_MOST_SHARE} in the environment"] if is_lower else []
 
-    def attend_padded(self, tier: PaddedAttention) -> Array:
-        _, queries, _, head_dim = tier.queries.shape
-        keys = tier.kv.keys.shape[1]
-        is_supported = head_dim == _HEAD_DIM and queries % 2 == 0 and keys % 2 == 0
-        # A mask would become a bias as large as the scores. Only short targets have one.
-        if not (self.fused_attention and is_supported and tier.visible is None):
-            return super().attend_padded(tier)
+    def attend_padded(self, queries: Array, lengths: Array, segments: Sequence[Segment]) -> Array:
+        if not (self.fused_attention and _can_fuse(queries, segments)):
+            return super().attend_padded(queries, lengths, segments)
+        ((kv, mask),) = segments
         if self.mesh is None:
-            return _fused_attention(tier)
+            return _fused_attention(queries, lengths, kv, mask)
         # Each device runs the one-device kernel that was checked, on its own sequences and heads.
-        spec = functools.partial(partitioning.partition_spec, self.mesh)
-        qkv = spec(("batch", "tokens", "heads", "head_dim"), tier.queries.shape)
-        lengths = spec(("batch",), tier.key_lengths.shape)
-        bias = None if tier.bias is None else spec(("shared", "heads"), tier.bias.shape[:2])
-        specs = PaddedAttention(qkv, qkv, lengths, lengths, None, bias)  # type: ignore[arg-type]
+        spec: Any = functools.partial(partitioning.partition_spec, self.mesh)
+        qkv = spec(("batch", "tokens", "heads", "head_dim"), queries.shape)
+        by_sequence = spec(("batch",), lengths.shape)
+        bias = None if mask.bias is None else spec(("shared", "heads"), mask.bias.shape[:2])
+        specs = qkv, by_sequence, qkv, dataclasses.replace(mask, bias=bias, key_lengths=by_sequence)
         return jax.shard_map(
-            _fused_attention, mesh=self.mesh, in_specs=(specs,), out_specs=qkv, check_vma=False
-        )(tier)
+            _fused_attention, mesh=self.mesh, in_specs=specs, out_specs=qkv, check_vma=False
+        )(queries, lengths, kv, mask)
 
 
-def _fused_attention(tier: PaddedAttention) -> Array:
+def _can_fuse(queries: Array, segments: Sequence[Segment]) -> bool:
+    """Whether this is the kind of attention that the kernel was checked on."""
+    (kv, mask), *others = segments
+    _, count, heads, head_dim = queries.shape
+    _, keys, key_heads, _ = kv.keys.shape
+    has_shape = head_dim == _HEAD_DIM and key_heads == heads and count % 2 == 0 and keys % 2 == 0
+    # A mask would become a bias as large as the scores. Only short targets have one.
+    return has_shape and not others and mask.visible is None and mask.window == Window()
+
+
+def _fused_attention(queries: Array, lengths: Array, kv: Any, mask: AttentionMask) -> Array:
     return jax.nn.dot_product_attention(
-        tier.queries,
-        tier.kv.keys,
-        tier.kv.values,
-        bias=None if tier.bias is None else tier.bias.astype(tier.queries.dtype),
+        queries,
+        kv.keys,
+        kv.values,
+        bias=None if mask.bias is None else mask.bias.astype(queries.dtype),
         scale=1.0,
-        query_seq_lengths=tier.query_lengths,
-        key_value_seq_lengths=tier.key_lengths,
+        query_seq_lengths=lengths,
+        key_value_seq_lengths=mask.key_lengths,
         implementation="cudnn",
     )
 
@@ -123,8 +131,8 @@ def _check_results(backend: Backend) -> list[np.ndarray]:
     def attend(encoder: Array, decoder: Array, kv: KeyValue, bias: Array) -> tuple[Array, Array]:
         source, target = packing(144, 77, 5), packing(3, 20, 11)
         return (
-            backend.attend(encoder, kv, AttentionMask(source, source, bias=bias)),
-            backend.attend(decoder, kv, AttentionMask(target, source)),
+            backend.attend(encoder, [Segment(kv, AttentionMask(source, source, bias=bias))]),
+            backend.attend(decoder, [Segment(kv, AttentionMask(target, source))]),
         )
 
     @jax.jit

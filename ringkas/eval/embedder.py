@@ -14,7 +14,7 @@ from jax import Array
 from ringkas.checkpoints.weights import Weights, open_weights
 from ringkas.devices.attention import Packing
 from ringkas.hub import ModelFiles
-from ringkas.models.network import ENCODER_GROUPS, Network, Params
+from ringkas.models.network import Network, Params
 
 _logger = logging.getLogger(__name__)
 _BATCH_TOKENS = 512
@@ -47,7 +47,7 @@ class Embedder:
     @cached_property
     def _model(self) -> tuple[Network, Params]:
         config, params = self._weights.read()
-        return config.build(), jax.device_put(config.select(params, *ENCODER_GROUPS))
+        return config.build(), jax.device_put(config.select(params, *config.encoder_groups))
 
     @cached_property
     def _max_length(self) -> int:

@@ -37,8 +37,8 @@ class TrainingPlan:
         self._config, self._tuning = network.config, network.tuning
         self.vocabulary = self._start.vocabulary
         fitted = {"targets": self._start.spec.lengths["targets"]}
-        data = replace(job.data, lengths={**DEFAULT_LENGTHS, **fitted, **job.data.lengths})
-        self._config.check_lengths(data.lengths)
+        lengths = self._config.fit_lengths({**DEFAULT_LENGTHS, **fitted, **job.data.lengths})
+        data = replace(job.data, lengths=lengths)
         restart.check_unused(folder, self.vocabulary)
 
         with hosts.primary_host_first():

@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -13,7 +13,7 @@ from flax import struct
 from jax import Array
 from jax.ad_checkpoint import checkpoint_name
 
-from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, Packing
+from ringkas.devices.attention import KeyValue, Packing, Segment
 from ringkas.devices.backend import Backend, TransposedKernel, over_rows
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -44,8 +44,7 @@ class Dropout:
         """Returns the dropout of packed rows. `numbers`, [batch, sequences], tells them apart."""
         if rate == 0:
             return cls()
-        sequence = jnp.cumsum(packing.positions == 0, axis=1) - 1
-        number = jnp.take_along_axis(numbers, sequence, axis=1, mode="clip").astype(jnp.uint32)
+        number = packing.for_tokens(numbers).astype(jnp.uint32)
         first, second = jax.random.bits(key, (2,), jnp.uint32)
         article_seeds = _hash(number ^ first)
         token_seeds = _hash(article_seeds + packing.positions.astype(jnp.uint32))
@@ -146,11 +145,15 @@ class Embed(nn.Module):
     features: int
     axis: str = "vocab"
     init_stddev: float = 1.0
+    use_bias: bool = False  # In the logits.
 
     def setup(self) -> None:
         init = nn.initializers.normal(self.init_stddev)
         sizes = {self.axis: self.num_embeddings, "embed": self.features}
         self.embedding = jnp.asarray(param_with_axes(self, "embedding", init, sizes))
+        if self.use_bias:
+            rows = {self.axis: self.num_embeddings}
+            self.bias = param_with_axes(self, "bias", nn.initializers.zeros, rows)
 
     def __call__(self, ids: Array) -> Array:
         """Maps [batch, tokens] to [batch, tokens, features]."""
@@ -166,11 +169,57 @@ class Embed(nn.Module):
         """Returns the logits of [batch, tokens, features] against every embedding."""
         kernel = TransposedKernel(backend.gather(self.embedding, (self.axis, "embed")))
         logits = backend.matmul(x, kernel, "float32")
+        if self.use_bias:
+            logits = over_rows(lambda rows: rows + self.bias, logits)
         if factors := _adapter(self):
             rows, changes = factors
             more = backend.matmul(x, changes.T, "float32")
             logits = logits.at[..., rows].add(more, indices_are_sorted=True, unique_indices=True)
         return backend.shard(logits, self.axis)
+
+
+class RMSNorm(nn.Module):
+    epsilon: float
+    offset: float = 0.0  # Gemma stores its scales less 1.
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        init = nn.initializers.constant(1 - self.offset)
+        stored = param_with_axes(self, "scale", init, {"norm": x.shape[-1]})
+        scale = stored + self.offset if self.offset else stored
+
+        def norm(rows: Array) -> Array:
+            rows = rows.astype(jnp.float32)
+            mean_square = jnp.mean(rows * rows, axis=-1, keepdims=True)
+            return rows * jax.lax.rsqrt(mean_square + self.epsilon) * scale
+
+        return over_rows(norm, x)
+
+
+class Mlp(nn.Module):
+    """Two dense layers without biases, around an activation that a third may gate."""
+
+    mlp_dim: int
+    activation: str
+    backend: Backend
+    gated: bool = True
+
+    @nn.compact
+    def __call__(self, x: Array, dropout: Dropout) -> Array:
+        def wi(name: str) -> Array:
+            return Dense(self.mlp_dim, ("embed", "mlp"), self.backend, name=name)(x)
+
+        activate = ACTIVATIONS[self.activation]
+
+        @jax.checkpoint  # Computing this again moves fewer bytes than storing its steps.
+        def hidden(first: Array, gate: Array | float = 1.0) -> Array:
+            y = activate(first.astype(jnp.float32)) * gate
+            return dropout(y, *self.path).astype(first.dtype)
+
+        wo = Dense(x.shape[-1], ("mlp", "embed"), self.backend, name="wo")
+        if self.gated:
+            return wo(hidden(wi("wi_0"), wi("wi_1")))
+        return wo(hidden(wi("wi")))
 
 
 class Attention(nn.Module):
@@ -182,15 +231,19 @@ class Attention(nn.Module):
     backend: Backend
     use_bias: bool = False
     scale_scores: bool = True  # T5 folds the scale into the queries' initial weights.
+    num_kv_heads: int | None = None  # If heads share keys and values.
+    use_out_bias: bool = True  # With `use_bias`. Qwen2 has none there.
 
     def setup(self) -> None:
         dense = functools.partial(Dense, backend=self.backend, use_bias=self.use_bias)
         width = self.num_heads * self.head_dim
         query_variance = 1.0 if self.scale_scores else 1 / self.head_dim
         self.query = dense(width, axes=("embed", "heads"), init_variance=query_variance)
-        self.key = dense(width, axes=("embed", "heads"))
-        self.value = dense(width, axes=("embed", "heads"))
-        self.out = dense(self.embed_dim, axes=("heads", "embed"))
+        kv_width = (self.num_kv_heads or self.num_heads) * self.head_dim
+        self.key = dense(kv_width, axes=("embed", "heads"))
+        self.value = dense(kv_width, axes=("embed", "heads"))
+        has_out_bias = self.use_bias and self.use_out_bias
+        self.out = dense(self.embed_dim, axes=("heads", "embed"), use_bias=has_out_bias)
 
     def project_kv(self, x: Array, dropout: Dropout) -> KeyValue:
         """Returns the keys and values of [batch, tokens, embed].
@@ -202,16 +255,23 @@ class Attention(nn.Module):
         values = self._split_heads(self.value(x))
         return KeyValue(keys, dropout(values, *self.path))
 
-    def __call__(self, x: Array, kv: KeyValue | KVCache, mask: AttentionMask) -> Array:
-        """Attends from [batch, tokens, embed], and returns that shape."""
+    def project_queries(self, x: Array) -> Array:
         queries = self._split_heads(self.query(x))
-        if self.scale_scores:
-            queries *= self.head_dim**-0.5
-        attended = self.backend.attend(queries, kv, mask)
-        return self.out(attended.reshape(*x.shape[:2], -1))
+        return queries * self.head_dim**-0.5 if self.scale_scores else queries
+
+    def project_out(self, attended: Array) -> Array:
+        return self.out(attended.reshape(*attended.shape[:2], -1))
+
+    def __call__(self, x: Array, segments: Sequence[Segment]) -> Array:
+        """Attends from [batch, tokens, embed], and returns that shape."""
+        return self.project_out(self.backend.attend(self.project_queries(x), segments))
 
     def _split_heads(self, x: Array) -> Array:
-        return x.reshape(*x.shape[:2], self.num_heads, self.head_dim)
+        return x.reshape(*x.shape[:2], -1, self.head_dim)
+
+    @staticmethod
+    def is_query_kernel(path: Path) -> bool:
+        return path[-2:] == ("query", "kernel")
 
     @staticmethod
     def is_kv_kernel(path: Path) -> bool:

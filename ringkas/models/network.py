@@ -39,6 +39,7 @@ class DecoderMask(NamedTuple):
     distances: Array  # [batch or 1, queries or 1, keys]: the key's position minus the query's
     self_attention: AttentionMask
     cross_attention: AttentionMask
+    source_lengths: Array  # [batch, tokens or 1]: of each token's source
     cache_index: Array | None = None  # Where in the cache the new keys and values are written.
 
     @classmethod
@@ -56,7 +57,14 @@ class DecoderMask(NamedTuple):
             distances=distances,
             self_attention=AttentionMask(queries=targets, keys=targets, visible=visible),
             cross_attention=AttentionMask(queries=replace(targets, tiers=tiers), keys=sources),
+            source_lengths=targets.for_tokens(sources.lengths),
         )
+
+    def merged(self) -> "DecoderMask":
+        """Returns it for one softmax over both kinds of keys, which needs one set of tiers."""
+        targets = self.cross_attention.queries
+        own = replace(self.self_attention, queries=targets, keys=targets)
+        return self._replace(self_attention=own)
 
 
 def relative_positions(length: int) -> Array:
@@ -73,6 +81,9 @@ class NetworkConfig:
     # For each parameter group, a glob over paths such as `encoder/layers_0/mlp/wo/kernel`.
     # A parameter belongs to the first group that matches.
     param_groups: ClassVar[Mapping[str, str]]
+    encoder_groups: ClassVar[tuple[str, ...]] = ENCODER_GROUPS  # Those that `encode` reads.
+    is_causal: ClassVar[bool] = False  # Whether a source's token sees only those before it.
+    target_streams: ClassVar[int] = 1  # How many tokens the decoder runs for each that it reads.
 
     vocab_size: int
     embed_dim: int
@@ -94,6 +105,15 @@ class NetworkConfig:
         """The most tokens that a source or a target can have, if there is such a limit."""
         return None
 
+    @property
+    def max_target_length(self) -> int | None:
+        return self.max_length if self.has_encoder else self.max_length and self.max_length // 2
+
+    @property
+    def has_encoder(self) -> bool:
+        """If not, the decoder reads the source too, and a target's positions go on from there."""
+        return self.num_encoder_layers > 0
+
     def build(self, backend: Backend | str = "float32", remat: bool = False) -> "Network":
         """Returns the network. A dtype's name stands for this platform's backend."""
         backend = select_backend(backend) if isinstance(backend, str) else backend
@@ -109,13 +129,20 @@ class NetworkConfig:
         flat = flatten_dict(params)
         return unflatten_dict({path: flat[path] for path in flat if self.group_of(path) in groups})
 
-    def check_lengths(self, lengths: Mapping[str, int]) -> None:
-        if self.max_length and max(lengths.values()) > self.max_length:
+    def fit_lengths(self, lengths: Mapping[str, int]) -> dict[str, int]:
+        """Returns these lengths, with a shorter source if its target takes some of its positions."""
+        positions, longest_target = self.max_length, self.max_target_length
+        if not positions or not longest_target:
+            return dict(lengths)
+        if lengths["inputs"] > positions or lengths["targets"] > longest_target:
+            share = "" if self.has_encoder else ", of which a target may take half"
             raise UserError(
-                f"TASK_FEATURE_LENGTHS is {dict(lengths)}, but the model has only "
-                f"{self.max_length} positions. Shorten it, or use a T5 model, which has no such "
-                "limit."
+                f"TASK_FEATURE_LENGTHS is {dict(lengths)}, but the model has only {positions} "
+                f"positions{share}. Shorten it, or use a T5 model, which has no such limit."
             )
+        # The last one is kept for a masked model's mask token.
+        room = positions if self.has_encoder else positions - lengths["targets"] - 1
+        return {**lengths, "inputs": min(lengths["inputs"], room)}
 
 
 class Network(nn.Module):
@@ -124,11 +151,13 @@ class Network(nn.Module):
     remat: bool = False  # The backward pass computes all but the dense matmuls again.
 
     def encode(self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT) -> Array:
-        """Maps [batch, tokens] to [batch, tokens, embed]."""
+        """Maps a source, [batch, tokens], to its last hidden states, [batch, tokens, embed]."""
         raise NotImplementedError
 
-    def cross_attention_kv(self, encoded: Array, dropout: Dropout = NO_DROPOUT) -> list[KeyValue]:
-        """Projects the encoder's output to each decoder layer's keys and values."""
+    def prefill(
+        self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT
+    ) -> list[KeyValue]:
+        """Returns a source's keys and values for each decoder layer. All its targets share them."""
         raise NotImplementedError
 
     def decode(
@@ -157,8 +186,7 @@ class Network(nn.Module):
         target_dropout: Dropout = NO_DROPOUT,
     ) -> Array:
         """Returns the decoder's output, [batch, tokens, embed], for given decoder `tokens`."""
-        encoded = self.encode(source, source_packing, source_dropout)
-        kv = self.cross_attention_kv(encoded, source_dropout)
+        kv = self.prefill(source, source_packing, source_dropout)
         mask = DecoderMask.causal(positions, target_packing, source_packing)
         decoded, _ = self.decode(tokens, mask, kv, dropout=target_dropout)
         return decoded

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import flax.linen as nn
@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, Packing
-from ringkas.devices.backend import Backend, over_rows
+from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, Packing, Segment
+from ringkas.devices.backend import Backend
 from ringkas.errors import unknown_name
 from ringkas.models.layers import (
     ACTIVATIONS,
@@ -21,6 +21,8 @@ from ringkas.models.layers import (
     Dense,
     Dropout,
     Embed,
+    Mlp,
+    RMSNorm,
     call_layer,
     param_with_axes,
 )
@@ -61,20 +63,6 @@ class T5Config(NetworkConfig):
         return "embeddings" if self.tie_embeddings else "head"
 
 
-class RMSNorm(nn.Module):
-    epsilon: float
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        scale = param_with_axes(self, "scale", nn.initializers.ones, {"norm": x.shape[-1]})
-
-        def norm(rows: Array) -> Array:
-            mean_square = jnp.mean(rows * rows, axis=-1, keepdims=True)
-            return rows * lax.rsqrt(mean_square + self.epsilon) * scale
-
-        return over_rows(norm, x)
-
-
 class RelativeBias(nn.Module):
     config: T5Config
     bidirectional: bool
@@ -109,28 +97,8 @@ class RelativeBias(nn.Module):
         return np.where(distance < exact, distance, wide) + offset
 
 
-class Mlp(nn.Module):
-    config: T5Config
-    backend: Backend
-
-    @nn.compact
-    def __call__(self, x: Array, dropout: Dropout) -> Array:
-        config = self.config
-
-        def wi(name: str) -> Array:
-            return Dense(config.mlp_dim, ("embed", "mlp"), self.backend, name=name)(x)
-
-        activate = ACTIVATIONS[config.activation]
-
-        @jax.checkpoint  # Computing this again moves fewer bytes than storing its steps.
-        def hidden(first: Array, gate: Array | float = 1.0) -> Array:
-            y = activate(first.astype(jnp.float32)) * gate
-            return dropout(y, *self.path).astype(first.dtype)
-
-        wo = Dense(config.embed_dim, ("mlp", "embed"), self.backend, name="wo")
-        if config.gated:
-            return wo(hidden(wi("wi_0"), wi("wi_1")))
-        return wo(hidden(wi("wi")))
+def _mlp(config: T5Config, backend: Backend) -> Mlp:
+    return Mlp(config.mlp_dim, config.activation, backend, gated=config.gated)
 
 
 def _attention(config: T5Config, backend: Backend) -> Attention:
@@ -147,12 +115,12 @@ class EncoderLayer(nn.Module):
         self.pre_attention_layer_norm = RMSNorm(self.config.norm_epsilon)
         self.attention = _attention(self.config, self.backend)
         self.pre_mlp_layer_norm = RMSNorm(self.config.norm_epsilon)
-        self.mlp = Mlp(self.config, self.backend)
+        self.mlp = _mlp(self.config, self.backend)
 
     def __call__(self, dropout: Dropout, x: Array, mask: AttentionMask) -> Array:
         y = self.pre_attention_layer_norm(x)
         kv = self.attention.project_kv(y, dropout)
-        x += dropout(self.attention(y, kv, mask), "self_output")
+        x += dropout(self.attention(y, [Segment(kv, mask)]), "self_output")
 
         y = self.pre_mlp_layer_norm(x)
         return x + dropout(self.mlp(y, dropout), "mlp_output")
@@ -168,7 +136,7 @@ class DecoderLayer(nn.Module):
         self.pre_cross_attention_layer_norm = RMSNorm(self.config.norm_epsilon)
         self.encoder_decoder_attention = _attention(self.config, self.backend)
         self.pre_mlp_layer_norm = RMSNorm(self.config.norm_epsilon)
-        self.mlp = Mlp(self.config, self.backend)
+        self.mlp = _mlp(self.config, self.backend)
 
     def __call__(
         self,
@@ -182,11 +150,11 @@ class DecoderLayer(nn.Module):
         kv = self.self_attention.project_kv(y, dropout)
         if cache is not None:
             cache = cache.update(kv, mask.cache_index)
-        y = self.self_attention(y, cache or kv, mask.self_attention)
+        y = self.self_attention(y, [Segment(cache or kv, mask.self_attention)])
         x += dropout(y, "self_output")
 
         y = self.pre_cross_attention_layer_norm(x)
-        y = self.encoder_decoder_attention(y, source, mask.cross_attention)
+        y = self.encoder_decoder_attention(y, [Segment(source, mask.cross_attention)])
         x += dropout(y, "cross_output")
 
         y = self.pre_mlp_layer_norm(x)
@@ -234,7 +202,7 @@ class Decoder(nn.Module):
         cache: Cache | None,
         dropout: Dropout,
     ) -> tuple[Array, Cache]:
-        biased = mask.self_attention._replace(bias=self.relpos_bias(mask.distances))
+        biased = replace(mask.self_attention, bias=self.relpos_bias(mask.distances))
         mask = mask._replace(self_attention=biased)
         x = dropout(self.backend.shard(x), *self.path, "input")
         new_cache = []
@@ -257,7 +225,10 @@ class T5(Network):
     def encode(self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT) -> Array:
         return self.encoder(self.token_embedder(tokens), packing, dropout)
 
-    def cross_attention_kv(self, encoded: Array, dropout: Dropout = NO_DROPOUT) -> list[KeyValue]:
+    def prefill(
+        self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT
+    ) -> list[KeyValue]:
+        encoded = self.encode(tokens, packing, dropout)
         attentions = (layer.encoder_decoder_attention for layer in self.decoder.layers)
         return [attention.project_kv(encoded, dropout) for attention in attentions]
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import flax.linen as nn
 from jax import Array
 
-from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, Packing
+from ringkas.devices.attention import AttentionMask, KeyValue, KVCache, Packing, Segment
 from ringkas.devices.backend import Backend, over_rows
 from ringkas.errors import UserError, unknown_name
 from ringkas.models.layers import (
@@ -79,7 +79,7 @@ class LayerNorm(nn.LayerNorm):
         return over_rows(super().__call__, x)
 
 
-def _norm(config: StackConfig, name: str | None = None) -> LayerNorm:
+def layer_norm(config: StackConfig, name: str | None = None) -> LayerNorm:
     return LayerNorm(
         config.norm_epsilon,
         name=name,
@@ -107,53 +107,53 @@ class Layer(nn.Module):
         )
         dense = functools.partial(Dense, backend=self.backend, use_bias=True)
         self.attention = attention()
-        self.attention_norm = _norm(config)
+        self.attention_norm = layer_norm(config)
         # The explicit names are the ones that checkpoints store.
         self.cross_attention = attention(name="reading")
-        self.cross_attention_norm = _norm(config, name="reading_norm")
+        self.cross_attention_norm = layer_norm(config, name="reading_norm")
         self.wi = dense(config.mlp_dim, axes=("embed", "mlp"), name="widen")
         self.wo = dense(width, axes=("mlp", "embed"), name="narrow")
-        self.mlp_norm = _norm(config)
+        self.mlp_norm = layer_norm(config)
 
     def __call__(
         self,
         dropout: Dropout,
         x: Array,
         mask: AttentionMask,
-        source: tuple[KeyValue | KVCache, AttentionMask] | None = None,
+        source: Segment | None = None,
         cache: KVCache | None = None,
         cache_index: Array | None = None,
-    ) -> tuple[Array, KVCache | None]:
-        config = self.config
-
-        def pre_norm(x: Array, norm: nn.Module) -> Array:
-            return norm(x) if config.pre_norm else x
-
-        def residual(x: Array, y: Array, norm: nn.Module) -> Array:
-            x += dropout(y, *norm.path)
-            return x if config.pre_norm else norm(x)
-
-        y = pre_norm(x, self.attention_norm)
-        kv = self.attention.project_kv(y, dropout if config.drop_attention else NO_DROPOUT)
-        if cache is not None:
-            cache = cache.update(kv, cache_index)
-        x = residual(x, self.attention(y, cache or kv, mask), self.attention_norm)
+    ) -> tuple[Array, KeyValue | KVCache]:
+        """Returns the output, and the keys and values of self-attention, in the cache if any."""
+        y = self._pre_norm(x, self.attention_norm)
+        kv = self.attention.project_kv(y, dropout if self.config.drop_attention else NO_DROPOUT)
+        own = cache.update(kv, cache_index) if cache else kv
+        y = self.attention(y, [Segment(own, mask)])
+        x = self._residual(dropout, x, y, self.attention_norm)
 
         if source is not None:
-            source_kv, source_mask = source
-            y = pre_norm(x, self.cross_attention_norm)
-            y = self.cross_attention(y, source_kv, source_mask)
-            x = residual(x, y, self.cross_attention_norm)
+            y = self.cross_attention(self._pre_norm(x, self.cross_attention_norm), [source])
+            x = self._residual(dropout, x, y, self.cross_attention_norm)
 
-        y = pre_norm(x, self.mlp_norm)
-        y = ACTIVATIONS[config.activation](self.wi(y))
-        x = residual(x, self.wo(y), self.mlp_norm)
-        return x, cache
+        return self._with_mlp(dropout, x), own
+
+    def _with_mlp(self, dropout: Dropout, x: Array) -> Array:
+        y = self.wi(self._pre_norm(x, self.mlp_norm))
+        y = self.wo(ACTIVATIONS[self.config.activation](y))
+        return self._residual(dropout, x, y, self.mlp_norm)
+
+    def _pre_norm(self, x: Array, norm: nn.Module) -> Array:
+        return norm(x) if self.config.pre_norm else x
+
+    def _residual(self, dropout: Dropout, x: Array, y: Array, norm: nn.Module) -> Array:
+        x += dropout(y, *norm.path)
+        return x if self.config.pre_norm else norm(x)
 
 
 class Stack(nn.Module):
     config: StackConfig
     backend: Backend
+    layer_class: type[Layer] = Layer
 
     def setup(self) -> None:
         config = self.config
@@ -161,17 +161,32 @@ class Stack(nn.Module):
         rows = config.max_positions + config.position_offset
         self.positions = Embed(rows, config.embed_dim, "position", stddev)
         self.token_types = Embed(config.token_types, config.embed_dim, "position", stddev)
-        self.input_norm, self.output_norm = _norm(config), _norm(config)
-        self.layers = [Layer(config, self.backend) for _ in range(config.num_layers)]
+        self.input_norm, self.output_norm = layer_norm(config), layer_norm(config)
+        self.layers = [self.layer_class(config, self.backend) for _ in range(config.num_layers)]
 
-    def add_positions(self, embedded: Array, positions: Array, dropout: Dropout) -> Array:
+    def add_positions(
+        self, embedded: Array, positions: Array, dropout: Dropout, token_type: int = 0
+    ) -> Array:
         config = self.config
         x = embedded * config.embed_dim**0.5 if config.scale_embeddings else embedded
         x += self.positions(positions + config.position_offset)
         if config.token_types:
-            x += self.token_types.embedding[0]
+            x += self.token_types.embedding[min(token_type, config.token_types - 1)]
         x = self.input_norm(self.backend.shard(x))
         return dropout(x, *self.path, "input")
+
+    def read(
+        self, embedded: Array, packing: Packing, dropout: Dropout, remat: bool
+    ) -> tuple[list[Array], list[KeyValue]]:
+        """Returns a source's input and each layer's output, and each layer's keys and values."""
+        mask = AttentionMask(queries=packing, keys=packing)
+        states = [self.add_positions(embedded, packing.positions, dropout)]
+        by_layer = []
+        for layer in self.layers:
+            x, kv = call_layer(layer, remat, dropout, states[-1], mask)
+            states.append(x)
+            by_layer.append(kv)
+        return states, by_layer
 
     def final_norm(self, x: Array) -> Array:
         return self.output_norm(x) if self.config.pre_norm else x
@@ -193,18 +208,16 @@ class Transformer(Network):
         self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT
     ) -> list[Array]:
         """Returns the encoder's input and then each layer's output, as [batch, tokens, embed]."""
-        mask = AttentionMask(queries=packing, keys=packing)
-        x = self.encoder.add_positions(self.token_embedder(tokens), packing.positions, dropout)
-        states = [x]
-        for layer in self.encoder.layers:
-            x, _ = call_layer(layer, self.remat, dropout, x, mask)
-            states.append(x)
+        states, _ = self.encoder.read(self.token_embedder(tokens), packing, dropout, self.remat)
         return states
 
     def encode(self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT) -> Array:
         return self.encoder.final_norm(self.hidden_states(tokens, packing, dropout)[-1])
 
-    def cross_attention_kv(self, encoded: Array, dropout: Dropout = NO_DROPOUT) -> list[KeyValue]:
+    def prefill(
+        self, tokens: Array, packing: Packing, dropout: Dropout = NO_DROPOUT
+    ) -> list[KeyValue]:
+        encoded = self.encode(tokens, packing, dropout)
         dropout = dropout if self.decoder.config.drop_attention else NO_DROPOUT
         return [layer.cross_attention.project_kv(encoded, dropout) for layer in self.decoder.layers]
 
@@ -219,7 +232,7 @@ class Transformer(Network):
         x = self.decoder.add_positions(self.token_embedder(tokens), mask.positions, dropout)
         new_cache = []
         for number, layer in enumerate(self.decoder.layers):
-            cross = source[number], mask.cross_attention
+            cross = Segment(source[number], mask.cross_attention)
             past = cache[number] if cache else None
             x, past = call_layer(
                 layer, self.remat, dropout, x, mask.self_attention, cross, past, mask.cache_index

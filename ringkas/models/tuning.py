@@ -89,7 +89,7 @@ class Tuning:
         """Yields the frozen matrices that have an adapter."""
         for path, box in flatten_dict(boxed_shapes(config.build())).items():
             groups = self.frozen if "vocab" in box.names else self.adapted
-            is_matrix = "vocab" in box.names or Dense.is_kernel(path)
+            is_matrix = len(box.names) == 2 and ("vocab" in box.names or Dense.is_kernel(path))
             if is_matrix and config.group_of(path) in groups:
                 yield path, box
 

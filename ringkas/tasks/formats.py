@@ -1,6 +1,7 @@
 """The ways to tell a model which field to write: by a marker, or by a prompt."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, Vocabula
 
 _LABELS = {"title": "Title", "keyphrases": "Keywords"}
 _LIST_MARKS = re.compile(r"[;；，、،]|,(?!\d)|(?<!\d),")
+_BULLET = re.compile(r"^([-*•]|\d{1,2}[.)]) ")
 
 
 @dataclass(frozen=True)
@@ -84,14 +86,14 @@ class PromptFormat(Format):
         self, article: Article, given: Sequence[str], field: str, vocabulary: Vocabulary, size: int
     ) -> Encoded:
         """Truncates the article, and keeps the whole prompt."""
-        opening, end = vocabulary.opening(article.language), vocabulary.end_id
+        opening, closing = vocabulary.prompt_frame(article.language)
         if not structured.has_field(article, "article"):
-            return Encoded([*opening, end], False)
+            return Encoded([*opening, *closing], False)
         before, _, after = self.prompts[field].partition(ARTICLE_SLOT)
         head = vocabulary.encode(before + _plain_text(article, given))
         tail = vocabulary.encode(after)
-        room = size - len(opening) - len(tail) - 1
-        return Encoded([*opening, *head[:room], *tail, end], len(head) > room)
+        room = size - len(opening) - len(tail) - len(closing)
+        return Encoded([*opening, *head[:room], *tail, *closing], len(head) > room)
 
     def show_source(self, article: Article, given: Sequence[str], field: str) -> str:
         return self.prompts[field].replace(ARTICLE_SLOT, _plain_text(article, given), 1)
@@ -105,11 +107,18 @@ class PromptFormat(Format):
         return structured.ended(ids, vocabulary, size)
 
     def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
-        return _LIST_MARKS.split(structured.decode_text(ids, vocabulary))
+        """A chat model may give each a line, after an introduction that ends with a colon."""
+        written = itertools.takewhile(lambda token: token != vocabulary.end_id, ids)
+        lines = (" ".join(line.split()) for line in vocabulary.decode(written).splitlines())
+        listed = (_BULLET.sub("", line) for line in lines if not line.endswith(":"))
+        return [phrase for line in listed for phrase in _LIST_MARKS.split(line)]
 
     def check_room(self, vocabulary: Vocabulary, size: int) -> None:
+        language = next(iter(vocabulary.options.get("languages") or [""]))
+        frame = sum(map(len, vocabulary.prompt_frame(language)))
         for field, prompt in self.prompts.items():
-            if 2 * (count := len(vocabulary.encode(prompt.replace(ARTICLE_SLOT, "")))) > size:
+            count = frame + len(vocabulary.encode(prompt.replace(ARTICLE_SLOT, "")))
+            if 2 * count > size:
                 raise UserError(
                     f"The prompt for the {field} takes {count} of the source's {size} tokens, and "
                     "may take half. Shorten it in PROMPTS, or raise TASK_FEATURE_LENGTHS."

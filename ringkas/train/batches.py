@@ -85,7 +85,7 @@ class Batches:
 
 def make_batch(rows: Sequence[Sequence[Example]], shape: Shape, vocabulary: Vocabulary) -> Batch:
     """Packs `rows`, which lists each microbatch's rows in turn."""
-    source_lengths = np.array([[len(example.source) for example in row] for row in rows])
+    source_lengths = np.array([[len(_prefilled(each, vocabulary)) for each in row] for row in rows])
     target_lengths = np.array([[len(example.targets) for example in row] for row in rows])
     batch = _blank_rows(shape, source_lengths, target_lengths, vocabulary.pad_id)
     for row, examples in enumerate(rows):
@@ -122,13 +122,18 @@ def _blank_rows(
     )
 
 
+def _prefilled(example: Example, vocabulary: Vocabulary) -> np.ndarray:
+    source, _ = vocabulary.decoder_start(example.source)
+    return source
+
+
 def _fill_row(batch: Batch, row: int, examples: Sequence[Example], vocabulary: Vocabulary) -> None:
     """Writes examples into a blank row.
 
     The tokens of all one-target examples form one loss group. Where losses are summed, each field
     is a group of its own.
     """
-    sources = np.concatenate([example.source for example in examples])
+    sources = np.concatenate([_prefilled(example, vocabulary) for example in examples])
     batch.source[row, : len(sources)] = sources
     batch.numbers[row] = [example.number for example in examples]
     by_marker = {i: FIELD_GROUPS[field] for field, i in vocabulary.target_marker_ids.items()}
@@ -136,9 +141,10 @@ def _fill_row(batch: Batch, row: int, examples: Sequence[Example], vocabulary: V
     for example in examples:
         drawn_for = [FIELD_GROUPS[field] for field in example.summed] or _PLAIN
         batch.group_draws[row, drawn_for] += 1
+        _, first_token = vocabulary.decoder_start(example.source)
         for target in vocabulary.split_targets(example.targets.tolist()):
             stop = start + len(target)
-            batch.tokens[row, start:stop] = [vocabulary.start_id, *target[:-1]]
+            batch.tokens[row, start:stop] = [first_token, *target[:-1]]
             batch.labels[row, start:stop] = target
             batch.positions[row, start:stop] = range(len(target))
             forced = vocabulary.forced_prefix(target)

@@ -6,7 +6,7 @@ import itertools
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer, decoders, models
@@ -22,6 +22,7 @@ TARGET_MARKERS = {"summary": SUMMARY, "title": TITLE, "keyphrases": KEYPHRASES}
 UNKNOWN = "⁇"  # What the unknown token decodes to.
 RARE_SCORE = -14.0  # In a Unigram model: about that of the rarest pieces.
 UNMATCHED_SCORE = -1000.0  # Any other way to write the piece's text wins.
+_Ids = TypeVar("_Ids", Sequence[int], np.ndarray)
 
 
 class Vocabulary(abc.ABC):
@@ -44,6 +45,7 @@ class Vocabulary(abc.ABC):
     control_ids: frozenset[int]  # Padding, sentinels and the like: never part of a text.
     has_trained_markers = False  # True for the vocabulary of a model that ringkas exported.
     is_word_piece = False  # Then the unknown token stands for a whole word.
+    continues_source = False  # In a decoder-only model, no start token parts source and target.
 
     @abc.abstractmethod
     def as_tokenizer(self) -> Tokenizer:
@@ -75,6 +77,14 @@ class Vocabulary(abc.ABC):
         """Returns the ids that start every source and target, such as mBART's language id."""
         return []
 
+    def prompt_frame(self, language: str) -> tuple[list[int], list[int]]:
+        """Returns the ids before and after a prompt, for weights that know no markers."""
+        return self.opening(language), [self.end_id]
+
+    def decoder_start(self, source: _Ids) -> tuple[_Ids, int]:
+        """Returns the part of a source to prefill, and the token that the decoder reads first."""
+        return (source[:-1], source[-1]) if self.continues_source else (source, self.start_id)
+
     def target_prefix(self, field: str, language: str) -> list[int]:
         """Returns the ids forced after the decoder's start token: the opening and the marker."""
         # BERT's opening, [CLS], is also its start token, and is not repeated.
@@ -87,7 +97,7 @@ class Vocabulary(abc.ABC):
         Text tokens and the end token are allowed, and `<sep>` in keyphrases.
         """
         banned = np.arange(rows) >= self.first_marker_id
-        banned[[self.unknown_id, *self.control_ids]] = True
+        banned |= np.isin(np.arange(rows), [self.unknown_id, *self.control_ids])
         banned[self.end_id] = False
         if field == "keyphrases":
             banned[self.marker_id(SEPARATOR)] = False
@@ -96,6 +106,12 @@ class Vocabulary(abc.ABC):
     @property
     def size(self) -> int:
         return self.first_marker_id + len(MARKERS)
+
+    @property
+    def mask_id(self) -> int:
+        """A masked model's mask token. Random weights can learn any that no text has."""
+        named = (self.piece_id("<mask>"), self.piece_id("[MASK]"), self.unknown_id)
+        return next(token for token in named if token is not None)
 
     @cached_property
     def sentinel_ids(self) -> Sequence[int]:

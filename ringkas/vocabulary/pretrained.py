@@ -9,6 +9,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from ringkas.errors import UserError
 from ringkas.hub import ModelFiles
 from ringkas.vocabulary.base import MARKERS, ByteVocabulary, Vocabulary
+from ringkas.vocabulary.decoder_only import read_decoder_only
 from ringkas.vocabulary.sentencepiece_vocabulary import (
     SentencePieceVocabulary,
     read_pieces,
@@ -137,6 +138,16 @@ def _from_vocab_txt(files: ModelFiles) -> Tokenizer:
     return tokenizer
 
 
+def _roberta(files: ModelFiles) -> Vocabulary:
+    tokenizer = Tokenizer.from_buffer(files.require("tokenizer.json").read_bytes())
+    return _as_vocabulary(tokenizer, start="<s>", opening="<s>")
+
+
+def _t5gemma2(files: ModelFiles) -> Vocabulary:
+    tokenizer = Tokenizer.from_buffer(files.require("tokenizer.json").read_bytes())
+    return _as_vocabulary(tokenizer, start="<bos>", opening="<bos>", end="<eos>")
+
+
 def _as_vocabulary(tokenizer: Tokenizer, **options: Any) -> Vocabulary:
     vocabulary = TokenizersVocabulary(tokenizer.to_str().encode(), **options)
     is_unigram = isinstance(tokenizer.model, models.Unigram)
@@ -149,6 +160,13 @@ _READERS: dict[str, Callable[[ModelFiles], Vocabulary]] = {
     "bart": _bart,
     "mbart": _mbart,
     "bert": _bert,
+    "roberta": _roberta,
+    "xlm-roberta": _roberta,
+    "llama": read_decoder_only,
+    "qwen2": read_decoder_only,
+    "qwen3": read_decoder_only,
+    "gemma3_text": read_decoder_only,
+    "t5gemma2": _t5gemma2,
 }
 
 VOCABULARIES = {

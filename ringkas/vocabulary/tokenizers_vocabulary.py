@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer, models
 
 from ringkas.errors import UserError
 from ringkas.vocabulary.base import MARKERS, RARE_SCORE, UNKNOWN, UNMATCHED_SCORE, Vocabulary
+from ringkas.vocabulary.chat import ChatTemplate
 from ringkas.vocabulary.normalizer import normalizer_keeping
 
 FILLER = "<spare_row_"  # An export names the spare rows of its embedding matrix `<spare_row_N>`.
@@ -27,11 +29,19 @@ class TokenizersVocabulary(Vocabulary):
         unknown: str = "<unk>",
         opening: str | None = None,
         languages: Mapping[str, str] | None = None,
+        continues_source: bool = False,
+        chat: ChatTemplate | None = None,
     ) -> None:
-        """`pad` to `opening` name special tokens. `languages` has an opening for each language."""
+        """`pad` to `opening` name special tokens. `languages` has an opening for each language.
+
+        Only prompts use `chat`, so no run stores it.
+        """
         self.data, self._languages = data, dict(languages or {})
         roles = {"pad": pad, "start": start, "end": end, "unknown": unknown}
-        self.options = {**roles, "opening": opening, "languages": self._languages}
+        self.options: dict[str, Any] = {**roles, "opening": opening, "languages": self._languages}
+        if continues_source:  # Stored vocabularies are compared by their options.
+            self.options["continues_source"] = True
+        self.continues_source, self._chat = continues_source, chat
         self._tokenizer = tokenizer = self.as_tokenizer()
         tokenizer.encode_special_tokens = True  # Read their names in a text as ordinary words.
         self.pad_id, self.start_id = self._id(pad), self._id(start)
@@ -104,6 +114,20 @@ class TokenizersVocabulary(Vocabulary):
                 f"{', '.join(sorted(self._languages))}. Leave those articles out, or use mT5."
             )
         return [self._id(self._languages[language])]
+
+    def prompt_frame(self, language: str) -> tuple[list[int], list[int]]:
+        if self._chat:
+            return self._chat_frame
+        if self.continues_source:  # After an end token, it would begin another document.
+            return self._opening, self.encode("\n")
+        return super().prompt_frame(language)
+
+    @cached_property
+    def _chat_frame(self) -> tuple[list[int], list[int]]:
+        assert self._chat
+        with_special_tokens = self.as_tokenizer()
+        before, after = with_special_tokens.encode_batch(self._chat.frame)
+        return before.ids, after.ids
 
     def _id(self, token: str) -> int:
         found = self._tokenizer.token_to_id(token)

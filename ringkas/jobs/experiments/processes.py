@@ -100,8 +100,8 @@ def _generate(
 ) -> Iterator[Article]:
     """Predicts with a run's checkpoint, or with weights that the last three tell how to ask."""
     weights = Model(**model).open_untrained(marker_in_source, given)
-    weights.spec = weights.spec.with_lengths(lengths or {})
-    weights.config.check_lengths(weights.spec.lengths)
+    wanted = {**weights.spec.lengths, **(lengths or {})}
+    weights.spec = weights.spec.with_lengths(weights.config.fit_lengths(wanted))
     predictor = Predictor(weights, decoding=decoding, hardware=Hardware(**hardware))
     if not (learned := [field for field in fields if field in predictor.fields]):
         raise UserError(
