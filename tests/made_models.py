@@ -1,5 +1,6 @@
 """Tiny random models, saved by transformers with the real models' quirks and kinds of tokeniser."""
 
+import copy
 import functools
 import io
 import json
@@ -10,6 +11,7 @@ import tokenizers
 import torch
 import transformers
 
+from ringkas.vocabulary.sentencepiece_vocabulary import read_pieces, unigram_tokenizer
 from tests.made import SHORT, sample_articles
 
 ROWS = 520
@@ -37,6 +39,35 @@ _BERT = {
     "max_position_embeddings": 160,
     "pad_token_id": 2,
 }
+_LLAMA = {
+    "vocab_size": ROWS,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 1024,
+    "bos_token_id": None,
+    "eos_token_id": None,
+}
+# The window is shorter than the tests' sources and targets.
+_GEMMA = _LLAMA | {
+    "bos_token_id": 2,
+    "eos_token_id": 1,
+    "head_dim": 24,
+    "query_pre_attn_scalar": 20,
+    "sliding_window": 6,
+    "layer_types": ["sliding_attention", "full_attention"],
+    "rope_parameters": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
+        "full_attention": {"rope_type": "linear", "rope_theta": 1000.0, "factor": 8.0},
+    },
+}
+CHAT = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{{ '<|im_start|>assistant\\n' }}"
+    "{% if enable_thinking is false %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
+)
 
 
 def tiny_mt5(folder, *, tied=False, vocab_size=ROWS):
@@ -76,9 +107,9 @@ def tiny_bart(folder, **sizes):
     return str(folder)
 
 
-def tiny_bert(folder):
+def tiny_bert(folder, **sizes):
     """As IndoBERT: pretraining's heads, torch's legacy form, and padding that is not id 0."""
-    config = transformers.BertConfig(**_BERT)
+    config = transformers.BertConfig(**_BERT | sizes)
     config.save_pretrained(folder)
     tensors = _stirred(transformers.BertForPreTraining(config)).state_dict()
     old = {k.replace("Norm.weight", "Norm.gamma"): v for k, v in tensors.items()}
@@ -110,12 +141,103 @@ def tiny_bert_with_decoder(folder):
     return str(folder)
 
 
-def _stirred(model):
+def tiny_xlm_roberta(folder):
+    """As the real one, its mask token is the last piece, and its positions start at 2."""
+    config = transformers.XLMRobertaConfig(
+        **_BERT | {"pad_token_id": 1, "max_position_embeddings": 322}, type_vocab_size=1
+    )
+    _stirred(transformers.XLMRobertaForMaskedLM(config)).save_pretrained(folder)
+    pieces = [(x, 0.0) for x in ("<s>", "<pad>", "</s>", "<unk>")] + read_pieces(_pieces())[3:]
+    special = [*(name for name, _ in pieces[:4]), "<mask>"]
+    tokenizer = unigram_tokenizer(_pieces(), [*pieces, ("<mask>", 0.0)], 3, special)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return str(folder)
+
+
+def tiny_llama(folder, **sizes):
+    """As Llama 3: slow rotations are scaled, and the head is untied."""
+    rope = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    rope |= {"rope_theta": 500.0, "original_max_position_embeddings": 64}
+    config = transformers.LlamaConfig(**_LLAMA | sizes, rope_parameters=rope, attention_bias=True)
+    return _save_decoder_only(transformers.LlamaForCausalLM(config), folder)
+
+
+def tiny_qwen2(folder):
+    window = {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1}
+    config = transformers.Qwen2Config(**_LLAMA, **window)
+    return _save_decoder_only(transformers.Qwen2ForCausalLM(config), folder)
+
+
+def tiny_qwen3(folder):
+    config = transformers.Qwen3Config(**_LLAMA, head_dim=24, tie_word_embeddings=True)
+    return _save_decoder_only(transformers.Qwen3ForCausalLM(config), folder)
+
+
+def tiny_gemma3(folder):
+    config = transformers.Gemma3TextConfig(**copy.deepcopy(_GEMMA), final_logit_softcapping=30.0)
+    _stirred(transformers.Gemma3ForCausalLM(config), scale=0).save_pretrained(folder)
+    return _save_gemmas_tokeniser(folder)
+
+
+def tiny_t5gemma2(folder):
+    vision = {"hidden_size": 8, "intermediate_size": 8, "image_size": 4, "patch_size": 2}
+    vision |= {"num_hidden_layers": 1, "num_attention_heads": 1}
+    encoder = {"text_config": copy.deepcopy(_GEMMA), "vision_config": vision}
+    config = transformers.T5Gemma2Config(
+        encoder=encoder | {"mm_tokens_per_image": 1}, decoder=copy.deepcopy(_GEMMA)
+    )
+    _stirred(transformers.T5Gemma2ForConditionalGeneration(config), scale=0).save_pretrained(folder)
+    return _save_gemmas_tokeniser(folder)
+
+
+def _save_decoder_only(model, folder):
+    """With a tokeniser like Qwen3's: bytes, no unknown token, and tags that are not special."""
+    _stirred(model).save_pretrained(folder)
+    tokenizer = tokenizers.ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(_TEXTS, ROWS - 20, show_progress=False)
+    tokenizer.add_special_tokens(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
+    tokenizer.add_tokens(["<think>", "</think>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    settings = {"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>", "chat_template": CHAT}
+    settings["tokenizer_class"] = "PreTrainedTokenizerFast"
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return str(folder)
+
+
+def _save_gemmas_tokeniser(folder):
+    """BPE that falls back on bytes. A turn ends with another token than a document."""
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", "<start_of_turn>", "<end_of_turn>"]
+    trained = tokenizers.SentencePieceBPETokenizer(add_prefix_space=False)
+    trained.train_from_iterator(_TEXTS, ROWS - 256, show_progress=False, special_tokens=special)
+    description = json.loads(trained.to_str())
+    model = description["model"]
+    model["vocab"] |= {f"<0x{byte:02X}>": len(model["vocab"]) + byte for byte in range(256)}
+    model["byte_fallback"] = True
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description))
+    tokenizer.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    steps = tokenizers.decoders.Replace("▁", " "), tokenizers.decoders.ByteFallback()
+    tokenizer.decoder = tokenizers.decoders.Sequence([*steps, tokenizers.decoders.Fuse()])
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "<bos> $A", special_tokens=[("<bos>", 2)]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
+    settings = {f"{role}_token": f"<{role}>" for role in ("bos", "eos", "pad", "unk")}
+    settings["tokenizer_class"] = "PreTrainedTokenizerFast"
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    (folder / "generation_config.json").write_text('{"eos_token_id": [1, 5]}')
+    (folder / "chat_template.jinja").write_text(
+        "{{ bos_token }}<start_of_turn>user\n{{ messages[0].content | trim }}<end_of_turn>\n"
+        "<start_of_turn>model{{ '\\n' }}"
+    )
+    return str(folder)
+
+
+def _stirred(model, scale=1):
     """Biases start at 0 and norms at 1, which would hide a mix-up among them."""
     torch.manual_seed(0)
     for name, tensor in model.named_parameters():
         is_scale = "norm" in name.lower() and name.endswith("weight")
-        torch.nn.init.normal_(tensor, float(is_scale), 0.1)
+        torch.nn.init.normal_(tensor, float(scale * is_scale), 0.1)
     return model
 
 

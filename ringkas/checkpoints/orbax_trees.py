@@ -1,4 +1,4 @@
-"""Trees of 32-bit arrays in and out of Orbax checkpoints, with checksums."""
+"""Trees of arrays in and out of Orbax checkpoints, with checksums."""
 
 from collections.abc import Callable
 from typing import Any
@@ -51,14 +51,15 @@ def restore_tree(path: epath.Path, abstract: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checksums(tree: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Sums each subtree's 32-bit words, which gives the same on any mesh.
+    """Sums each subtree's elements as unsigned integers, which gives the same on any mesh.
 
     Orbax checks its indexes, but not the arrays.
     """
     sums = np.zeros(len(tree), np.uint32)
     for index, name in enumerate(sorted(tree)):
         shards = (s for leaf in jax.tree.leaves(tree[name]) for s in leaf.addressable_shards)
-        words = (np.asarray(s.data).view(np.uint32) for s in shards if s.replica_id == 0)
+        arrays = (np.asarray(s.data) for s in shards if s.replica_id == 0)
+        words = (each.view(f"u{each.itemsize}") for each in arrays)
         sums[index] = sum(int(each.sum(dtype=np.uint32)) for each in words) % 2**32
     totals = _all_gather(sums).sum(0, dtype=np.uint32)
     return dict(zip(sorted(tree), totals[:, None], strict=True))

@@ -55,6 +55,8 @@ class Model:
     freeze: Sequence[str] | str = setting(
         (), name="FREEZE", restart=Restart.REFUSED, normalise=_groups
     )
+    # Of the matrices that LoRA or `freeze` leaves untrained. Most open LLMs are stored in bfloat16.
+    frozen_dtype: str = setting("float32", choices=("float32", "bfloat16"), restart=Restart.REFUSED)
     # Train even on a script that the model has no pieces for.
     allow_unknown_script: bool = setting(False, name="ALLOW_UNKNOWN_SCRIPT", restart=Restart.FREE)
 

@@ -130,7 +130,7 @@ class NetworkConfig:
         return unflatten_dict({path: flat[path] for path in flat if self.group_of(path) in groups})
 
     def fit_lengths(self, lengths: Mapping[str, int]) -> dict[str, int]:
-        """Returns these lengths, with a shorter source if its target takes some of its positions."""
+        """Returns these lengths, with a shorter source if its target needs the positions."""
         positions, longest_target = self.max_length, self.max_target_length
         if not positions or not longest_target:
             return dict(lengths)

@@ -37,11 +37,16 @@ class Tuning:
     rank: int = 0
     scale: float = 1.0  # LoRA's alpha / rank.
     markers: tuple[int, ...] = ()  # The ids of the added pieces and the markers.
+    frozen_dtype: str = "float32"  # Of the frozen matrices.
 
     def split(self, config: NetworkConfig, tree: Params) -> tuple[Params, Params]:
         """Returns the trained and the frozen part of a tree of the network's parameters."""
         trained = config.param_groups.keys() - set(self.frozen)
         return config.select(tree, *trained), config.select(tree, *self.frozen)
+
+    def rounded(self, frozen: Params) -> Params:
+        """Returns the frozen parameters as they are held. Vectors are small, and stay exact."""
+        return jax.tree.map(lambda x: x.astype(self.frozen_dtype) if x.ndim > 1 else x, frozen)
 
     def init_adapters(self, config: NetworkConfig, key: Array) -> Params:
         """Returns the trained factors. They start as no change to the network."""
@@ -62,7 +67,8 @@ class Tuning:
 
     def with_adapters(self, config: NetworkConfig, trained: Params, frozen: Params) -> Params:
         """Returns the tree that the network trains with, in which the factors stay apart."""
-        flat = flatten_dict(join(trained, frozen))
+        widened = jax.tree.map(lambda x: x.astype(jnp.float32), frozen)
+        flat = flatten_dict(join(trained, widened))
         for path, box in self._with_factors(config):
             module = path[:-1]
             if box.names[0] == "vocab":  # Ids, as BERT may have too many markers for a matrix.
@@ -101,6 +107,8 @@ def abstract_params(
     network = config.build()
     whole = abstract(param_shapes(network), param_shardings(network, mesh, fully_sharded))
     trained, frozen = tuning.split(config, whole)
+    shardings = jax.tree.map(lambda x: x.sharding, frozen)
+    frozen = abstract(jax.eval_shape(tuning.rounded, frozen), shardings)
     adapters = jax.eval_shape(lambda: tuning.init_adapters(config, jax.random.key(0)))
     return join(trained, abstract(adapters, replicated(mesh))), frozen
 

@@ -72,10 +72,13 @@ class Trainer:
             key = jax.random.fold_in(jax.random.key(seed), 2)
             return self._fresh_state(join(trained, self.tuning.init_adapters(config, key)))
 
-        placed = partitioning.device_put(params, given)
+        # Rounded on the host, as the device may have no room for them in float32.
+        _, frozen = self.tuning.split(config, params)
+        placed = partitioning.device_put(join(params, self.tuning.rounded(frozen)), given)
         if missing:
             placed |= jax.jit(init_missing, out_shardings=missing)(jax.random.key(seed))
-        trained, self.frozen = self.tuning.split(config, placed)
+        trained, frozen = self.tuning.split(config, placed)
+        self.frozen = self.tuning.rounded(frozen)
         return jax.jit(start, out_shardings=self._shardings, donate_argnums=0)(trained)
 
     def model_params(self, state: TrainState) -> Params:

@@ -11,6 +11,7 @@ import torch
 import transformers
 from flax import traverse_util
 
+from ringkas.checkpoints.embedding_rows import with_mask_id
 from ringkas.checkpoints.tensors import is_transposed
 from ringkas.checkpoints.transformers_weights import LAYOUTS, load_pretrained
 from ringkas.decoding.beams import Allowed, Controls, Search
@@ -28,6 +29,8 @@ from tests.made import sample_articles
 FLAN = "google/flan-t5-small"
 MBERT = "google-bert/bert-base-multilingual-uncased"
 LARGE = ("facebook/bart-large-cnn", "google/mt5-small", "facebook/mbart-large-50")
+SMOL, XLMR = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/xlm-roberta-base"
+LARGE_LLMS = ("Qwen/Qwen3-0.6B", "google/gemma-3-270m-it", "google/t5gemma-2-270m-270m")
 INDOBERT = "indolem/indobert-base-uncased"
 TINY = {
     "mt5": made_models.tiny_mt5,
@@ -35,14 +38,28 @@ TINY = {
     "mbart": made_models.tiny_mbart,
     "bart": made_models.tiny_bart,
     "bert": made_models.tiny_bert_with_decoder,
+    "xlm_roberta": made_models.tiny_xlm_roberta,
+    "masked_bert": functools.partial(made_models.tiny_bert, max_position_embeddings=320),
+    "llama": made_models.tiny_llama,
+    "qwen2": made_models.tiny_qwen2,
+    "qwen3": made_models.tiny_qwen3,
+    "gemma3": made_models.tiny_gemma3,
+    "t5gemma2": made_models.tiny_t5gemma2,
 }
 
 
 @functools.lru_cache(maxsize=1)
 def both(name):
-    config, params = load_pretrained(name)
-    theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32).eval()
-    return config, jax.device_put(params), theirs
+    config, params = load_pretrained(name, masked=True)
+    kind = transformers.AutoModelForSeq2SeqLM
+    if config.family == "masked_lm":
+        kind, config = (
+            transformers.AutoModelForMaskedLM,
+            with_mask_id(config, load_vocabulary(name)),
+        )
+    elif not config.has_encoder:
+        kind = transformers.AutoModelForCausalLM
+    return config, jax.device_put(params), kind.from_pretrained(name, dtype=torch.float32).eval()
 
 
 def large(*values):
@@ -59,7 +76,7 @@ def skip_unless_downloadable(name):
     try:
         ModelFiles(name).require("config.json")
     except UserError as error:
-        if name not in (*LARGE, INDOBERT):
+        if name not in (*LARGE, *LARGE_LLMS, INDOBERT):
             raise
         pytest.skip(str(error))
 
@@ -84,9 +101,43 @@ def our_logits(network, params, source, read):
     return network.apply({"params": params}, *source, read, positions)
 
 
-def their_logits(model, source, read):
+def their_logits(config, model, source, read):
     tokens, mask, read = (torch.tensor(each).long() for each in (*source, read))
-    return model(tokens, mask, decoder_input_ids=read, use_cache=False).logits
+    if config.has_encoder:
+        inputs = {"input_ids": tokens, "attention_mask": mask, "decoder_input_ids": read}
+        return model(**inputs, use_cache=False).logits
+    rows = [(row[real > 0], target) for row, real, target in zip(tokens, mask, read, strict=True)]
+    if config.family == "masked_lm":
+        return torch.stack([pseudo_masked_logits(config, model, *row) for row in rows])
+    return torch.stack([model(torch.cat(row)[None]).logits[0, len(row[0]) :] for row in rows])
+
+
+def pseudo_masked_logits(config, model, source, target):
+    """s2s-ft's one pass over the source, the target, and a mask token after each of its tokens."""
+    given, count = len(source), len(target)
+    tokens = torch.cat([source, target, torch.full_like(target, config.mask_id)])
+    positions = torch.cat([torch.arange(given + count), given + 1 + torch.arange(count)])
+    sees = torch.eye(len(tokens), dtype=bool)
+    sees[:, :given] = True
+    sees[given:, given : given + count] = torch.ones(count, count, dtype=bool).tril().repeat(2, 1)
+    return model(
+        tokens[None],
+        attention_mask=sees[None, None],
+        position_ids=positions[None] + config.position_offset,
+        token_type_ids=(positions[None] >= given) * (config.token_types - 1),
+    ).logits[0, -count:]
+
+
+def their_prompts(config, source, prefixes):
+    """A decoder-only model reads the prefix after the source, and so needs padding on the left."""
+    tokens, mask = source
+    if config.has_encoder:
+        inputs = {"input_ids": tokens, "attention_mask": mask, "decoder_input_ids": prefixes}
+    else:
+        rows = zip(tokens, mask, prefixes, strict=True)
+        tokens, mask = padded([[*row[real], *prefix][::-1] for row, real, prefix in rows])
+        inputs = {"input_ids": tokens[:, ::-1], "attention_mask": mask[:, ::-1]}
+    return {name: torch.tensor(each.copy()).long() for name, each in inputs.items()}
 
 
 def our_generation(name, source, prefixes, search, allowed, decoding):
@@ -111,10 +162,10 @@ def assert_same_generation(
     search = Search.of(decoding, len(prefix), max_length, end)
     allowed = Allowed(np.isin(np.arange(config.vocab_size), banned), phrases)
     ours = our_generation(name, source, prefixes, search, allowed, decoding)
+    prompts = their_prompts(config, source, prefixes)
+    given = prompts.get("decoder_input_ids", prompts["input_ids"]).shape[1]
     theirs = model.generate(
-        torch.tensor(source[0]).long(),
-        attention_mask=torch.tensor(source[1]),
-        decoder_input_ids=torch.tensor(prefixes),
+        **prompts,
         decoder_start_token_id=prefix[0],
         eos_token_id=end,
         max_new_tokens=max_length,
@@ -135,21 +186,23 @@ def assert_same_generation(
 
     ours = [each for found in ours for each in found[:count]]
     written = texts(each.tokens for each in ours)
-    assert written == texts(theirs.sequences[:, len(prefix) :].tolist())
+    assert written == texts(theirs.sequences[:, given:].tolist())
     assert any(written)
     if count > 1:
         scores = [each.score for each in ours]
         np.testing.assert_allclose(scores, theirs.sequences_scores, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["google-t5/t5-small", *large(FLAN, *LARGE)])
+@pytest.mark.parametrize(
+    "name", ["google-t5/t5-small", *large(FLAN, SMOL, XLMR, *LARGE, *LARGE_LLMS)]
+)
 def test_pretrained_logits_match(name):
     skip_unless_downloadable(name)
     config, params, model = both(name)
     source, (read, real) = english(name, "article", 2), english(name, "summary", 2)
     ours = jax.jit(functools.partial(our_logits, config.build()))(params, source, read)
     with torch.no_grad():
-        theirs = their_logits(model, source, read).numpy()
+        theirs = their_logits(config, model, source, read).numpy()
     assert np.abs(ours - theirs)[real].max() < 1e-3
 
 
@@ -160,6 +213,19 @@ def test_pretrained_logits_match(name):
 )
 def test_generation_matches_on_real_text(decoding):
     assert_same_generation(FLAN, english(FLAN, "article", 3, "summarize: "), decoding, 16)
+
+
+@pytest.mark.parametrize("beams", [1, 4])
+@pytest.mark.parametrize("name", large(SMOL, *LARGE_LLMS))
+def test_an_llms_generation_matches_on_real_text(name, beams):
+    skip_unless_downloadable(name)
+    vocabulary = load_vocabulary(name)
+    before, after = vocabulary.prompt_frame("en")
+    texts = [a.article for a in sample_articles("test") if a.language == "en"][:3]
+    prompts = [[*before, *vocabulary.encode(f"Summarize: {text}"), *after] for text in texts]
+    sources, (start, *_) = zip(*map(vocabulary.decoder_start, prompts), strict=True)
+    decoding = Decoding(beam_size=beams, no_repeat_ngram=0)
+    assert_same_generation(name, padded(sources), decoding, 24, (start,), end=vocabulary.end_id)
 
 
 @pytest.mark.parametrize("name", [MBERT, *large(*LARGE[1:], INDOBERT)])
@@ -190,7 +256,7 @@ def test_a_tiny_berts_layers_match(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tiny", ["mt5", "mbart", "bart", "bert", *large("tied_mt5")], indirect=True
+    "tiny", [*(name for name in TINY if name != "tied_mt5"), *large("tied_mt5")], indirect=True
 )
 def test_a_tiny_models_logits_and_gradients_match(tiny):
     config, params, model = both(tiny)
@@ -207,14 +273,17 @@ def test_a_tiny_models_logits_and_gradients_match(tiny):
         return losses.mean(where=real), logits
 
     gradients, logits = jax.jit(jax.grad(loss, has_aux=True))(params)
-    expected = their_logits(model, source, read)
+    expected = their_logits(config, model, source, read)
     np.testing.assert_allclose(logits[real], expected.detach().numpy()[real], atol=1e-4)
     torch.nn.functional.cross_entropy(expected[real], torch.tensor(labels[real])).backward()
-    theirs = {k: v.grad.numpy() for k, v in model.named_parameters() if v.grad is not None}
+    named = model.named_parameters(remove_duplicate=config.family != "masked_lm")
+    theirs = {k: v.grad.numpy() for k, v in named if v.grad is not None}
     if config.family == "bert":  # Loading it has untied the two embeddings.
         tied = theirs.pop("decoder.model.decoder.embed_tokens.weight")
         tied += theirs.pop("decoder.lm_head.weight", 0)
         theirs["encoder.embeddings.word_embeddings.weight"] += tied
+    not_ours = "eoi_embedding", "decoder.weight", "decoder.bias"  # For images, and tied copies.
+    theirs = {name: x for name, x in theirs.items() if not name.endswith(not_ours)}
     ours = traverse_util.flatten_dict(gradients, sep="/")
     assert len(ours) == len(theirs)
     for path, name in LAYOUTS[config.family].tensor_names(config).items():
@@ -225,12 +294,40 @@ def test_a_tiny_models_logits_and_gradients_match(tiny):
 
 # BERT's decoder is mBART's, and the tests below search with an untied mT5.
 @pytest.mark.parametrize(
-    "tiny", ["tied_mt5", "bart", "bert", *large("mt5", "mbart")], indirect=True
+    "tiny",
+    [
+        "tied_mt5",
+        "bart",
+        "bert",
+        "qwen3",
+        "gemma3",
+        "t5gemma2",
+        *large("mt5", "mbart", "llama", "qwen2"),
+    ],
+    indirect=True,
 )
 def test_a_tiny_models_beams_match(tiny):
     random = np.random.default_rng(1)
     source = padded([random.integers(3, 60, random.integers(1, 9)) for _ in range(8)])
-    assert_same_generation(tiny, source, Decoding(no_repeat_ngram=2), 12, prefix=(2, 11, 7), end=2)
+    # For a decoder-only model, transformers would ban the source's n-grams too.
+    decoding = Decoding(no_repeat_ngram=2 if both(tiny)[0].has_encoder else 0)
+    assert_same_generation(tiny, source, decoding, 12, prefix=(2, 11, 7), end=2)
+
+
+@pytest.mark.parametrize("tiny", ["xlm_roberta", "masked_bert"], indirect=True)
+def test_a_masked_models_beams_have_the_scores_of_teacher_forcing(tiny):
+    """transformers cannot generate with it, so it scores what we wrote with the cache."""
+    (config, _, model), random, prefix = both(tiny), np.random.default_rng(1), [2, 11, 7]
+    source = padded([random.integers(3, 60, random.integers(1, 9)) for _ in range(8)])
+    decoding, allowed = Decoding(length_penalty=0.0), Allowed(np.arange(config.vocab_size) == 2)
+    search = Search.of(decoding, len(prefix), 6, end_id=2)
+    found = our_generation(tiny, source, np.tile(prefix, (8, 1)), search, allowed, decoding)
+    for rank in range(decoding.beam_size):
+        texts = np.array([prefix + beams[rank].tokens for beams in found])
+        with torch.no_grad():
+            log_probs = their_logits(config, model, source, texts[:, :-1]).log_softmax(-1).numpy()
+        expected = np.take_along_axis(log_probs, texts[:, 1:, None], -1)[:, 2:, 0].sum(1)
+        np.testing.assert_allclose([beams[rank].score for beams in found], expected, rtol=1e-4)
 
 
 @pytest.fixture(scope="module")
