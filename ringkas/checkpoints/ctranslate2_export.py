@@ -1,4 +1,4 @@
-"""Writes a T5 or BART network in CTranslate2's format, with int8 weights."""
+"""Writes a network in CTranslate2's format, with int8 weights."""
 
 import tempfile
 from typing import Any
@@ -8,29 +8,31 @@ from ctranslate2 import specs
 from etils import epath
 
 from ringkas.checkpoints.ctranslate2_folder import write_manifest
+from ringkas.checkpoints.ctranslate2_layers import (
+    ACTIVATIONS,
+    quantised,
+    set_attention,
+    set_dense,
+    set_norm,
+)
+from ringkas.checkpoints.ctranslate2_llama import llama_spec
 from ringkas.checkpoints.weights import Weights
 from ringkas.errors import UserError
-from ringkas.models import BartConfig, T5Config
+from ringkas.models import BartConfig, LlamaConfig, T5Config
 from ringkas.models.network import Params
 from ringkas.models.transformer import StackConfig
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.export import exported_tokenizer
 
 FIRST_FILE = "config.json"
-_ACTIVATIONS = {
-    "relu": specs.Activation.RELU,
-    "gelu": specs.Activation.GELUTanh,
-    "exact_gelu": specs.Activation.GELU,
-    "silu": specs.Activation.SWISH,
-}
 
 
 def write(weights: Weights, folder: epath.Path) -> None:
     config, vocabulary = weights.config, weights.vocabulary
-    if not isinstance(config, T5Config | BartConfig):
+    if not isinstance(config, T5Config | BartConfig | LlamaConfig):
         raise UserError(
-            f"CTranslate2 runs the T5 and BART families, and this run is {config.family.upper()}. "
-            "Predict and serve from the run itself, or export it for transformers."
+            "CTranslate2 cannot write with BERT or another masked language model, which this run "
+            "is. Predict and serve from the run itself, or export it for transformers."
         )
     _, params = weights.read()
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
@@ -43,26 +45,35 @@ def write(weights: Weights, folder: epath.Path) -> None:
             (folder / file.name).write_bytes(file.read_bytes())
 
 
-def _model(config: T5Config | BartConfig, params: Params, vocabulary: Vocabulary) -> Any:
+def _model(
+    config: T5Config | BartConfig | LlamaConfig, params: Params, vocabulary: Vocabulary
+) -> Any:
     if isinstance(config, T5Config):
         spec, epsilon = _t5(config, params), config.norm_epsilon
+    elif isinstance(config, LlamaConfig):
+        spec, epsilon = llama_spec(config, params), config.norm_epsilon
     else:
         spec, epsilon = _bart(config, params), config.stacks()[0].norm_epsilon
-    embeddings = _quantised(params["token_embedder"]["embedding"])
-    for each in (spec.encoder.embeddings[0], spec.decoder.embeddings):
-        each.weight, each.weight_scale = embeddings
-    if head := params["decoder"].get("logits_dense"):
-        _set_dense(spec.decoder.projection, head)
+    embeddings = quantised(params["token_embedder"]["embedding"])
+    spec.decoder.embeddings.weight, spec.decoder.embeddings.weight_scale = embeddings
+    if head := params.get("logits_dense") or params["decoder"].get("logits_dense"):
+        set_dense(spec.decoder.projection, head)
     else:
         spec.decoder.projection.weight, spec.decoder.projection.weight_scale = embeddings
     tokenizer = exported_tokenizer(vocabulary, config.vocab_size)
     tokens = [str(tokenizer.id_to_token(row)) for row in range(config.vocab_size)]
-    spec.register_source_vocabulary(tokens)
-    spec.register_target_vocabulary(tokens)
+    if config.has_encoder:
+        spec.encoder.embeddings[0].weight, spec.encoder.embeddings[0].weight_scale = embeddings
+        spec.register_source_vocabulary(tokens)
+        spec.register_target_vocabulary(tokens)
+        spec.config.decoder_start_token = tokens[vocabulary.start_id]
+    else:
+        spec.register_vocabulary(tokens)
     spec.config.layer_norm_epsilon = epsilon
     spec.config.unk_token = tokens[vocabulary.unknown_id]
     spec.config.eos_token = tokens[vocabulary.end_id]
-    spec.config.bos_token = spec.config.decoder_start_token = tokens[vocabulary.start_id]
+    _, first = vocabulary.decoder_start([vocabulary.end_id])
+    spec.config.bos_token = tokens[first]
     spec.validate()
     spec.optimize()  # Stores equal arrays once.
     return spec
@@ -70,7 +81,7 @@ def _model(config: T5Config | BartConfig, params: Params, vocabulary: Vocabulary
 
 def _t5(config: T5Config, params: Params) -> Any:
     options = {
-        "activation": _ACTIVATIONS[config.activation],
+        "activation": ACTIVATIONS[config.activation],
         "ffn_glu": config.gated,
         "relative_attention_bias": True,
         "rms_norm": True,
@@ -81,23 +92,23 @@ def _t5(config: T5Config, params: Params) -> Any:
         own = params[name]
         position_bias = own["relpos_bias"]["rel_embedding"].T.copy()
         stack.scale_embeddings = False
-        _set_norm(stack.layer_norm, own[f"{name}_norm"])
+        set_norm(stack.layer_norm, own[f"{name}_norm"])
         for number, spec in enumerate(stack.layer):
             layer = own[f"layers_{number}"]
             first = "attention" if name == "encoder" else "self_attention"
-            _set_attention(spec.self_attention, layer[first], layer[f"pre_{first}_layer_norm"])
+            set_attention(spec.self_attention, layer[first], layer[f"pre_{first}_layer_norm"])
             spec.self_attention.queries_scale = 1.0
             spec.self_attention.relative_attention_bias = position_bias
             spec.self_attention.relative_attention_max_distance = np.int32(config.max_distance)
             if name == "decoder":
                 norm = layer["pre_cross_attention_layer_norm"]
-                _set_attention(spec.attention, layer["encoder_decoder_attention"], norm)
+                set_attention(spec.attention, layer["encoder_decoder_attention"], norm)
                 spec.attention.queries_scale = 1.0
-            _set_norm(spec.ffn.layer_norm, layer["pre_mlp_layer_norm"])
-            _set_dense(spec.ffn.linear_0, layer["mlp"]["wi_0" if config.gated else "wi"])
-            _set_dense(spec.ffn.linear_1, layer["mlp"]["wo"])
+            set_norm(spec.ffn.layer_norm, layer["pre_mlp_layer_norm"])
+            set_dense(spec.ffn.linear_0, layer["mlp"]["wi_0" if config.gated else "wi"])
+            set_dense(spec.ffn.linear_1, layer["mlp"]["wo"])
             if config.gated:
-                _set_dense(spec.ffn.linear_0_noact, layer["mlp"]["wi_1"])
+                set_dense(spec.ffn.linear_0_noact, layer["mlp"]["wi_1"])
     if config.scale_output:
         decoder.scale_outputs = config.embed_dim**-0.5
     return specs.TransformerSpec(encoder, decoder)
@@ -112,54 +123,19 @@ def _bart(config: BartConfig, params: Params) -> Any:
 
 
 def _bart_stack(kind: Any, config: StackConfig, params: Params) -> Any:
-    options = {"pre_norm": config.pre_norm, "activation": _ACTIVATIONS[config.activation]}
+    options = {"pre_norm": config.pre_norm, "activation": ACTIVATIONS[config.activation]}
     stack = kind(config.num_layers, config.num_heads, layernorm_embedding=True, **options)
     stack.scale_embeddings = config.embed_dim**0.5 if config.scale_embeddings else 1.0
     stack.position_encodings.encodings = params["positions"]["embedding"][config.position_offset :]
-    _set_norm(stack.layernorm_embedding, params["input_norm"])
+    set_norm(stack.layernorm_embedding, params["input_norm"])
     if config.pre_norm:
-        _set_norm(stack.layer_norm, params["output_norm"])
+        set_norm(stack.layer_norm, params["output_norm"])
     for number, spec in enumerate(stack.layer):
         layer = params[f"layers_{number}"]
-        _set_attention(spec.self_attention, layer["attention"], layer["attention_norm"])
+        set_attention(spec.self_attention, layer["attention"], layer["attention_norm"])
         if "reading" in layer:
-            _set_attention(spec.attention, layer["reading"], layer["reading_norm"])
-        _set_norm(spec.ffn.layer_norm, layer["mlp_norm"])
-        _set_dense(spec.ffn.linear_0, layer["widen"])
-        _set_dense(spec.ffn.linear_1, layer["narrow"])
+            set_attention(spec.attention, layer["reading"], layer["reading_norm"])
+        set_norm(spec.ffn.layer_norm, layer["mlp_norm"])
+        set_dense(spec.ffn.linear_0, layer["widen"])
+        set_dense(spec.ffn.linear_1, layer["narrow"])
     return stack
-
-
-def _set_attention(spec: Any, attention: Params, norm: Params) -> None:
-    """CTranslate2 fuses the projections that read the same input."""
-    query, key, value, out = (attention[name] for name in ("query", "key", "value", "out"))
-    is_cross = len(spec.linear) == 3
-    groups = [[query], [key, value], [out]] if is_cross else [[query, key, value], [out]]
-    for linear, group in zip(spec.linear, groups, strict=True):
-        _set_dense(linear, *group)
-    _set_norm(spec.layer_norm, norm)
-
-
-def _set_dense(spec: Any, *layers: Params) -> None:
-    matrix = np.concatenate([layer["kernel"].T for layer in layers])
-    spec.weight, spec.weight_scale = _quantised(matrix)
-    if "bias" in layers[0]:
-        spec.bias = np.concatenate([layer["bias"] for layer in layers])
-
-
-def _quantised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a matrix in int8, and a scale for each row.
-
-    An x86 CPU without VNNI multiplies two adjacent weights by unsigned bytes, and clips their sum
-    to 16 bits. So each pair's sum must fit a byte too.
-    """
-    pairs = np.add.reduceat(matrix, np.arange(0, matrix.shape[1], 2), axis=1)
-    largest = np.maximum(np.abs(matrix).max(1), np.abs(pairs).max(1)).astype(np.float32)
-    scale = 127 / np.maximum(largest, 1e-12)
-    return np.rint(matrix * scale[:, None]).astype(np.int8, order="C"), scale
-
-
-def _set_norm(spec: Any, norm: Params) -> None:
-    spec.gamma = norm["scale"]
-    if "bias" in norm:
-        spec.beta = norm["bias"]

@@ -37,6 +37,9 @@ class Export(Weights):
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UserError(f"{file} is damaged ({error!r}). Copy it again.") from error
 
+    def has_file(self, name: str) -> bool:
+        return name in self._checksums
+
     def file(self, name: str) -> bytes:
         """Returns one of its files. CTranslate2 itself would not notice damage."""
         file = absolute(self.name) / name

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ringkas.models.masked_lm import MaskedLMConfig
+from ringkas.models.network import NetworkConfig
 from ringkas.spec.model import ModelSpec
 from ringkas.vocabulary.base import ARTICLE, MARKERS, TARGET_MARKERS
 
@@ -28,10 +30,10 @@ to {length} tokens in training.
 
 ```python
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
+from transformers import {model_class}, AutoTokenizer, GenerationConfig
 
 folder, article = ".", "The body."
-model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+model = {model_class}.from_pretrained(folder)
 tokenizer = AutoTokenizer.from_pretrained(folder)
 ids = tokenizer.convert_tokens_to_ids
 
@@ -47,24 +49,56 @@ def encode(tokenizer, text):
 source = {source}
 source = source[:{room}] + [tokenizer.eos_token_id]
 prefix = ids({prefix})
+settings = GenerationConfig.from_pretrained(folder, "generation_{field}.json")
+{writing}
+print(tokenizer.decode(written, skip_special_tokens=True))
+```
+"""
+_WITH_ENCODER = """\
 output = model.generate(
     input_ids=torch.tensor([source]),
     decoder_input_ids=torch.tensor([prefix]),
-    generation_config=GenerationConfig.from_pretrained(folder, "generation_{field}.json"),
+    generation_config=settings,
 )
-print(tokenizer.decode(output[0, len(prefix) :], skip_special_tokens=True))
-```
-"""
+written = output[0, len(prefix) :]"""
+_DECODER_ONLY = """\
+prompt = torch.tensor([source + prefix])
+output = model.generate(prompt, attention_mask=torch.ones_like(prompt), generation_config=settings)
+written = output[0, prompt.shape[1] :]"""
+_MASKED = """
+# transformers has no `generate` for a masked model, so this is a greedy search, with no cache.
+written = []
+while len(written) < settings.max_new_tokens and tokenizer.eos_token_id not in written:
+    tokens = torch.tensor([[*source, *prefix, *written, {mask_id}]])  # The last is the mask token.
+    places = torch.arange(tokens.shape[1])[None]
+    # Every token sees the source, and a target's also sees those up to itself.
+    sees = (places < len(source)) | (places <= places.T)
+    logits = model(
+        tokens,
+        attention_mask=sees[None, None],
+        position_ids=places + {position_offset},
+        token_type_ids=(places >= len(source)) * {target_type},
+    ).logits[0, -1]
+    logits[settings.suppress_tokens] = -torch.inf
+    written.append(logits.argmax().item())"""
 _LANGUAGES = "\nThe source opens with the article's language id, and the prefix has the answer's.\n"
 
 
-def model_card(spec: ModelSpec, roles: Mapping[str, Any], fields: Sequence[str], step: int) -> str:
+def model_card(
+    config: NetworkConfig,
+    spec: ModelSpec,
+    roles: Mapping[str, Any],
+    fields: Sequence[str],
+    step: int,
+) -> str:
     """Returns the card. `roles` names the special tokens, and the first field is the example's."""
     languages = roles.get("languages") or {}
     read, written = next(iter(spec.translates.items()), ("en", "en"))
     opening = languages.get(written, roles.get("opening"))
     source_opening = languages.get(read, roles.get("opening"))
     start = list(dict.fromkeys(filter(None, [roles["start"], opening])))
+    if roles.get("continues_source"):
+        start = []
 
     def prefix(field: str) -> list[str]:
         return [*start, TARGET_MARKERS[field]] if field in TARGET_MARKERS else start[:1]
@@ -82,7 +116,10 @@ def model_card(spec: ModelSpec, roles: Mapping[str, Any], fields: Sequence[str],
             return f'ids(["{part}"])'
         return "encode(tokenizer, article)" if part == _BODY else f'encode(tokenizer, "{part}")'
 
+    model_class, writing = _writing(config)
     card = _CARD.format(
+        model_class=model_class,
+        writing=writing,
         task=spec.task,
         step=step,
         rows="\n".join(
@@ -97,3 +134,16 @@ def model_card(spec: ModelSpec, roles: Mapping[str, Any], fields: Sequence[str],
         field=fields[0],
     )
     return card + _LANGUAGES if languages else card
+
+
+def _writing(config: NetworkConfig) -> tuple[str, str]:
+    """Returns transformers' class for the model, and the example's lines that make it write."""
+    if isinstance(config, MaskedLMConfig):
+        return "AutoModelForMaskedLM", _MASKED.format(
+            mask_id=config.mask_id,
+            position_offset=config.position_offset,
+            target_type=min(1, config.token_types - 1),
+        )
+    if config.has_encoder:
+        return "AutoModelForSeq2SeqLM", _WITH_ENCODER
+    return "AutoModelForCausalLM", _DECODER_ONLY

@@ -32,11 +32,11 @@ def write(weights: Weights, folder: epath.Path) -> None:
     tokenizer = exported_tokenizer(vocabulary, config.vocab_size)
     roles = _roles(vocabulary, tokenizer)
     tokenizer_config = _tokenizer_config(roles, spec)
-    generation = functools.partial(_generation, spec, vocabulary, config.vocab_size)
+    generation = functools.partial(_generation, spec, vocabulary, config)
     json_files = {
         "config.json": {
-            **LAYOUTS[config.family].write_config(config),
             **_token_ids(vocabulary),
+            **LAYOUTS[config.family].write_config(config),
             "tokenizer_class": tokenizer_config["tokenizer_class"],  # CTranslate2 reads it here.
             EXPORTED_OPTIONS: roles,
             **({MARKER_IN_SOURCE: True} if spec.marker_in_source else {}),
@@ -47,7 +47,7 @@ def write(weights: Weights, folder: epath.Path) -> None:
     }
     (folder / "model.safetensors").write_bytes(_safetensors(config, params))
     (folder / "tokenizer.json").write_text(tokenizer.to_str())
-    (folder / "README.md").write_text(model_card(spec, roles, fields, weights.step))
+    (folder / "README.md").write_text(model_card(config, spec, roles, fields, weights.step))
     for name, content in json_files.items():
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
 
@@ -88,22 +88,23 @@ def _tokenizer_config(roles: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
 def _token_ids(vocabulary: Vocabulary) -> dict[str, int]:
     return {
         "pad_token_id": vocabulary.pad_id,
+        "bos_token_id": vocabulary.start_id,  # The default may lie past a trimmed vocabulary.
         "eos_token_id": vocabulary.end_id,
         "decoder_start_token_id": vocabulary.start_id,
     }
 
 
 def _generation(
-    spec: ModelSpec, vocabulary: Vocabulary, rows: int, fields: list[str]
+    spec: ModelSpec, vocabulary: Vocabulary, config: NetworkConfig, fields: list[str]
 ) -> dict[str, Any]:
     """Returns the first field's generation config. It allows the tokens of all the `fields`."""
     field = fields[0]
-    banned = np.all([vocabulary.banned(each, rows) for each in fields], axis=0)
+    banned = np.all([vocabulary.banned(each, config.vocab_size) for each in fields], axis=0)
     decoding = spec.decoding[field]
     language = next(iter(vocabulary.options.get("languages") or [""]))
     prefix = [] if field == OTHER else vocabulary.target_prefix(field, language)
     settings: dict[str, Any] = _token_ids(vocabulary)
-    if len(prefix) == 1:  # Then `generate` needs no `decoder_input_ids`.
+    if len(prefix) == 1 and config.has_encoder:  # Then `generate` needs no `decoder_input_ids`.
         settings["forced_bos_token_id"], banned[prefix[0]] = prefix[0], False
     beams = 1 if decoding.samples else decoding.width
     if decoding.samples:
@@ -116,7 +117,8 @@ def _generation(
         settings["early_stopping"] = decoding.early_stopping
     return settings | {
         "num_beams": beams,
-        "no_repeat_ngram_size": _ban_size(decoding, vocabulary),
+        # Without an encoder, transformers would also ban whatever the article says.
+        "no_repeat_ngram_size": _ban_size(decoding, vocabulary) if config.has_encoder else 0,
         "min_new_tokens": decoding.min_length,
         "max_new_tokens": spec.lengths["targets"] - len(prefix),
         "suppress_tokens": np.flatnonzero(banned).tolist(),

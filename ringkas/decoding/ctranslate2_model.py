@@ -11,8 +11,7 @@ from scipy.special import log_softmax
 
 from ringkas.checkpoints.ctranslate2_folder import Export
 
-_TOKENS = "shared_vocabulary.json"
-_FILES = ("model.bin", "config.json", _TOKENS)
+_TOKENS, _DECODER_ONLY_TOKENS = "shared_vocabulary.json", "vocabulary.json"
 _SEEDED = threading.Lock()  # CTranslate2 has one seed for the whole process.
 
 Tokens = Sequence[int]
@@ -30,11 +29,14 @@ class Path(NamedTuple):
 class Model:
     def __init__(self, export: Export, workers: int, threads: int) -> None:
         """So many `workers` can decode at once, each on so many `threads`."""
-        files = {name: export.file(name) for name in _FILES}
-        self._tokens: list[str] = json.loads(files[_TOKENS])
+        self._has_encoder, self._vocabulary = export.has_file(_TOKENS), export.vocabulary
+        tokens = _TOKENS if self._has_encoder else _DECODER_ONLY_TOKENS
+        files = {name: export.file(name) for name in ("model.bin", "config.json", tokens)}
+        self._tokens: list[str] = json.loads(files[tokens])
         self._ids = {token: i for i, token in enumerate(self._tokens)}
         self.vocab_size = len(self._tokens)
-        self._translator = ctranslate2.Translator(
+        kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
+        self._network = kind(
             "ringkas",
             files=files,
             compute_type="int8",
@@ -56,20 +58,38 @@ class Model:
 
         With `return_logits_vocab`, a path has `steps`, for its prefix too. That needs one beam.
         """
-        results = self._translator.translate_batch(
+        min_length = min(min_length, max_length)
+        options |= {
+            "suppress_sequences": [[token] for token in self._spelt(banned)],
+            # With a penalty it stops at so many finished beams, even if the best is not among them.
+            "length_penalty": 0,
+            "return_scores": True,
+            "return_end_token": True,
+        }
+        if not self._has_encoder:
+            options |= {"min_length": min_length, "max_length": max_length}
+            pairs = zip(sources, prefixes, strict=True)
+            return [self._continue(source, prefix, **options) for source, prefix in pairs]
+        results = self._network.translate_batch(
             source=list(map(self._spelt, sources)),
             target_prefix=list(map(self._spelt, prefixes)),
-            suppress_sequences=[[token] for token in self._spelt(banned)],
-            min_decoding_length=min(min_length, max_length),
+            min_decoding_length=min_length,
             max_decoding_length=max_length,
             max_input_length=0,
-            # With a penalty it stops at so many finished beams, even if the best is not among them.
-            length_penalty=0,
-            return_scores=True,
-            return_end_token=True,
             **options,
         )
         return [self._paths(each.hypotheses, each.scores, each.logits) for each in results]
+
+    def _continue(self, source: Tokens, prefix: Tokens, **options: Any) -> list[Path]:
+        """Decodes with no encoder. The source is read in one pass, and is no part of a result."""
+        prefilled, first = self._vocabulary.decoder_start(source)
+        (result,) = self._network.generate_batch(
+            [self._spelt([first, *prefix])],
+            static_prompt=self._spelt(prefilled),
+            cache_static_prompt=False,
+            **options,
+        )
+        return self._paths(result.sequences, result.scores, result.logits)
 
     def sample(self, seed: int, source: Tokens, prefix: Tokens, **options: Any) -> list[Path]:
         """Decodes one source, with random numbers that depend on `seed` alone."""

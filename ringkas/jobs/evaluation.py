@@ -127,7 +127,6 @@ class _SplitJob:
             )
         self._held_out = data.held_out() or spec.held_out_languages
         self._held_out_corpora = data.held_out_corpora() or spec.held_out_corpora
-        self.weights.config.check_lengths(spec.lengths)
         data.check_split(self._split)
         self._splits = self._prepare_tasks(spec)
         self._evaluations: dict[tuple[int, int], TaskEvaluation] = {}
@@ -153,7 +152,8 @@ class _SplitJob:
         ]
 
     def _spec(self, weights: Weights) -> ModelSpec:
-        return weights.spec.with_decoding(self._decoding).with_lengths(self._data.lengths)
+        lengths = weights.config.fit_lengths({**weights.spec.lengths, **self._data.lengths})
+        return weights.spec.with_decoding(self._decoding).with_lengths(lengths)
 
     def _prepare_tasks(self, spec: ModelSpec) -> "dict[seqio.Task, str]":
         """Registers the tasks, and returns the split to read of each."""

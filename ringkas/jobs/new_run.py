@@ -4,7 +4,7 @@ import dataclasses
 import logging
 
 from ringkas.checkpoints import embedding_rows
-from ringkas.checkpoints.embedding_rows import with_marker_rows, with_only_rows
+from ringkas.checkpoints.embedding_rows import with_marker_rows, with_mask_id, with_only_rows
 from ringkas.checkpoints.pretrained import PretrainedWeights
 from ringkas.checkpoints.weights import Hints, Weights
 from ringkas.devices.host_memory import release_free_memory
@@ -29,7 +29,9 @@ class NewRun:
         self._model = model
         self._weights = model.open() if model.initial_checkpoint else _RandomWeights(model)
         original, config = self._weights.vocabulary, self._weights.config
-        config.check_lengths({**DEFAULT_LENGTHS, **data.lengths})
+        config.fit_lengths(
+            {**DEFAULT_LENGTHS, **data.lengths}
+        )  # Refuses before the corpus is read.
         survey = Survey.of(data)
 
         self._extension = survey.extension(original, model.allow_unknown_script)
@@ -43,9 +45,10 @@ class NewRun:
             self._added = sum(token >= original.first_marker_id for token in self._kept)
             self.config = with_only_rows(config, self.vocabulary.size)
 
+        self.config = with_mask_id(self.config, self.vocabulary)
         self.tuning = self._tuning(self.config)
         length = data.lengths.get("targets")
-        length = length or survey.target_length(self.vocabulary, config.max_length)
+        length = length or survey.target_length(self.vocabulary, config.max_target_length)
         self.spec = ModelSpec(
             fields={},
             lengths={**DEFAULT_LENGTHS, "targets": length},
@@ -71,6 +74,7 @@ class NewRun:
             markers = map(self._extension.vocabulary.marker_id, MARKERS)
             config, params = embedding_rows.keep_rows(config, params, [*self._kept, *markers])
             release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
+        config = with_mask_id(config, self.vocabulary)
         is_tied_alike = config.head_group == self.config.head_group
         return config, self.tuning if is_tied_alike else self._tuning(config), params
 
@@ -78,7 +82,7 @@ class NewRun:
         weights, wanted = self._weights, self._model.config
         if not wanted or not isinstance(weights, PretrainedWeights):
             return
-        if with_marker_rows(wanted, weights.vocabulary) != config:
+        if with_mask_id(with_marker_rows(wanted, weights.vocabulary), weights.vocabulary) != config:
             _logger.warning(
                 "%s differs from the model file's network; using the former.", weights.name
             )
@@ -94,7 +98,8 @@ class NewRun:
             raise unknown_name("parameter group in FREEZE", name, groups)
         markers = tuple(range(vocabulary.first_marker_id - self._added, vocabulary.size))
         if not model.lora_rank:
-            return Tuning(frozen=tuple(frozen), markers=markers) if frozen else Tuning()
+            partial = Tuning(frozen=tuple(frozen), markers=markers, frozen_dtype=model.frozen_dtype)
+            return partial if frozen else Tuning()
         if not model.initial_checkpoint:
             _logger.warning("LORA_RANK freezes weights that are random, so little can be learned.")
         pretrained = groups if self._weights.has_decoder else ENCODER_GROUPS
@@ -105,6 +110,7 @@ class NewRun:
             rank=model.lora_rank,
             scale=model.lora_alpha / model.lora_rank if model.lora_alpha else 2.0,
             markers=markers,
+            frozen_dtype=model.frozen_dtype,
         )
 
 

@@ -28,8 +28,17 @@ FAMILIES = {
     "mbart": (functools.partial(made_models.tiny_mbart, **_HEADS), "mbart_large_50"),
     "bart": (functools.partial(made_models.tiny_bart, **_HEADS), "mbart_large_50"),
     "bert": (made_models.tiny_bert, "indobert_base"),
+    "xlm_roberta": (made_models.tiny_xlm_roberta, "xlm_roberta_base"),
+    "masked_bert": (made_models.tiny_bert, "indobert_masked"),
+    "qwen3": (made_models.tiny_qwen3, "qwen3_0_6b"),
+    "gemma3": (made_models.tiny_gemma3, "gemma3_270m"),
+    "t5gemma2": (made_models.tiny_t5gemma2, "t5gemma2_270m"),
 }
-every_family = pytest.mark.parametrize("family", [*FAMILIES, "bytes"])
+_SLOW = {"masked_bert"}
+every_family = pytest.mark.parametrize(
+    "family",
+    [pytest.param(x, marks=[pytest.mark.large] * (x in _SLOW)) for x in [*FAMILIES, "bytes"]],
+)
 ctranslate2s_families = pytest.mark.parametrize("family", ["mt5", "mbart", "bart", "bytes"])
 
 
@@ -56,7 +65,14 @@ def exported(family, learned, once):
     return folder / "run", folder / "exported", learned[1]
 
 
-@every_family
+@pytest.mark.parametrize("family", ["xlm_roberta", "qwen3", "gemma3"])
+def test_a_model_with_one_stack_gives_the_corpus_back(exported):
+    run, _, corpus = exported
+    for article, ours in zip(SHORT, predict(run, corpus / "test.jsonl"), strict=True):
+        assert ours | {"article": article["article"]} == article
+
+
+@pytest.mark.parametrize("family", ["mt5", "mbart", "bart", "bert", "t5gemma2", "bytes"])
 def test_predict_and_transformers_both_give_the_corpus_back(exported):
     run, folder, corpus = exported
     model, loading = transformers.AutoModelForSeq2SeqLM.from_pretrained(
@@ -114,7 +130,19 @@ def test_ctranslate2_gives_the_corpus_back(exported, tmp_path):
         assert vocabulary.decode(written[len(prefix) :]) == article["summary"]
 
 
-@ctranslate2s_families
+@pytest.mark.parametrize("family", ["qwen3", "gemma3", "t5gemma2"])
+def test_an_llms_ctranslate2_export_keeps_limits_and_tag_lists(exported, tmp_path):
+    run, _, corpus = exported
+    ringkas("export", run, tmp_path / "int8", "--format=ctranslate2")
+    (tmp_path / "tags.txt").write_text("\n".join(x for each in SHORT for x in each["keyphrases"]))
+    given = corpus / "test.jsonl", f"--tags={tmp_path / 'tags.txt'}", "--max-words=summary=2"
+    lines = ringkas("predict", tmp_path / "int8", *given).splitlines()
+    for article, found in zip(SHORT, map(json.loads, lines), strict=True):
+        assert found["keyphrases"] == article["keyphrases"]
+        assert 0 < len(found["summary"].split()) <= 2
+
+
+@pytest.mark.parametrize("family", ["mt5", "mbart", "bart", "qwen3", "gemma3", "t5gemma2", "bytes"])
 def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
     run, _, corpus = exported
     ringkas("export", run, tmp_path, "--format=ctranslate2")
@@ -137,7 +165,7 @@ def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path)
 @pytest.mark.parametrize("family", ["bert"])
 def test_bert_has_no_ctranslate2_export(exported, tmp_path):
     run, folder, _ = exported
-    assert "this run is BERT" in refusal("export", run, tmp_path, "--format=ctranslate2")
+    assert "cannot write with BERT" in refusal("export", run, tmp_path, "--format=ctranslate2")
     with pytest.raises(ValueError, match="No conversion is registered"):
         ctranslate2.converters.TransformersConverter(str(folder)).convert(str(tmp_path), force=True)
 
@@ -154,7 +182,9 @@ def test_the_model_cards_example_runs(exported):
     _, folder, _ = exported
     (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
-        exec(code.replace("The body.", SHORT[0]["article"]))
+        exec(code.replace("The body.", SHORT[0]["article"]), names := {})
+    _, loading = type(names["model"]).from_pretrained(folder, output_loading_info=True)
+    assert not any(loading.values())
     assert printed.getvalue().strip() == SHORT[0]["summary"]
 
 

@@ -1,6 +1,7 @@
 """The model files' networks, built without weights."""
 
 import dataclasses
+import re
 from functools import partial
 
 import gin
@@ -9,6 +10,7 @@ import pytest
 import torch
 import transformers
 
+from ringkas.checkpoints.transformers_weights import LAYOUTS
 from ringkas.jobs import gin_config, gin_jobs
 from ringkas.models.network import param_shapes
 from tests.made_models import bert_with_decoder
@@ -60,3 +62,34 @@ def test_parameter_counts_are_those_of_transformers(name, theirs, layers, millio
     with torch.device("meta"):
         assert ours == theirs(1, 1).num_parameters()
         assert round(theirs(*layers).num_parameters() / 1e6) == millions
+
+
+@pytest.mark.parametrize(
+    ("name", "millions"),
+    [
+        ("xlm_roberta_base", 278),
+        ("mbert_masked", 178),
+        ("indobert_masked", 111),
+        ("smollm2_135m", 135),
+        ("qwen3_0_6b", 596),
+        ("qwen3_1_7b", 1721),
+        ("gemma3_270m", 268),
+        ("gemma3_1b", 1000),
+        ("t5gemma2_270m", 368),
+    ],
+)
+def test_the_published_sizes_come_out_of_transformers_and_of_ours(name, millions):
+    gin_config.parse([f"models/{name}.gin"], [], [])
+    config = gin.get_bindings(gin_jobs.Model)["config"]
+
+    def theirs(config):
+        written = LAYOUTS[config.family].write_config(config)
+        kind = getattr(transformers, written["architectures"][0])
+        with torch.device("meta"):
+            named = kind(transformers.AutoConfig.for_model(**written)).named_parameters()
+        return sum(x.numel() for name, x in named if not re.search("vision|modal|eoi", name))
+
+    layers = {"num_encoder_layers": min(config.num_encoder_layers, 1), "num_decoder_layers": 1}
+    shallow = dataclasses.replace(config, **layers)
+    assert theirs(shallow) == sum(x.size for x in jax.tree.leaves(param_shapes(shallow.build())))
+    assert round(theirs(config) / 1e6) == millions
