@@ -131,7 +131,7 @@ def test_a_models_thoughts_are_closed_before_it_writes(qwen3, tmp_path, ending):
 def test_a_template_runs_in_a_sandbox_and_only_when_a_prompt_needs_it(qwen3, tmp_path):
     vocabulary = with_template(qwen3, tmp_path, "{{ messages.__class__.__mro__[1] }}")
     assert vocabulary.round_trips("Rain")
-    with pytest.raises(UserError, match="chat template failed .SecurityError"):
+    with pytest.raises(UserError, match=r"chat template failed \(SecurityError"):
         source(vocabulary, "Rain.")
 
 
