@@ -6,7 +6,7 @@ from pathlib import Path
 
 import decoding
 import fine_tuning
-from side_by_side import dtype_for_all
+from side_by_side import apart, dtype_for_all
 
 PARTS = {
     "training": functools.partial(fine_tuning.steady_state, task="lipkey_summary", unit="tokens"),
@@ -14,6 +14,7 @@ PARTS = {
         fine_tuning.steady_state, task="lipkey_multitask_all", unit="articles"
     ),
     "job": fine_tuning.whole_job,
+    "alike": fine_tuning.train_alike,
     "beam": decoding.beam_search,
     "article": decoding.one_article,
 }
@@ -22,9 +23,11 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    usual = [part for part in PARTS if part != "alike"]
     add("corpus", type=Path, help="a corpus folder with train and test splits, and all the fields")
-    add("--only", nargs="+", choices=PARTS, default=PARTS, help="beam and article use job's run")
-    add("--model", default="google/flan-t5-small", help="a T5 model's name or folder")
+    add("--only", nargs="+", choices=PARTS, default=usual, help="job or alike must precede beam")
+    add("--model", dest="model_file", default="flan_t5_small", help="a T5's or an LLM's gin file")
+    add("--batch-size", type=int, default=8)
     add("--work", type=Path, default=Path("runs/bench"), help="a folder for scratch files")
     add("--rounds", type=int, default=5)
     add("--steps", type=int, default=4, help="in a round")
@@ -39,6 +42,7 @@ def main():
     flags.corpus, flags.work = flags.corpus.absolute(), flags.work.absolute()
     flags.baseline = flags.baseline and flags.baseline.absolute()
     flags.dtype = dtype_for_all(flags.dtype)
+    flags.model, flags.has_encoder = apart(fine_tuning.describe_model, flags)
     print(f"Ringkas and transformers multiply in {flags.dtype}.")
     flags.work.mkdir(parents=True, exist_ok=True)
     for part in flags.only:

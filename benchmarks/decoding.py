@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+from peer_training import peer_model
 from side_by_side import apart, from_checkout, race, show
 
 ROUNDS = 3  # Each takes a third of the test split.
@@ -64,10 +65,23 @@ def ours(flags, name, dtype, **decoding):
 
 
 def by_transformers(flags, name, dtype):
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    import torch
+    from transformers import AutoTokenizer, GenerationConfig
 
-    model = AutoModelForSeq2SeqLM.from_pretrained(flags.work / "export", dtype=dtype)
-    tokenizer = AutoTokenizer.from_pretrained(flags.work / "export")
+    folder, own = flags.work / "export", flags.work / "peer"
+    model = peer_model(flags, own if own.exists() else folder, dtype=dtype)
+    model.generation_config = GenerationConfig.from_pretrained(folder)
+    side = "right" if flags.has_encoder else "left"
+    tokenizer = AutoTokenizer.from_pretrained(folder, padding_side=side)
+
+    def generate(inputs):
+        if flags.has_encoder:
+            return model.generate(**inputs)
+        ones = torch.ones_like(inputs.input_ids[:, :1])
+        marker = ones * tokenizer.convert_tokens_to_ids("[SUMMARY]")
+        prompt = torch.hstack([inputs.input_ids, marker])
+        output = model.generate(prompt, attention_mask=torch.hstack([inputs.attention_mask, ones]))
+        return output[:, prompt.shape[1] :]
 
     def summarise(articles):
         sources = [f"[ARTICLE] {each.article}" for each in articles]
@@ -77,7 +91,7 @@ def by_transformers(flags, name, dtype):
             members = order[start : start + flags.peer_batch]
             batch = [sources[i] for i in members]
             inputs = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
-            texts = tokenizer.batch_decode(model.generate(**inputs), skip_special_tokens=True)
+            texts = tokenizer.batch_decode(generate(inputs), skip_special_tokens=True)
             written.update(zip(members, texts, strict=True))
         return [written[i] for i in range(len(sources))]
 
@@ -120,22 +134,23 @@ def by_ctranslate2(flags, name, dtype):
 
 def beam_search(flags):
     apart(export, flags)
-    apart(convert, flags)
-    sides = {
-        "ringkas": (ours, flags.dtype),
-        "transformers": (by_transformers, flags.dtype),
+    sides = {"ringkas": (ours, flags.dtype), "transformers": (by_transformers, flags.dtype)}
+    early = {
         "ringkas, early_stopping": (functools.partial(ours, early_stopping=True), flags.dtype),
         "CTranslate2, float32": (by_ctranslate2, "float32"),
         "CTranslate2, int8": (by_ctranslate2, "int8"),
     }
+    if flags.has_encoder:
+        apart(convert, flags)
+        sides |= early
     contenders = {k: functools.partial(make, flags, k, dtype) for k, (make, dtype) in sides.items()}
     if flags.baseline:
         call = flags.baseline, "decoding", "ours", flags, "baseline", flags.dtype
         contenders["baseline"] = functools.partial(from_checkout, *call)
     results = race(contenders, ROUNDS)
     show("Beam 4 over the test split", "articles", results)
-    early = {name: results[name] for name in list(sides)[2:]}
-    show("Those that stop at four finished beams", "articles", early)
+    if flags.has_encoder:
+        show("Those that stop at four finished beams", "articles", {x: results[x] for x in early})
     show_quality(flags, contenders)
 
 

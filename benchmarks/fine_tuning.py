@@ -6,27 +6,53 @@ import shutil
 import subprocess
 import sys
 
-from peer_training import articles_of, as_passes, grouped_by_length, stepper, token_count
+from peer_training import (
+    articles_of,
+    as_passes,
+    grouped_by_length,
+    peer_model,
+    stepper,
+    token_count,
+)
 from side_by_side import apart, from_checkout, least_seconds, race, show
 
 JOB_STEPS = 100
 
 
-def plan_of(flags, task):
+def gin_of(flags, task):
+    """Returns a job's gin files and bindings."""
+    settings = {
+        "DATA_DIR": flags.corpus,
+        "MIXTURE_OR_TASK_NAME": task,
+        "TRAIN_STEPS": JOB_STEPS,
+        "BATCH_SIZE": flags.batch_size,
+        "EVAL_PERIOD": 0,
+        "DTYPE": flags.dtype,
+    }
+    files = [f"models/{flags.model_file}.gin", "runs/finetune.gin"]
+    return files, [f"{name}={value}" for name, value in settings.items()]
+
+
+def job_of(flags, task):
     from ringkas.cli.process import tune_process
 
     tune_process()
+    from ringkas.jobs import gin_config, gin_jobs
+
+    gin_config.parse(*gin_of(flags, task), search_paths=[])
+    return gin_jobs.bound_job()
+
+
+def describe_model(flags):
+    model = job_of(flags, "lipkey_summary").model
+    return model.initial_checkpoint, model.config.has_encoder
+
+
+def plan_of(flags, task):
+    job = job_of(flags, task)
     from ringkas.files import absolute
-    from ringkas.jobs import Data, Hardware, Model, Training
-    from ringkas.jobs.job import Job
     from ringkas.jobs.training_plan import TrainingPlan
 
-    job = Job(
-        model=Model(flags.model),
-        data=Data(task, str(flags.corpus)),
-        training=Training(JOB_STEPS, eval_period=0),
-        hardware=Hardware(flags.dtype),
-    )
     return TrainingPlan(absolute(flags.work / "unused"), job)
 
 
@@ -37,7 +63,7 @@ def recorded(flags, task, count):
     """
     plan = plan_of(flags, task)
     batches = list(map(plan.batches, range(count)))
-    steps = list(map(articles_of, batches))
+    steps = [articles_of(batch, plan.vocabulary) for batch in batches]
     seconds = least_seconds(plan.record.config, batches, flags.dtype)
     return steps, list(map(token_count, steps)), seconds
 
@@ -68,9 +94,10 @@ def ours(flags, task, amounts, size):
 
 
 def theirs(flags, steps, amount, size, attention="sdpa", compiled=False):
-    from transformers import AutoModelForSeq2SeqLM
-
-    model = AutoModelForSeq2SeqLM.from_pretrained(flags.model, attn_implementation=attention)
+    model = peer_model(flags, flags.model, dtype="float32", attn_implementation=attention)
+    rows = 1 + max(max(source) for articles in steps for source, _ in articles)
+    if rows > model.config.vocab_size:  # For the markers.
+        model.resize_token_embeddings(rows, pad_to_multiple_of=128, mean_resizing=False)
     run, steps = stepper(model, flags.dtype, compiled), grouped_by_length(steps)
     passes = [as_passes(articles, split_targets=True) for articles in steps]
     run(passes[: 3 if compiled else 1])
@@ -105,17 +132,9 @@ def steady_state(flags, task, unit):
 
 def job(flags, tokens, name, cache, checkout=None):
     """A contender that runs `ringkas train` with this cache folder."""
-    settings = {
-        "INITIAL_CHECKPOINT_PATH": flags.model,
-        "DATA_DIR": flags.corpus,
-        "MIXTURE_OR_TASK_NAME": "lipkey_summary",
-        "MODEL_DIR": flags.work / name,
-        "TRAIN_STEPS": JOB_STEPS,
-        "EVAL_PERIOD": 0,
-        "DTYPE": flags.dtype,
-    }
-    files = "--gin_file=models/flan_t5_small.gin", "--gin_file=runs/finetune.gin"
-    arguments = *files, *(f"--gin.{name}={value}" for name, value in settings.items())
+    files, bindings = gin_of(flags, "lipkey_summary")
+    arguments = [f"--gin_file={file}" for file in files]
+    arguments += [f"--gin.{each}" for each in [*bindings, f"MODEL_DIR={flags.work / name}"]]
     command = sys.executable, "-m", "ringkas", "train", *arguments
     environment = os.environ | {"RINGKAS_CACHE": str(cache)}
 
@@ -142,3 +161,29 @@ def whole_job(flags):
     results = race(contenders | peers(flags, steps, token_count, JOB_STEPS), 1)
     title = f"A whole job of {JOB_STEPS} steps, beside the peer's steps alone"
     show(title, "tokens", {"ringkas, warm": None} | results, sum(tokens) / seconds)
+
+
+def train_alike(flags):
+    """Trains both sides on the same batches at the same rates, so that `beam` scores each's own."""
+    job(flags, [], "run", flags.work / "caches" / "ours")(0)
+    apart(train_peer, flags, *apart(job_start, flags))
+
+
+def job_start(flags):
+    """Returns our job's batches, its learning rates, and its embeddings with the markers' rows."""
+    plan = plan_of(flags, "lipkey_summary")
+    steps = [articles_of(plan.batches(step), plan.vocabulary) for step in range(JOB_STEPS)]
+    rates = [plan.job.optimizer.rates(step + 1, JOB_STEPS).decoder for step in range(JOB_STEPS)]
+    return steps, rates, plan.initial_weights()["token_embedder"]["embedding"]
+
+
+def train_peer(flags, steps, rates, embeddings):
+    import torch
+
+    model = peer_model(flags, flags.model, dtype="float32")
+    model.resize_token_embeddings(len(embeddings), mean_resizing=False)
+    model.get_input_embeddings().weight.data.copy_(torch.tensor(embeddings))
+    run = stepper(model, flags.dtype)
+    for articles, rate in zip(steps, rates, strict=True):
+        run([as_passes(articles)], float(rate))
+    model.save_pretrained(flags.work / "peer")

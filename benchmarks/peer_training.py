@@ -5,17 +5,26 @@ import collections
 import numpy as np
 
 
-def articles_of(batch):
+def peer_model(flags, name, **options):
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    kind = AutoModelForSeq2SeqLM if flags.has_encoder else AutoModelForCausalLM
+    return kind.from_pretrained(name, **options)
+
+
+def articles_of(batch, vocabulary=None):
     """Returns one of our batches as a (source, list of targets) for each article."""
     rows = batch.source, batch.source_packing.lengths, batch.labels, batch.target_packing.lengths
     rows = (x.reshape(-1, x.shape[-1]) for x in (*rows, batch.positions))
+    # A decoder-only model's batch has a source's end token among the targets.
+    end = [vocabulary.end_id] if vocabulary and vocabulary.continues_source else []
     articles = []
     for source, source_lengths, labels, target_lengths, positions in zip(*rows, strict=True):
         sources = np.split(source, source_lengths.cumsum())[:-1]
         packed = (np.split(x, target_lengths.cumsum())[:-1] for x in (labels, positions))
         for own, ids, places in zip(sources, *packed, strict=True):
             targets = np.split(ids, np.flatnonzero(places == 0)[1:])
-            articles.append((own.tolist(), [target.tolist() for target in targets]))
+            articles.append((own.tolist() + end, [target.tolist() for target in targets]))
     return articles
 
 
@@ -48,19 +57,26 @@ def stepper(model, dtype, compiled=False):
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model.to(device).train()
-    optimizer = torch.optim.AdamW(model.parameters(), 5e-5, weight_decay=0, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0, fused=True)
     forward = torch.compile(model, dynamic=True) if compiled else model
 
     def padded(rows, padding):
         return pad_sequence(list(map(torch.tensor, rows)), True, padding).to(device)
 
-    def run(steps):
+    def inputs(pairs):
+        sources, targets = zip(*pairs, strict=True)
+        if not model.config.is_encoder_decoder:  # The loss starts after the target's marker.
+            sources = [source + target for source, target in pairs]
+            targets = [[-100] * (len(source) + 1) + target[1:] for source, target in pairs]
+        tokens = padded(sources, 0)
+        return {"input_ids": tokens, "attention_mask": tokens != 0, "labels": padded(targets, -100)}
+
+    def run(steps, rate=5e-5):
+        optimizer.param_groups[0]["lr"] = rate
         for passes in steps:
             for pairs in passes:
-                sources, targets = zip(*pairs, strict=True)
-                source, labels = padded(sources, 0), padded(targets, -100)
                 with torch.autocast(device, torch.bfloat16, enabled=dtype == "bfloat16"):
-                    loss = forward(source, source != 0, labels=labels, use_cache=False).loss
+                    loss = forward(**inputs(pairs), use_cache=False).loss
                 loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()

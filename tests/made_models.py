@@ -141,12 +141,12 @@ def tiny_bert_with_decoder(folder):
     return str(folder)
 
 
-def tiny_xlm_roberta(folder):
+def tiny_xlm_roberta(folder, dtype="float32"):
     """As the real one, its mask token is the last piece, and its positions start at 2."""
     config = transformers.XLMRobertaConfig(
         **_BERT | {"pad_token_id": 1, "max_position_embeddings": 322}, type_vocab_size=1
     )
-    _stirred(transformers.XLMRobertaForMaskedLM(config)).save_pretrained(folder)
+    _stirred(transformers.XLMRobertaForMaskedLM(config), dtype=dtype).save_pretrained(folder)
     pieces = [(x, 0.0) for x in ("<s>", "<pad>", "</s>", "<unk>")] + read_pieces(_pieces())[3:]
     special = [*(name for name, _ in pieces[:4]), "<mask>"]
     tokenizer = unigram_tokenizer(_pieces(), [*pieces, ("<mask>", 0.0)], 3, special)
@@ -173,20 +173,22 @@ def tiny_qwen3(folder):
     return _save_decoder_only(transformers.Qwen3ForCausalLM(config), folder)
 
 
-def tiny_gemma3(folder):
+def tiny_gemma3(folder, dtype="float32"):
     config = transformers.Gemma3TextConfig(**copy.deepcopy(_GEMMA), final_logit_softcapping=30.0)
-    _stirred(transformers.Gemma3ForCausalLM(config), scale=0).save_pretrained(folder)
+    _stirred(transformers.Gemma3ForCausalLM(config), scale=0, dtype=dtype).save_pretrained(folder)
     return _save_gemmas_tokeniser(folder)
 
 
-def tiny_t5gemma2(folder):
+def tiny_t5gemma2(folder, dtype="float32"):
     vision = {"hidden_size": 8, "intermediate_size": 8, "image_size": 4, "patch_size": 2}
     vision |= {"num_hidden_layers": 1, "num_attention_heads": 1}
     encoder = {"text_config": copy.deepcopy(_GEMMA), "vision_config": vision}
     config = transformers.T5Gemma2Config(
         encoder=encoder | {"mm_tokens_per_image": 1}, decoder=copy.deepcopy(_GEMMA)
     )
-    _stirred(transformers.T5Gemma2ForConditionalGeneration(config), scale=0).save_pretrained(folder)
+    _stirred(
+        transformers.T5Gemma2ForConditionalGeneration(config), scale=0, dtype=dtype
+    ).save_pretrained(folder)
     return _save_gemmas_tokeniser(folder)
 
 
@@ -232,13 +234,13 @@ def _save_gemmas_tokeniser(folder):
     return str(folder)
 
 
-def _stirred(model, scale=1):
+def _stirred(model, scale=1, dtype="float32"):
     """Biases start at 0 and norms at 1, which would hide a mix-up among them."""
     torch.manual_seed(0)
     for name, tensor in model.named_parameters():
         is_scale = "norm" in name.lower() and name.endswith("weight")
         torch.nn.init.normal_(tensor, float(scale * is_scale), 0.1)
-    return model
+    return model.to(getattr(torch, dtype))
 
 
 @functools.cache

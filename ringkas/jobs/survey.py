@@ -15,13 +15,14 @@ from ringkas.progress import progress
 from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.catalogue import TaskSpec
 from ringkas.tasks.structured import encode_field, has_field
-from ringkas.text import LANGUAGES
+from ringkas.text import LANGUAGES, words
 from ringkas.vocabulary.base import Vocabulary
 from ringkas.vocabulary.extension import Extension, extend
 from ringkas.vocabulary.scripts import lacking_scripts, script_shares
 
 _logger = logging.getLogger(__name__)
 _SAMPLED_CHARACTERS = 1000  # Of each body: enough to tell its script.
+_SAMPLED_ARTICLES = 200  # Of each language: enough to tell its commonest words.
 _MOST_UNREADABLE = 0.2  # Of the letters. Less may be quotations, or one language among many.
 _TRAINED_SCRIPT = 0.01  # With this share of the letters, a script counts as trained on.
 _WHOLE_TARGETS = 0.99  # The rest may be outliers, such as a body in the summary's column.
@@ -44,7 +45,9 @@ class Survey:
     """What one pass over a job's training articles found. It is empty for a user's own tasks."""
 
     data: Data
-    languages: set[str] = dataclasses.field(default_factory=set)
+    languages: Counter[str] = dataclasses.field(default_factory=Counter)  # Articles in each.
+    # By language, of the first bodies' openings.
+    words: dict[str, Counter[str]] = dataclasses.field(default_factory=dict)
     characters: Counter[str] = dataclasses.field(default_factory=Counter)
     targets: list[_Target] = dataclasses.field(default_factory=list)
 
@@ -53,12 +56,19 @@ class Survey:
         survey = cls(data)
         for article, fields, is_read in _training_articles(data):
             if is_read:
-                survey.languages.add(article.language)
-                survey.characters.update(article.article[:_SAMPLED_CHARACTERS])
+                survey._read(article)
             for field in sorted(fields):
                 survey.targets.append(target := _Target(field, article.get(field)))
                 survey.characters.update("".join(target.texts))
         return survey
+
+    def _read(self, article: Article) -> None:
+        opening = article.article[:_SAMPLED_CHARACTERS]
+        self.characters.update(opening)
+        self.languages[article.language] += 1
+        if self.languages[article.language] <= _SAMPLED_ARTICLES:
+            counts = self.words.setdefault(article.language, Counter())
+            counts.update(word for word in words(opening, article.language) if not word.isdigit())
 
     @property
     def scripts(self) -> list[str]:
@@ -74,7 +84,7 @@ class Survey:
             raise UserError(
                 f"{share:.0%} of the train split's letters are {', '.join(lacking)}, which this "
                 "model has almost no pieces for, so it would learn to write nonsense. Start from "
-                "models/mt5_small.gin, models/mt5_base.gin or models/mbart_large_50.gin, which "
+                "models/xlm_roberta_base.gin, models/mt5_small.gin or models/mt5_base.gin, which "
                 "know many scripts. To train this one anyway, set ALLOW_UNKNOWN_SCRIPT=True."
             )
         extension = extend(

@@ -11,10 +11,10 @@ import pytest
 from etils import epath
 
 from ringkas.checkpoints.run_folder import RunFolder, checkpoint_steps
-from tests.commands import finish, ringkas, training
+from tests.commands import finish, predict, ringkas, training
 from tests.forks import fork
 from tests.made import SHORT, read_lines, short_corpus
-from tests.made_models import tiny_bert
+from tests.made_models import tiny_bert, tiny_gemma3, tiny_t5gemma2, tiny_xlm_roberta
 from tests.runs import logged_steps, newest_state
 
 _ABSTRACT = """
@@ -122,6 +122,28 @@ def test_so_do_bert_adafactor_and_bfloat16(learned, tmp_path):
     ringkas(*job(tmp_path / "1", learned[1], *flags, model=model))
     finish(process)
     assert_same_losses(tmp_path / "1", tmp_path / "4")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        tiny_gemma3,
+        *(pytest.param(x, marks=pytest.mark.large) for x in (tiny_xlm_roberta, tiny_t5gemma2)),
+    ],
+)
+def test_so_do_the_other_shapes_with_lora_and_frozen_weights_in_bfloat16(make, learned, tmp_path):
+    model = (
+        "--gin_file=models/gemma3_270m.gin",
+        f"--gin.INITIAL_CHECKPOINT_PATH={make(tmp_path, 'bfloat16')}",
+    )
+    flags = "--gin.LORA_RANK=2", "--gin.LEARNING_RATE=1e-2", "--gin.TRAIN_STEPS=3"
+    sharded = job(tmp_path / "4", learned[1], *flags, "--gin.NUM_PARTITIONS=2", model=model)
+    process = fork(*sharded, devices=4)
+    ringkas(*job(tmp_path / "1", learned[1], *flags, model=model))
+    finish(process)
+    assert_same_losses(tmp_path / "1", tmp_path / "4")
+    assert RunFolder(tmp_path / "4").record.tuning.frozen_dtype == "bfloat16"
+    assert predict(tmp_path / "4", learned[1] / "test.jsonl", "--fields=title", "--beam-size=1")
 
 
 def start_pair(command, before=""):
