@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from absent_gpus import GPUS, absent_devices, use_cuda_plugin
-from model_sizes import network_config
+from model_sizes import MODELS, network_config
 
 COLLECTIVES = "all-gather", "all-reduce", "reduce-scatter", "all-to-all", "collective-permute"
 _ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\[([\d,]*)\]")
@@ -33,7 +33,8 @@ def recipe_job(flags):
         "LORA_RANK": flags.lora_rank,
     }
     bindings = [f"{name} = {value}" for name, value in given.items() if value]
-    gin_config.parse(["models/tiny.gin", flags.recipe], bindings, [])
+    model_file = "models/mt5_base.gin" if flags.model in MODELS else f"models/{flags.model}.gin"
+    gin_config.parse([flags.recipe, model_file], bindings, [])
     return gin_jobs.bound_job()
 
 
@@ -55,7 +56,7 @@ def make_trainer(flags, job, devices):
     if rank := job.model.lora_rank:
         groups = tuple(config.param_groups)
         markers = tuple(range(config.vocab_size - len(MARKERS), config.vocab_size))
-        tuning = Tuning(frozen=groups, adapted=groups, rank=rank, scale=2.0, markers=markers)
+        tuning = Tuning(groups, groups, rank, markers=markers, frozen_dtype=job.model.frozen_dtype)
     network = config.build(backend, flags.rematerialise)
     return Trainer(network, job.optimizer, job.training, 1000, mesh, tuning=tuning)
 
@@ -164,6 +165,8 @@ def main():
         "arguments_gb": memory.argument_size_in_bytes,
         "available_gb": available,
         "traffic_gb": traffic.total(),
+        # Each call of cuBLAS is given 32 MB, which counts as traffic whether it is used or not.
+        "workspace_traffic_gb": sum(n for array, n in traffic.items() if array.startswith("s8[")),
     }
     figures = gigabytes(totals.items()) | {
         "microbatches": shape.microbatches,

@@ -19,10 +19,16 @@ def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--batch-size",
         type=int,
-        default=16,
         metavar="N",
-        help="articles at once on each device; fewer need less memory (default: %(default)s)",
+        help="articles at once on each device; fewer need less memory (default: 16 on a CPU)",
     )
+
+
+def hardware_settings(flags: argparse.Namespace) -> dict[str, Any]:
+    if flags.batch_size is None:
+        return {"dtype": flags.dtype}
+    require_number("--batch-size", flags.batch_size, int, least=1)
+    return {"dtype": flags.dtype, "decode_batch_size": flags.batch_size}
 
 
 def open_model(path: str) -> Weights:
@@ -32,9 +38,8 @@ def open_model(path: str) -> Weights:
 
 def open_generator(model: str | Weights, flags: argparse.Namespace, **options: Any) -> Predictor:
     """Returns the predictor. `options` are `Predictor`'s."""
-    require_number("--batch-size", flags.batch_size, int, least=1)
+    hardware = hardware_settings(flags)
     weights = model if isinstance(model, Weights) else open_model(model)
     if engine_for(weights).uses_jax:
         _tune_once()
-    hardware = {"dtype": flags.dtype, "decode_batch_size": flags.batch_size}
     return Predictor(weights, hardware=hardware, **options)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from etils import epath
 
-from ringkas.cli.generators import add_hardware_flags, open_generator
+from ringkas.cli.generators import add_hardware_flags, hardware_settings, open_generator
 from ringkas.cli.tag_flags import add_tag_flags, tag_lists
 from ringkas.errors import UserError, require_number
 from ringkas.serve.app import create_app
@@ -45,7 +45,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add_hardware_flags(parser)
     flags = parser.parse_args(argv)
     require_number("--port", flags.port, int, least=0, most=65535)
-    require_number("--batch-size", flags.batch_size, int, least=1)
+    hardware_settings(flags)  # Refuses a wrong one, even if only taggers are served.
     token = _token(flags.token_file)
     origins = list(map(checked_origin, flags.allow_origin))
     feedback = None if flags.feedback is None else Feedback(flags.feedback)

@@ -73,7 +73,8 @@ class Engine:
     ) -> None:
         self.spec = spec
         self._model = _Model(spec, config, vocabulary, params, hardware, tags)
-        self._most_slots = hardware.decode_batch_size
+        features = config.embed_dim * config.num_decoder_layers
+        self._most_slots = hardware.articles_at_once(params, features, spec.lengths)
         self._count_streams = hardware.backend().decode_streams
         self._devices = hardware.mesh().shape["data"]
         self._lock = _COLLECTIVES if hardware.mesh().size > 1 else contextlib.nullcontext()

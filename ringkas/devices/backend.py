@@ -21,6 +21,8 @@ from ringkas.devices.peak_flops import measured_flops, published_flops
 from ringkas.errors import UserError
 
 _MASKED = -1e9  # Finite, so that a row of padding is not NaN.
+DECODE_BATCH = 16  # Articles on a device, unless it gains by more.
+_MOST_DECODED = 256
 
 
 class TransposedKernel(NamedTuple):
@@ -50,7 +52,7 @@ class Backend:
     fully_sharded: bool = False  # Whether kernels arrive split over the mesh's data axis.
 
     prefers_bfloat16_activations: ClassVar[bool] = True
-    max_logits: ClassVar[int] = 2**29  # How many the loss may hold at a time on each device.
+    max_logits: ClassVar[int] = 2**28  # How many the loss may hold at a time on each device.
     # Above this many tokens on a device, a microbatch is split further.
     max_microbatch_tokens: ClassVar[float] = math.inf
 
@@ -117,6 +119,10 @@ class Backend:
     def softmax(self, scores: Array, mask: Array | float, bias: Array) -> Array:
         return jax.nn.softmax(scores + (bias + mask))
 
+    def logsumexp(self, logits: Array) -> Array:
+        """Maps [tokens, vocab] to [tokens]."""
+        return jax.nn.logsumexp(logits, -1)
+
     def _dot(self, left: Array, right: Array, dtype: str = "", transposed: bool = False) -> Array:
         left, right = self.as_activation(left), self.as_activation(right)
         return _dot(self, left, right, transposed, dtype or self.activation_dtype)
@@ -174,6 +180,13 @@ class Backend:
     @property
     def cache_dtype(self) -> str:
         return self.dtype
+
+    def decode_batch_size(self, fitting: float) -> int:
+        """Returns how many articles a device decodes at once, of so many that would fit.
+
+        A step reads all the weights, however few its articles are.
+        """
+        return 2 ** int(math.log2(min(max(fitting, DECODE_BATCH), _MOST_DECODED)))
 
     def decode_streams(self, slots: int) -> int:
         """Returns how many concurrent searches should share this many slots."""

@@ -13,7 +13,7 @@ from jax import Array, lax
 from loky import cpu_count
 
 from ringkas.devices.attention import Segment
-from ringkas.devices.backend import Backend, TransposedKernel, over_rows
+from ringkas.devices.backend import DECODE_BATCH, Backend, TransposedKernel, over_rows
 from ringkas.devices.peak_flops import measured_flops
 
 _FEW_ROWS = 96  # Up to this many, a matmul is a decoding step's.
@@ -67,6 +67,9 @@ class CpuBackend(Backend):
     @property
     def cache_dtype(self) -> str:
         return "float32"  # To write one bfloat16 element, XLA would widen the whole array.
+
+    def decode_batch_size(self, fitting: float) -> int:
+        return DECODE_BATCH
 
     def decode_streams(self, slots: int) -> int:
         """One search's small steps leave cores idle. Several devices must keep one order."""

@@ -1,8 +1,7 @@
-"""What differs on a GPU: cuDNN's fused attention, which never stores the attention scores."""
+"""What differs on a GPU: when attention is cuDNN's, XLA's options, and JAX's share of memory."""
 
 import dataclasses
 import functools
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +11,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import NamedSharding
 
-from ringkas.devices import partitioning
-from ringkas.devices.attention import AttentionMask, KeyValue, Packing, Segment, Window
+from ringkas.devices import cudnn, partitioning
+from ringkas.devices.attention import Segment
 from ringkas.devices.backend import Backend
 from ringkas.errors import UserError
 
-_logger = logging.getLogger(__name__)
-_HEAD_DIM = 64  # Every listed model's. The kernel is checked, and so used, only for this size.
-_TOLERANCE = 0.03  # Of an array's largest element. bfloat16's own rounding gives about 0.01.
+# Heads are split as the keys' are, of which there may be fewer.
+_QKV_AXES = "batch", "tokens", "heads", "head_dim"
+_SMALL_CALL = cudnn.Call(queries=(3, 144, 2, 64), keys=(3, 144, 2, 64))
+_COMPILER_OPTIONS = {
+    # No kernel adds with atomics, and none is chosen by timing it.
+    cudnn.DETERMINISM: True,
+    # Triton's matmuls would then get the first tiling in a list. cuBLAS needs no timing.
+    "xla_gpu_enable_triton_gemm": False,
+    # Merging the matmuls that share an input would copy their gradients into one array.
+    "xla_gpu_dot_merger_threshold_mb": 0,
+}
 _MEMORY_SHARES = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
 _MOST_SHARE = 0.95  # JAX takes 0.75. CUDA and its libraries need the rest.
 
@@ -28,6 +36,7 @@ _MOST_SHARE = 0.95  # JAX takes 0.75. CUDA and its libraries need the rest.
 @dataclass(frozen=True)
 class GpuBackend(Backend):
     fused_attention: bool = False
+    checks_kernel: bool = False  # Whether each shape is tried before it is fused.
 
     @staticmethod
     def has_bfloat16() -> bool:
@@ -39,8 +48,9 @@ class GpuBackend(Backend):
         if choice == "fused" and self.activation_dtype != "bfloat16":
             raise UserError("Hardware.attention is fused, which needs bfloat16. Use auto.")
         can_fuse = choice == "auto" and self.activation_dtype == "bfloat16"
-        fused = choice == "fused" or (can_fuse and _fused_kernel_works())
-        return dataclasses.replace(self, fused_attention=fused)
+        if can_fuse and cudnn.works(_SMALL_CALL, self.compiler_options()):
+            return dataclasses.replace(self, fused_attention=True, checks_kernel=True)
+        return dataclasses.replace(self, fused_attention=choice == "fused", checks_kernel=False)
 
     @property
     def max_tiers(self) -> int:
@@ -48,7 +58,8 @@ class GpuBackend(Backend):
         return 1 if self.fused_attention else super().max_tiers
 
     def compiler_options(self) -> dict[str, Any]:
-        return {"xla_gpu_exclude_nondeterministic_ops": True}
+        given = os.environ.get("XLA_FLAGS", "")
+        return {name: value for name, value in _COMPILER_OPTIONS.items() if name not in given}
 
     def ways_to_more_memory(self) -> list[str]:
         # JAX refuses to start if both are set.
@@ -56,95 +67,48 @@ class GpuBackend(Backend):
         is_lower = float(os.environ.get(name) or 0) < _MOST_SHARE
         return [f"{name}={_MOST_SHARE} in the environment"] if is_lower else []
 
+    def logsumexp(self, logits: Array) -> Array:
+        """Finds the maximum and the sum in one pass (Milakov and Gimelshein, 2018)."""
+
+        def merge(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
+            (peak, total), (other_peak, other_total) = one, other
+            shrink = jnp.exp(-jnp.abs(peak - other_peak))
+            is_higher = peak > other_peak
+            merged = jnp.where(
+                is_higher, total + shrink * other_total, shrink * total + other_total
+            )
+            return jnp.maximum(peak, other_peak), merged
+
+        nothing = np.finfo(np.float32).min, np.float32(0)
+        peak, total = jax.lax.reduce((logits, jnp.ones_like(logits)), nothing, merge, [1])
+        return peak + jnp.log(total)
+
     def attend_padded(self, queries: Array, lengths: Array, segments: Sequence[Segment]) -> Array:
-        if not (self.fused_attention and _can_fuse(queries, segments)):
+        if not self._fuses(queries, segments):
             return super().attend_padded(queries, lengths, segments)
-        ((kv, mask),) = segments
+        (segment,) = segments
         if self.mesh is None:
-            return _fused_attention(queries, lengths, kv, mask)
+            return cudnn.attend(queries, lengths, segment)
         # Each device runs the one-device kernel that was checked, on its own sequences and heads.
         spec: Any = functools.partial(partitioning.partition_spec, self.mesh)
-        qkv = spec(("batch", "tokens", "heads", "head_dim"), queries.shape)
+        kv, mask = segment
+        qkv = spec(_QKV_AXES, kv.keys.shape)
         by_sequence = spec(("batch",), lengths.shape)
         bias = None if mask.bias is None else spec(("shared", "heads"), mask.bias.shape[:2])
-        specs = qkv, by_sequence, qkv, dataclasses.replace(mask, bias=bias, key_lengths=by_sequence)
+        of_mask = dataclasses.replace(mask, bias=bias, key_lengths=by_sequence)
+        specs = qkv, by_sequence, Segment(qkv, of_mask)
         return jax.shard_map(
-            _fused_attention, mesh=self.mesh, in_specs=specs, out_specs=qkv, check_vma=False
-        )(queries, lengths, kv, mask)
+            cudnn.attend, mesh=self.mesh, in_specs=specs, out_specs=qkv, check_vma=False
+        )(queries, lengths, segment)
 
-
-def _can_fuse(queries: Array, segments: Sequence[Segment]) -> bool:
-    """Whether this is the kind of attention that the kernel was checked on."""
-    (kv, mask), *others = segments
-    _, count, heads, head_dim = queries.shape
-    _, keys, key_heads, _ = kv.keys.shape
-    has_shape = head_dim == _HEAD_DIM and key_heads == heads and count % 2 == 0 and keys % 2 == 0
-    # A mask would become a bias as large as the scores. Only short targets have one.
-    return has_shape and not others and mask.visible is None and mask.window == Window()
-
-
-def _fused_attention(queries: Array, lengths: Array, kv: Any, mask: AttentionMask) -> Array:
-    return jax.nn.dot_product_attention(
-        queries,
-        kv.keys,
-        kv.values,
-        bias=None if mask.bias is None else mask.bias.astype(queries.dtype),
-        scale=1.0,
-        query_seq_lengths=lengths,
-        key_value_seq_lengths=mask.key_lengths,
-        implementation="cudnn",
-    )
-
-
-@functools.cache
-def _fused_kernel_works() -> bool:
-    """Compares the kernel with plain attention, in values and all gradients. It warns if not."""
-    expected = _check_results(GpuBackend("bfloat16", "bfloat16"))
-    try:
-        actual = _check_results(GpuBackend("bfloat16", "bfloat16", fused_attention=True))
-    except Exception as error:  # Drivers, cuDNN and XLA each fail in ways of their own.
-        first_line = str(error).partition("\n")[0]
-        problem = f"failed ({first_line[:200]})"
-    else:
-        pairs = zip(actual, expected, strict=True)
-        if all(np.abs(a - b).max() <= _TOLERANCE * np.abs(b).max() for a, b in pairs):
-            return True
-        problem = "gave other results than plain attention"
-    _logger.warning(
-        "cuDNN's fused attention %s, so this job uses plain attention, which is slower and needs "
-        "more memory. Hardware.attention=plain skips this check.",
-        problem,
-    )
-    return False
-
-
-def _check_results(backend: Backend) -> list[np.ndarray]:
-    """Returns outputs and gradients of self-attention with a bias and of cross-attention."""
-    random, heads = np.random.default_rng(0), 2
-
-    def activation(length: int) -> Any:
-        return random.normal(0, 0.5, (3, length, heads, _HEAD_DIM)).astype(jnp.bfloat16)
-
-    def packing(*lengths: int) -> Packing:
-        return Packing.of_mask(jnp.arange(max(lengths)) < jnp.array(lengths)[:, None])
-
-    def attend(encoder: Array, decoder: Array, kv: KeyValue, bias: Array) -> tuple[Array, Array]:
-        source, target = packing(144, 77, 5), packing(3, 20, 11)
-        return (
-            backend.attend(encoder, [Segment(kv, AttentionMask(source, source, bias=bias))]),
-            backend.attend(decoder, [Segment(kv, AttentionMask(target, source))]),
-        )
-
-    @jax.jit
-    def results(encoder: Array, decoder: Array, kv: KeyValue, bias: Array, upstream: Any) -> Any:
-        outputs, backward = jax.vjp(attend, encoder, decoder, kv, bias)
-        return outputs, backward(upstream)
-
-    arrays = results(
-        bias=random.normal(size=(1, heads, 144, 144)).astype(np.float32),
-        encoder=activation(144),
-        decoder=activation(20),
-        kv=KeyValue(activation(144), activation(144)),
-        upstream=(activation(144), activation(20)),
-    )
-    return [np.asarray(x, np.float32) for x in jax.tree.leaves(arrays)]
+    def _fuses(self, queries: Array, segments: Sequence[Segment]) -> bool:
+        if not (self.fused_attention and cudnn.can_fuse(queries, segments)):
+            return False
+        ((kv, mask),) = segments
+        of_queries, of_keys = queries.shape, kv.keys.shape
+        if self.mesh is not None:
+            spec = partitioning.partition_spec(self.mesh, _QKV_AXES, of_keys)
+            on_device = NamedSharding(self.mesh, spec).shard_shape
+            of_queries, of_keys = on_device(of_queries), on_device(of_keys)
+        call = cudnn.Call(of_queries, of_keys, mask.bias is not None, mask.window)
+        return not self.checks_kernel or cudnn.works(call, self.compiler_options())

@@ -1,19 +1,24 @@
 """The `Hardware` settings, and the choice of a backend for the platform that a job runs on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Mesh
 
 from ringkas.devices.backend import Backend
 from ringkas.devices.cpu import CpuBackend
 from ringkas.devices.gpu import GpuBackend
+from ringkas.devices.memory import device_memory
 from ringkas.devices.partitioning import make_mesh
 from ringkas.errors import UserError
 from ringkas.settings import Restart, check, setting
 
 _BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "gpu": GpuBackend}
 _DTYPES = ("auto", "bfloat16", "float32")
+_FIELDS, _BEAMS = 3, 4  # Of the search for which the decoding batch leaves room.
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,8 @@ class Hardware:
     fully_sharded: bool = setting(True, learns=False)
     # The backward pass computes all but the dense matmuls again.
     rematerialise: bool = setting(False, learns=False)
-    # Articles for each device along the data axis.
-    decode_batch_size: int = setting(16, least=1, learns=False)
+    # Articles for each device along the data axis. None suits the device and the model.
+    decode_batch_size: int | None = setting(None, least=1, learns=False)
     # `auto` is as `dtype` on an accelerator, and float32 on a CPU.
     activation_dtype: str = setting("auto", choices=_DTYPES)
     # `auto` is fused on a GPU where a check of the kernel passes, or else plain.
@@ -44,6 +49,17 @@ class Hardware:
 
     def backend(self) -> Backend:
         return select_backend(self.dtype, self.activation_dtype, self.attention)
+
+    def articles_at_once(self, params: Any, features: int, lengths: Mapping[str, int]) -> int:
+        """Returns the decoding batch. `features` is the decoder's width times its layers."""
+        if self.decode_batch_size:
+            return self.decode_batch_size
+        backend = self.backend()
+        tokens = _FIELDS * (lengths["inputs"] + _BEAMS * lengths["targets"])
+        keys_and_values = 2 * tokens * features * jnp.dtype(backend.cache_dtype).itemsize
+        # Evaluation in a training job shares the device with the optimizer's two moments.
+        weights = 4 * sum(x.nbytes for x in jax.tree.leaves(params))
+        return backend.decode_batch_size((device_memory() - weights) / 2 / keys_and_values)
 
     def describe(self) -> str:
         """Returns a phrase such as `bfloat16 on a gpu mesh of 4 data x 2 model`."""

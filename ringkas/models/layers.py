@@ -15,6 +15,7 @@ from jax.ad_checkpoint import checkpoint_name
 
 from ringkas.devices.attention import KeyValue, Packing, Segment
 from ringkas.devices.backend import Backend, TransposedKernel, over_rows
+from ringkas.devices.norm import rounded_rms_norm
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
@@ -181,6 +182,7 @@ class Embed(nn.Module):
 class RMSNorm(nn.Module):
     epsilon: float
     offset: float = 0.0  # Gemma stores its scales less 1.
+    dtype: str = "float32"  # Of the result.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -190,6 +192,8 @@ class RMSNorm(nn.Module):
 
         def norm(rows: Array) -> Array:
             rows = rows.astype(jnp.float32)
+            if self.dtype != "float32":
+                return rounded_rms_norm(rows, scale, self.epsilon, self.dtype)
             mean_square = jnp.mean(rows * rows, axis=-1, keepdims=True)
             return rows * jax.lax.rsqrt(mean_square + self.epsilon) * scale
 

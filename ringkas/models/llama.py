@@ -72,8 +72,8 @@ def _rotate(x: Array, rotation: Array) -> Array:
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-def _norm(config: "LlamaConfig") -> RMSNorm:
-    return RMSNorm(config.norm_epsilon, offset=float(config.is_gemma))
+def _norm(config: "LlamaConfig", dtype: str = "float32") -> RMSNorm:
+    return RMSNorm(config.norm_epsilon, offset=float(config.is_gemma), dtype=dtype)
 
 
 class Block(nn.Module):
@@ -84,7 +84,8 @@ class Block(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.attention_norm, self.mlp_norm = _norm(config), _norm(config)
+        rounding_norm = functools.partial(_norm, config, self.backend.activation_dtype)
+        self.attention_norm, self.mlp_norm = rounding_norm(), rounding_norm()
         if config.is_gemma:
             self.post_attention_norm, self.post_mlp_norm = _norm(config), _norm(config)
         self.attention = RotaryAttention(
@@ -96,7 +97,7 @@ class Block(nn.Module):
             use_bias=config.attention_bias,
             use_out_bias=config.out_bias,
             scale_scores=False,  # The norm would undo it.
-            norm=functools.partial(_norm, config) if config.qk_norm else None,
+            norm=rounding_norm if config.qk_norm else None,
         )
         self.mlp = Mlp(config.mlp_dim, config.activation, self.backend)
 

@@ -1,7 +1,7 @@
 """What training and decoding need of a sequence-to-sequence network, whatever its family."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, NamedTuple
@@ -199,7 +199,7 @@ class Network(nn.Module):
 
 
 def init_params(network: Network, key: Array) -> Params:
-    return nn.unbox(_init_boxed(network, key))
+    return nn.unbox(_initialiser(network.config)(key))
 
 
 def param_shapes(network: Network) -> Params:
@@ -215,12 +215,16 @@ def boxed_shapes(network: Network) -> Params:
     return _traced_shapes(network.config)
 
 
-@functools.lru_cache(maxsize=8)  # A trace takes seconds, and a job asks several times.
+@functools.lru_cache(maxsize=8)  # A job asks several times.
 def _traced_shapes(config: NetworkConfig) -> Params:
-    return jax.eval_shape(lambda: _init_boxed(config.build(Backend()), jax.random.key(0)))
+    return jax.eval_shape(_initialiser(config), jax.random.key(0))
 
 
-def _init_boxed(network: Network, key: Array) -> Params:
-    tokens = jnp.zeros((1, 1), jnp.int32)
-    variables = network.init(key, tokens, source_mask=tokens == 0, tokens=tokens, positions=tokens)
-    return variables["params"]
+@functools.lru_cache(maxsize=8)  # A trace takes seconds, and serves the shapes and the values.
+def _initialiser(config: NetworkConfig) -> Callable[[Array], Params]:
+    def init_boxed(key: Array) -> Params:
+        network, tokens = config.build(Backend()), jnp.zeros((1, 1), jnp.int32)
+        variables = network.init(key, tokens, tokens == 0, tokens=tokens, positions=tokens)
+        return variables["params"]
+
+    return jax.jit(init_boxed)

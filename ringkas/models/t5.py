@@ -97,6 +97,10 @@ class RelativeBias(nn.Module):
         return np.where(distance < exact, distance, wide) + offset
 
 
+def _pre_norm(config: T5Config, backend: Backend) -> RMSNorm:
+    return RMSNorm(config.norm_epsilon, dtype=backend.activation_dtype)
+
+
 def _mlp(config: T5Config, backend: Backend) -> Mlp:
     return Mlp(config.mlp_dim, config.activation, backend, gated=config.gated)
 
@@ -112,9 +116,9 @@ class EncoderLayer(nn.Module):
     backend: Backend
 
     def setup(self) -> None:
-        self.pre_attention_layer_norm = RMSNorm(self.config.norm_epsilon)
+        self.pre_attention_layer_norm = _pre_norm(self.config, self.backend)
         self.attention = _attention(self.config, self.backend)
-        self.pre_mlp_layer_norm = RMSNorm(self.config.norm_epsilon)
+        self.pre_mlp_layer_norm = _pre_norm(self.config, self.backend)
         self.mlp = _mlp(self.config, self.backend)
 
     def __call__(self, dropout: Dropout, x: Array, mask: AttentionMask) -> Array:
@@ -131,11 +135,11 @@ class DecoderLayer(nn.Module):
     backend: Backend
 
     def setup(self) -> None:
-        self.pre_self_attention_layer_norm = RMSNorm(self.config.norm_epsilon)
+        self.pre_self_attention_layer_norm = _pre_norm(self.config, self.backend)
         self.self_attention = _attention(self.config, self.backend)
-        self.pre_cross_attention_layer_norm = RMSNorm(self.config.norm_epsilon)
+        self.pre_cross_attention_layer_norm = _pre_norm(self.config, self.backend)
         self.encoder_decoder_attention = _attention(self.config, self.backend)
-        self.pre_mlp_layer_norm = RMSNorm(self.config.norm_epsilon)
+        self.pre_mlp_layer_norm = _pre_norm(self.config, self.backend)
         self.mlp = _mlp(self.config, self.backend)
 
     def __call__(

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ringkas.devices import partitioning
+from ringkas.devices.backend import DECODE_BATCH
 from ringkas.devices.hardware import Hardware
 from ringkas.devices.memory import memory_explained
 from ringkas.models.network import Network, NetworkConfig, Params
@@ -39,7 +40,8 @@ def score_targets(
     mesh, backend = hardware.mesh(), hardware.backend()
     network = config.build(backend.on_mesh(mesh, hardware.fully_sharded))
     layout = Layout.of(mesh, backend)
-    per_device = min(hardware.decode_batch_size, math.ceil(len(pairs) / layout.devices))
+    most = hardware.decode_batch_size or DECODE_BATCH
+    per_device = min(most, math.ceil(len(pairs) / layout.devices))
     size = per_device * layout.devices
     batches = Batches([Examples.of(pairs)], vocabulary, size, seed=0, layout=layout)
     # One epoch holds every pair. The last batch is filled up with repeats.
