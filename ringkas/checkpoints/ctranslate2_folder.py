@@ -33,7 +33,7 @@ class Export(Weights):
             described = manifest["description"]["vocabulary"]
             kind = VOCABULARIES[described["kind"]]
             data = self.file(kind.file_name) if kind.file_name else b""
-            self.vocabulary = kind(data, **described["options"])
+            self.vocabulary = kind(data, **described["options"]).with_fields(self.spec.own_fields)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UserError(f"{file} is damaged ({error!r}). Copy it again.") from error
 

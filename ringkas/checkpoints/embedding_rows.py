@@ -61,6 +61,25 @@ def add_markers(config: NetworkConfig, params: Params, vocabulary: Vocabulary) -
     return params if vocabulary.has_trained_markers else _map_rows(fill, config, params)
 
 
+def add_field_markers(
+    config: NetworkConfig, params: Params, old: Vocabulary, new: Vocabulary
+) -> tuple[NetworkConfig, Params]:
+    """Gives each of `new`'s own fields the row of its marker in `old`, or else its name's mean."""
+    grown = with_marker_rows(config, new)
+
+    def fill(before: np.ndarray) -> np.ndarray:
+        rows = _padded(before, grown.vocab_size)
+        for field in new.own_fields:
+            is_known = field in old.own_fields
+            ids = (
+                [old.target_marker_ids[field]] if is_known else new.encode(field.replace("_", " "))
+            )
+            rows[new.target_marker_ids[field]] = before[ids].mean(0)
+        return rows
+
+    return grown, _map_rows(fill, config, params) if new.own_fields else params
+
+
 def add_pieces(
     config: NetworkConfig, params: Params, extension: Extension
 ) -> tuple[NetworkConfig, Params]:
@@ -75,7 +94,9 @@ def add_pieces(
         for row, ids in enumerate(related, first):
             share = _NOISE_IF_UNRELATED if ids == [vocabulary.unknown_id] else _NOISE
             new[row] = old[ids].mean(0) + share * spread * random.standard_normal(old.shape[1:])
-        new[vocabulary.first_marker_id : vocabulary.size] = old[first : first + len(MARKERS)]
+        new[vocabulary.first_marker_id : vocabulary.size] = old[
+            first : first + len(vocabulary.markers)
+        ]
         return new
 
     return grown, _map_rows(fill, config, params) if related else params

@@ -5,10 +5,10 @@ from typing import Any
 
 from ringkas.models.masked_lm import MaskedLMConfig
 from ringkas.models.network import NetworkConfig
+from ringkas.spec.decoding import OTHER
 from ringkas.spec.model import ModelSpec
-from ringkas.vocabulary.base import ARTICLE, MARKERS, TARGET_MARKERS
+from ringkas.vocabulary.base import ARTICLE, MARKERS, SEPARATOR, is_list_field, marker_of
 
-_GIVEN = {"title": ["[TITLE]", "The title"], "keyphrases": ["[KEYPHRASES]", "one", "<sep>", "two"]}
 _BODY = "The body."
 _CARD = """\
 ---
@@ -101,18 +101,22 @@ def model_card(
         start = []
 
     def prefix(field: str) -> list[str]:
-        return [*start, TARGET_MARKERS[field]] if field in TARGET_MARKERS else start[:1]
+        return start[:1] if field == OTHER else [*start, marker_of(field)]
+
+    def example(field: str) -> list[str]:
+        is_list = is_list_field(field, spec.own_fields)
+        return [marker_of(field), *(["one", SEPARATOR, "two"] if is_list else [f"The {field}"])]
 
     def sources(field: str) -> list[list[str]]:
         """Returns the markers and texts of each source from which the field is written."""
         marker = prefix(field)[-1:] if spec.marker_in_source else []
         return [
-            [*marker, *(part for name in given for part in _GIVEN[name]), ARTICLE, _BODY]
+            [*marker, *(part for name in given for part in example(name)), ARTICLE, _BODY]
             for given in spec.fields.get(field, [])
         ] or [["The task's inputs."]]
 
     def code(part: str) -> str:
-        if part in (*MARKERS, source_opening):
+        if part in (*MARKERS, *map(marker_of, spec.own_fields), source_opening):
             return f'ids(["{part}"])'
         return "encode(tokenizer, article)" if part == _BODY else f'encode(tokenizer, "{part}")'
 

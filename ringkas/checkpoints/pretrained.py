@@ -13,7 +13,7 @@ from ringkas.devices.partitioning import device_put
 from ringkas.models.bert import BertConfig
 from ringkas.models.masked_lm import MaskedLMConfig
 from ringkas.models.network import NetworkConfig, Params, init_params, param_shapes, param_shardings
-from ringkas.spec.model import ARTICLE_SLOT, DEFAULT_PROMPTS, ModelSpec
+from ringkas.spec.model import ARTICLE_SLOT, ModelSpec, default_decoding, default_prompts
 
 _logger = logging.getLogger(__name__)
 _DECODER_SIZES = ("num_decoder_layers", "decoder_heads", "decoder_mlp_dim")
@@ -39,10 +39,14 @@ class PretrainedWeights(Weights):
     @cached_property
     def spec(self) -> ModelSpec:
         """It writes any field that it is not given, and is asked by a prompt or else a marker."""
-        given = list(self._hints.given)
-        prompts = {} if self.has_markers else DEFAULT_PROMPTS | dict(self._hints.prompts)
+        given, own = list(self._hints.given), dict(self.vocabulary.own_fields)
+        prompts = {} if self.has_markers else default_prompts(own) | dict(self._hints.prompts)
         return ModelSpec(
-            fields={field: [given] for field in DEFAULT_PROMPTS if field not in given},
+            fields={
+                field: [given] for field in self.vocabulary.target_marker_ids if field not in given
+            },
+            own_fields=own,
+            decoding=default_decoding(own),
             marker_in_source=self.marker_in_source,
             prompts={field: _with_article(prompt) for field, prompt in prompts.items()},
         )

@@ -76,7 +76,7 @@ class RunFolder:
         data = file.read_bytes() if kind.file_name else b""
         if Vocabulary.digest(data) != stored["digest"]:
             raise UserError(f"{file} is not the vocabulary of this run. Copy it again.")
-        return kind(data, **stored["options"])
+        return kind(data, **stored["options"]).with_fields(self.spec.own_fields)
 
     def steps(self) -> list[int]:
         """Returns the steps of the checkpoints that Orbax has finished writing, in order."""

@@ -12,12 +12,12 @@ from tokenizers import Tokenizer
 
 from ringkas.checkpoints.model_card import model_card
 from ringkas.checkpoints.tensors import is_transposed
-from ringkas.checkpoints.transformers_weights import LAYOUTS, MARKER_IN_SOURCE
+from ringkas.checkpoints.transformers_weights import LAYOUTS, MARKER_IN_SOURCE, OWN_FIELDS
 from ringkas.checkpoints.weights import Weights
 from ringkas.models.network import NetworkConfig, Params
 from ringkas.spec.decoding import OTHER, Decoding
 from ringkas.spec.model import ModelSpec
-from ringkas.vocabulary.base import TARGET_MARKERS, ByteVocabulary, Vocabulary
+from ringkas.vocabulary.base import ByteVocabulary, Vocabulary
 from ringkas.vocabulary.export import exported_tokenizer
 from ringkas.vocabulary.pretrained import EXPORTED_OPTIONS
 
@@ -28,7 +28,7 @@ _LOOP_TOKENS, _LOOP_BYTES = 16, 64
 def write(weights: Weights, folder: epath.Path) -> None:
     spec, vocabulary = weights.spec, weights.vocabulary
     config, params = weights.read()
-    fields = [field for field in TARGET_MARKERS if field in spec.fields] or [OTHER]
+    fields = [field for field in vocabulary.target_marker_ids if field in spec.fields] or [OTHER]
     tokenizer = exported_tokenizer(vocabulary, config.vocab_size)
     roles = _roles(vocabulary, tokenizer)
     tokenizer_config = _tokenizer_config(roles, spec)
@@ -40,6 +40,7 @@ def write(weights: Weights, folder: epath.Path) -> None:
             "tokenizer_class": tokenizer_config["tokenizer_class"],  # CTranslate2 reads it here.
             EXPORTED_OPTIONS: roles,
             **({MARKER_IN_SOURCE: True} if spec.marker_in_source else {}),
+            **({OWN_FIELDS: spec.own_fields} if spec.own_fields else {}),
         },
         "tokenizer_config.json": tokenizer_config,
         "generation_config.json": generation(fields),

@@ -41,13 +41,17 @@ LAYOUTS: dict[str, ModuleType] = {
     "gemma3_text": transformers_llama,
     "t5gemma2": transformers_t5gemma2,
 }
-MARKER_IN_SOURCE = "ringkas_marker_in_source"  # A key in an export's config.json.
+# Keys in an export's config.json.
+MARKER_IN_SOURCE, OWN_FIELDS = "ringkas_marker_in_source", "ringkas_fields"
 
 
 class TransformersWeights(PretrainedWeights):
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return load_vocabulary(self.name)
+        vocabulary = load_vocabulary(self.name)
+        if not vocabulary.has_trained_markers:
+            return vocabulary
+        return vocabulary.with_fields(ModelFiles(self.name).json("config.json").get(OWN_FIELDS, {}))
 
     @cached_property
     def has_markers(self) -> bool:

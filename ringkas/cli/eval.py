@@ -9,7 +9,7 @@ from ringkas.report import format_table
 from ringkas.tasks.catalogue import split_name
 
 # What fits across a terminal when there is a row for each task. SeqIO's files have the rest.
-_MAIN = ("summary/rouge1", "title/rouge1", "keyphrases/f1@m", "keyphrases/em_r@10")
+_MAIN = re.compile(r"(?!keyphrases/)\w+/rouge1|\w+/f1@m|keyphrases/em_r@10")
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
@@ -24,6 +24,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     checkpoints = [each for each in others if re.fullmatch(r"checkpoint_\d+", each)]
     tasks = [each for each in others if each not in checkpoints]
     for corner, names in (("task", tasks), ("checkpoint", checkpoints)):
-        rows = {x: {k: v for k, v in scores[x].items() if k in _MAIN} or scores[x] for x in names}
+        rows = {
+            x: {k: v for k, v in scores[x].items() if _MAIN.fullmatch(k)} or scores[x]
+            for x in names
+        }
         if rows:
             print(f"\n{format_table(rows, corner=corner)}")

@@ -1,7 +1,9 @@
 """A corpus folder: files for each split, or a MAKED tree that is split as it is read."""
 
+import collections
 import dataclasses
 import hashlib
+import itertools
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from ringkas.corpus.reading import Reader
 from ringkas.corpus.sources import (
     SPLIT_NAMES,
     SPLITS,
+    Source,
     article_files,
     maked_sources,
     sources_in,
@@ -29,6 +32,7 @@ from ringkas.text import language_code
 # To match stored runs, fingerprints omit default options and the names of files like train.jsonl.
 _PLAIN_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", ".zip", "")
 _MAKED_SPLITS = ("train",) * 8 + ("dev", "test")
+_SAMPLED_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,24 @@ class Corpus:
         """Streams a split as its files have it. `only_language` spares MAKED's other folders."""
         split = self._checked(split)
         code = language_code(only_language) if only_language else None
-        if self._maked:
-            sources = maked_sources(
-                s for s in self._maked if not code or maked.source_language(s) in (code, None)
-            )
-        else:
-            sources = sources_in(path for name, path in self._parts if split in (name, "all"))
-        articles = Reader(self._options).articles(sources)
+        articles = Reader(self._options).articles(self._sources(split, code))
         if self._maked and split != "all":
             articles = (article for article in articles if _maked_split(article) == split)
         return (article for article in articles if code in (None, article.language))
+
+    def unread_columns(self) -> list[str]:
+        """Returns the columns of the first records that fill no field."""
+        reader = Reader(self._options)
+        articles = reader.articles(self._sources("all"))
+        collections.deque(itertools.islice(articles, _SAMPLED_RECORDS), maxlen=0)
+        return list(reader.unused)
+
+    def _sources(self, split: str, code: str | None = None) -> list[Source]:
+        if not self._maked:
+            return sources_in(path for name, path in self._parts if split in (name, "all"))
+        return maked_sources(
+            s for s in self._maked if not code or maked.source_language(s) in (code, None)
+        )
 
     def fingerprint(self) -> str:
         """Returns a hash of the files and the reading options. The folder's path is not in it."""

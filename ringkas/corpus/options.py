@@ -24,10 +24,10 @@ from ringkas.text import LANGUAGES, language_code
 FIELDS = tuple(field.name for field in dataclasses.fields(Article) if field.name != "extra")
 FIELDS_EXAMPLE = {"section": TEXT, "people": PHRASES}
 _FIELD_NAME = re.compile("[a-z][a-z0-9_]{0,39}")
-# These stand beside the fields in a record, a SeqIO example or the decoding settings.
+# These are taken in a record, a SeqIO example, the decoding settings or BERT's own tokens.
 _RESERVED = re.compile(
     "|".join(field.name for field in dataclasses.fields(Prediction))
-    + f"|verbatim|other|(inputs|targets)(_.*)?|.*{REFERENCES}"
+    + f"|verbatim|other|cls|sep|pad|unk|mask|(inputs|targets)(_.*)?|.*{REFERENCES}"
 )
 
 

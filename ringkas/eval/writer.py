@@ -118,7 +118,7 @@ class Writer:
 
     def _refused(self, order: Order, reason: str) -> Written:
         fields = [target.field for target in order.request.targets]
-        empty = {x: [Alternative(() if self._spec.is_list(x) else "", None)] for x in fields}
+        empty = {x: [Alternative(() if self._vocabulary.is_list(x) else "", None)] for x in fields}
         return Written(empty, [reason])
 
     def _editor(self, order: Order) -> Editor:
@@ -159,7 +159,7 @@ class Writer:
 
     def _draft(self, field: _Field, found: Hypothesis) -> Draft:
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
-        if not self._spec.is_list(field.name):
+        if not self._vocabulary.is_list(field.name):
             text = structured.decode_text(found.tokens, self._vocabulary)
             draft = Draft(text, found.score, unedited=text, ran_out=ran_out)
         elif self._tags and field.name == "keyphrases":  # They keep the list's spelling.

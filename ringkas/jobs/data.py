@@ -6,27 +6,32 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ringkas.corpus import Corpus, open_corpus
+from ringkas.corpus import TARGET_FIELDS, Corpus, open_corpus
+from ringkas.corpus.article import Fields
+from ringkas.corpus.options import FIELDS_EXAMPLE, checked_fields
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.eval.embedder import Embedder
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL
+from ringkas.mixture_weights import check_mixture
 from ringkas.settings import Restart, check, setting
 from ringkas.spec.model import DEFAULT_LENGTHS
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
     NAME,
+    TASKS_EXAMPLE,
     UNNAMED,
     Catalogue,
     Mixtures,
     TaskSpec,
+    TaskTable,
+    check_tasks,
 )
 from ringkas.tasks.corpora import Corpora
 from ringkas.tasks.formats import Format
 from ringkas.tasks.structured import SHORTEST_LENGTH
-from ringkas.tasks.weights import check_mixture
 from ringkas.text import LANGUAGES, language_code
-from ringkas.vocabulary.base import Vocabulary
+from ringkas.vocabulary.base import MOST_OWN_FIELDS, Vocabulary, is_list_field
 
 _LONGEST = 16_384
 _MIXTURE = {"mine": {"lipkey_summary": 3, "lipkey_title": 1}}
@@ -113,6 +118,11 @@ class Data:
     hold_out_corpora: Sequence[str] | str = setting(
         (), name="HOLD_OUT_CORPORA", restart=Restart.REFUSED, normalise=_corpus_names
     )
+    fields: Fields = setting(
+        {}, name="FIELDS", like=FIELDS_EXAMPLE, restart=Restart.REFUSED, normalise=checked_fields
+    )
+    # A restart may add a task, but change none.
+    tasks: TaskTable = setting({}, name="TASKS", like=TASKS_EXAMPLE, restart=Restart.REFUSED)
 
     def __post_init__(self) -> None:
         check(self)
@@ -125,6 +135,10 @@ class Data:
             require_number(subject, length, int, least=SHORTEST_LENGTH, most=_LONGEST)
         if not all(map(callable, self.extra_tasks)):
             raise UserError("Data.extra_tasks must list functions, as in [@add_my_tasks].")
+        self._check_corpora()
+        self._check_tasks()
+
+    def _check_corpora(self) -> None:
         if corpus_options(self.corpora) and self.data_dir is not None:
             raise UserError(
                 "DATA_DIR (--data) and CORPORA are both set. Add that folder to CORPORA, or unset "
@@ -134,6 +148,17 @@ class Data:
             if not self.corpora:
                 raise UserError(f"HOLD_OUT_CORPORA has {name!r}, but CORPORA is not set.")
             raise unknown_name("corpus in HOLD_OUT_CORPORA", name, self.corpora)
+
+    def _check_tasks(self) -> None:
+        if len(self.fields) > MOST_OWN_FIELDS:
+            raise UserError(
+                f"FIELDS has {len(self.fields)} fields, and may have {MOST_OWN_FIELDS}."
+            )
+        check_tasks(self.tasks, [*TARGET_FIELDS, *self.fields])
+        for name, row in self.tasks.items():
+            subject = f"For the inputs of {name}, TASK_FEATURE_LENGTHS['inputs']"
+            least = SHORTEST_LENGTH + len(row.get("inputs", ()))  # Each has a marker.
+            require_number(subject, {**DEFAULT_LENGTHS, **self.lengths}["inputs"], int, least=least)
         for name, weights in self.mixtures.items():
             check_mixture(name, weights)
         for name in self.mixtures.keys() & replace(self.catalogue, mixtures={}).names():
@@ -143,7 +168,7 @@ class Data:
 
     @property
     def catalogue(self) -> Catalogue:
-        return Catalogue({}, self.mixtures, sorted(self.corpora) or [UNNAMED])
+        return Catalogue(self.tasks, self.mixtures, sorted(self.corpora) or [UNNAMED])
 
     @property
     def folders(self) -> dict[str, str]:
@@ -160,6 +185,13 @@ class Data:
         """Returns the corpora that the task names, or all if only a user's code knows which."""
         named = {spec.corpus for spec in self.catalogue.drawn(str(self.task), undrawn=True)}
         return [name for name in self.folders if name in named or not named]
+
+    def own_fields(self) -> dict[str, str]:
+        """Returns `fields` in the order of their markers."""
+        return checked_fields(self.fields)
+
+    def is_list(self, field: str) -> bool:
+        return is_list_field(field, self.fields)
 
     def held_out_corpora(self) -> list[str]:
         return _corpus_names(self.hold_out_corpora)
@@ -178,7 +210,7 @@ class Data:
 
     def _options(self) -> dict[str, dict[str, Any]]:
         """Returns each corpus's folder and reading options."""
-        shared = {name: getattr(self, name) for name in (*READING_OPTIONS, "keep_leaks")}
+        shared = {name: getattr(self, name) for name in (*READING_OPTIONS, "keep_leaks", "fields")}
         if self.data_dir is not None:
             return {UNNAMED: shared | {"dir": self.data_dir}}
         return {name: shared | own for name, own in sorted(corpus_options(self.corpora).items())}
@@ -211,6 +243,7 @@ class Data:
                 self.open_corpora().by_name,
                 vocabulary,
                 format or Format(self.marker_in_source),
+                tasks=self.tasks,
                 tfds_data_dir=self.tfds_data_dir,
                 temperature=self.temperature,
                 held_out_corpora=self.held_out_corpora(),

@@ -47,7 +47,8 @@ class DevEvaluation:
         keys = [key.removeprefix("keyphrases/") for key in score_keys() if "keyphrases/" in key]
         if training.keyphrase_metric not in keys:
             raise unknown_name("Training.keyphrase_metric", str(training.keyphrase_metric), keys)
-        self._main_metrics = list(map(training.usual_metric, tasks.fields))
+        self._score_keys = score_keys(data.fields)
+        self._main_metrics = [training.usual_metric(x, data.is_list(x)) for x in tasks.fields]
         self.best_metric = self._choose_metric(data.focus_coverage)
         usual = "min" if self.best_metric == DEV_LOSS else "max"
         self.best_mode = usual if training.best_mode == "auto" else training.best_mode
@@ -96,7 +97,7 @@ class DevEvaluation:
             return None
         if metric in scores:
             return scores[metric]
-        if metric in score_keys():
+        if split_name(metric)[1] in self._score_keys:
             raise UserError(
                 f"No dev article has a gold value for {metric}, so it cannot pick a checkpoint. "
                 "Set Training.best_metric to another score."
@@ -118,7 +119,7 @@ class DevEvaluation:
         known: list[str] = []
         unscored = () if focus_coverage else ("/focus", "/coverage")
         metric = self._training.best_metric
-        scored = [key for key in score_keys() if not key.endswith(unscored)]
+        scored = [key for key in self._score_keys if not key.endswith(unscored)]
         corpora = {split_name(task.name)[0] for task in self._judges} - {UNNAMED}
         for task in sorted(self._judges, key=lambda task: not target_fields(task)):
             if fields := target_fields(task):

@@ -112,12 +112,13 @@ class _SplitJob:
     ) -> None:
         self._data, self._folder, self._mode = data, folder, mode
         self._split = SPLIT_NAMES.get(split.lower(), split.lower())
-        self._decoding = decoding or {}
         self._hardware = hardware or Hardware()
         self._mesh = self._hardware.mesh()
         path = str(checkpoint)
         model = dataclasses.replace(model, initial_checkpoint=path) if model else Model(path)
-        self.weights = model.open_untrained(data.marker_in_source)
+        self.weights = model.open_untrained(data.own_fields(), data.marker_in_source)
+        unknown = data.fields.keys() - self.weights.spec.own_fields.keys()  # To these weights.
+        self._decoding = {field: x for field, x in (decoding or {}).items() if field not in unknown}
         spec = self._spec(self.weights)
         self.name = data.task or spec.task
         if not self.name:

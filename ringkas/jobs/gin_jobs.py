@@ -17,7 +17,7 @@ from ringkas.jobs.model import Model
 from ringkas.jobs.training import train
 from ringkas.models import FAMILIES
 from ringkas.spec.decoding import Changes, Decoding
-from ringkas.spec.model import DEFAULT_DECODING
+from ringkas.spec.model import default_decoding
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 
@@ -119,7 +119,8 @@ def _arguments(function: Callable[..., Any], required: list[str]) -> dict[str, A
 
 
 def _bound_decoding() -> Changes:
-    return {field: gin.get_bindings(f"{field}/ringkas.Decoding") for field in DEFAULT_DECODING}
+    fields = default_decoding(gin.get_bindings(Data).get("fields", ()))
+    return {field: gin.get_bindings(f"{field}/ringkas.Decoding") for field in fields}
 
 
 @contextlib.contextmanager

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ringkas import settings
+from ringkas.corpus import TARGET_FIELDS
 from ringkas.devices.hardware import Hardware
+from ringkas.errors import unknown_name
 from ringkas.jobs.data import Data
 from ringkas.jobs.model import Model
 from ringkas.spec.decoding import Changes, Decoding, changed_decoding
-from ringkas.spec.model import DEFAULT_DECODING
+from ringkas.spec.model import default_decoding
 from ringkas.train.optimizer import Optimizer
 from ringkas.train.settings import Training
 
@@ -26,9 +28,13 @@ class Job:
 
     def __post_init__(self) -> None:
         self.decoding_by_field()
+        self.model.check_prompts(self.data.fields)
+        known = *TARGET_FIELDS, *self.data.fields
+        for name in self.training.loss_weights.keys() - known:
+            raise unknown_name("target in LOSS_WEIGHTS", str(name), known)
 
     def decoding_by_field(self) -> dict[str, Decoding]:
-        return changed_decoding(DEFAULT_DECODING, self.decoding)
+        return changed_decoding(default_decoding(self.data.own_fields()), self.decoding)
 
     def groups(self) -> tuple[Model, Data, Training, Optimizer, Hardware]:
         """Returns the settings that hold for every field."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ringkas.checkpoints.weights import Hints, Weights, open_weights
+from ringkas.corpus.article import Fields
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.models.network import NetworkConfig
 from ringkas.settings import Restart, check, setting
@@ -67,8 +68,10 @@ class Model:
         texts = self.prompts.values()
         if not all(isinstance(text, str) and text.count(ARTICLE_SLOT) < 2 for text in texts):
             raise UserError(f"PROMPTS must be like {DEFAULT_PROMPTS}, not {self.prompts!r}.")
-        for name in self.prompts.keys() - DEFAULT_PROMPTS.keys():
-            raise unknown_name("field in PROMPTS", str(name), DEFAULT_PROMPTS)
+
+    def check_prompts(self, own_fields: Fields) -> None:
+        for name in self.prompts.keys() - (known := {*DEFAULT_PROMPTS, *own_fields}):
+            raise unknown_name("field in PROMPTS", str(name), known)
 
     def frozen_groups(self) -> list[str]:
         return _groups(self.freeze)
@@ -87,9 +90,14 @@ class Model:
         )
         return open_weights(self.initial_checkpoint, hints)
 
-    def open_untrained(self, marker_in_source: bool = False, given: Sequence[str] = ()) -> Weights:
+    def open_untrained(
+        self, own_fields: Fields, marker_in_source: bool = False, given: Sequence[str] = ()
+    ) -> Weights:
         """Opens the initial checkpoint to predict or score with as it is."""
+        self.check_prompts(own_fields)
         weights = self.open(marker_in_source, given)
+        if not weights.has_markers:  # A prompt can ask for any field.
+            weights.vocabulary = weights.vocabulary.with_fields(own_fields)
         if self.prompts and not weights.spec.prompts:
             _logger.warning(
                 "PROMPTS has no effect: %s was trained to follow the markers.", weights.name

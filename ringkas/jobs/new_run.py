@@ -16,7 +16,6 @@ from ringkas.jobs.trimming import pieces_to_keep
 from ringkas.models.network import ENCODER_GROUPS, NetworkConfig, Params
 from ringkas.models.tuning import Tuning
 from ringkas.spec.model import DEFAULT_LENGTHS, ModelSpec
-from ringkas.vocabulary.base import MARKERS
 from ringkas.vocabulary.pretrained import load_vocabulary
 
 _logger = logging.getLogger(__name__)
@@ -28,20 +27,23 @@ class NewRun:
     def __init__(self, model: Model, data: Data) -> None:
         self._model = model
         self._weights = model.open() if model.initial_checkpoint else _RandomWeights(model)
-        original, config = self._weights.vocabulary, self._weights.config
+        fields = data.own_fields()
+        original, config = self._weights.vocabulary.with_fields(fields), self._weights.config
         config.fit_lengths(
             {**DEFAULT_LENGTHS, **data.lengths}
         )  # Refuses before the corpus is read.
+        data.open_corpora().check_fields(fields)
         survey = Survey.of(data)
 
-        self._extension = survey.extension(original, model.allow_unknown_script)
-        self.vocabulary = self._extension.vocabulary
+        extension = survey.extension(original, model.allow_unknown_script)
+        self.vocabulary = extension.vocabulary.with_fields(fields)
+        self._extension = extension._replace(vocabulary=self.vocabulary)
         self._added = len(self._extension.related)
         self.config = with_marker_rows(with_marker_rows(config, original), self.vocabulary)
 
         self._kept = pieces_to_keep(self.vocabulary, data, model.trim_vocabulary)
         if self._kept:
-            self.vocabulary = self.vocabulary.subset(self._kept)
+            self.vocabulary = self.vocabulary.subset(self._kept).with_fields(fields)
             self._added = sum(token >= original.first_marker_id for token in self._kept)
             self.config = with_only_rows(config, self.vocabulary.size)
 
@@ -54,6 +56,7 @@ class NewRun:
             lengths={**DEFAULT_LENGTHS, "targets": length},
             languages=sorted(survey.languages),
             scripts=survey.scripts,
+            own_fields=fields,
             held_out_corpora=data.held_out_corpora(),
             added_characters=self._extension.readings,
         )
@@ -69,9 +72,11 @@ class NewRun:
         self._warn_if_not_the_model_files(config)
         if not weights.has_markers:
             params = embedding_rows.add_markers(config, params, original)
+        with_fields = original.with_fields(self.spec.own_fields)
+        config, params = embedding_rows.add_field_markers(config, params, original, with_fields)
         config, params = embedding_rows.add_pieces(config, params, self._extension)
         if self._kept:
-            markers = map(self._extension.vocabulary.marker_id, MARKERS)
+            markers = map(self._extension.vocabulary.marker_id, self.vocabulary.markers)
             config, params = embedding_rows.keep_rows(config, params, [*self._kept, *markers])
             release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
         config = with_mask_id(config, self.vocabulary)

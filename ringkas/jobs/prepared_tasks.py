@@ -15,9 +15,9 @@ from ringkas import settings
 from ringkas.errors import UserError
 from ringkas.files import atomic_folder
 from ringkas.jobs.data import Data, has_seqio
+from ringkas.mixture_weights import Weight
 from ringkas.tasks import cache_folder as caches
 from ringkas.tasks.token_files import cached_tokens
-from ringkas.tasks.weights import Weight
 from ringkas.train.sampling import Examples
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
@@ -92,7 +92,7 @@ def _through_seqio(
     )
     if key and tasks.token_keys:
         described = [
-            {"tokens": tokens, "rate": each.rate, "summed": each.summed}
+            {"tokens": tokens, "about": [each.rate, each.summed, each.weights, each.name]}
             for tokens, each in zip(tasks.token_keys, examples, strict=True)
         ]
         _write(key, {"facts": dataclasses.asdict(facts), "examples": described, "notices": notices})
@@ -125,7 +125,8 @@ def _cached_examples(described: list[dict[str, Any]]) -> list[Examples] | None:
     for each in described:
         if not (tokens := cached_tokens(each["tokens"])):
             return None
-        examples.append(Examples(*tokens.arrays, each["rate"], summed=tuple(each["summed"])))
+        rate, summed, weights, name = each["about"]
+        examples.append(Examples(*tokens.arrays, rate, tuple(summed), tuple(weights), name))
     return examples
 
 

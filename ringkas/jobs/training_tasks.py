@@ -10,12 +10,12 @@ import seqio
 from ringkas.corpus.leaks import warn_of_openings
 from ringkas.errors import UserError
 from ringkas.jobs.data import Data
+from ringkas.mixture_weights import Weight, schedule_steps, weight_at
 from ringkas.tasks import registry
 from ringkas.tasks.catalogue import LINKED
 from ringkas.tasks.seqio_task import ArticleTask, article_source, target_fields
 from ringkas.tasks.token_cache import is_random, token_key, training_tokens
 from ringkas.tasks.token_files import TokenCache
-from ringkas.tasks.weights import Weight, schedule_steps, weight_at
 from ringkas.train.sampling import Examples, RandomExamples
 from ringkas.train.settings import Training
 from ringkas.vocabulary.base import Vocabulary
@@ -99,7 +99,9 @@ class TrainingTasks:
         first, fields = tokens(0), target_fields(task)
         first.tally.report(f"{task.name}, train")
         if not is_random(task, self._lengths):
-            return Examples(*first.arrays, rate, summed=fields if len(fields) > 1 else ())
+            summed = fields if len(fields) > 1 else ()
+            weights = tuple(self._training.loss_weights.get(field, 1) for field in summed)
+            return Examples(*first.arrays, rate, summed, weights, task.name)
         _logger.info("%s is random, so it is drawn anew for each epoch.", task.name)
 
         @functools.lru_cache(maxsize=2 + _HELD_EXAMPLES // first.tally.examples)
@@ -107,7 +109,9 @@ class TrainingTasks:
             return Examples(*tokens(epoch).arrays)
 
         limits = self._lengths["inputs"], self._lengths["targets"]
-        return RandomExamples(*first.arrays, rate, redraw=redraw, max_lengths=limits)
+        return RandomExamples(
+            *first.arrays, rate, name=task.name, redraw=redraw, max_lengths=limits
+        )
 
     def _has_weight(self, task: seqio.Task, field: str) -> bool:
         return len(target_fields(task)) < 2 or self._training.loss_weights.get(field, 1) > 0

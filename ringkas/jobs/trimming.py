@@ -12,7 +12,7 @@ from ringkas.jobs.data import Data
 from ringkas.models.network import NetworkConfig, param_shapes
 from ringkas.progress import progress
 from ringkas.train.sampling import Examples
-from ringkas.vocabulary.base import MARKERS, ByteVocabulary, Vocabulary
+from ringkas.vocabulary.base import ByteVocabulary, Vocabulary
 from ringkas.vocabulary.trimming import choose_pieces, count_pieces
 
 _logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def trimming_advice(
     pieces = len(choose_pieces(vocabulary, counts))
     before, after = (
         sum(x.size for x in jax.tree.leaves(param_shapes(each.build())))
-        for each in (config, with_only_rows(config, pieces + len(MARKERS)))
+        for each in (config, with_only_rows(config, pieces + len(vocabulary.markers)))
     )
     if after > (1 - _WORTH_TRIMMING) * before:
         return None

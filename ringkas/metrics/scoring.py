@@ -117,7 +117,7 @@ def score_each(
         reference = plain_reference(given)
         prediction = plain_prediction(written, reference)
         laid_out += (prediction, reference) != (written, given)
-        values: dict[str, float | Match] = {}
+        values: dict[str, Any] = {}
         several += any(len(_gold_values(reference, field)) > 1 for field in fields)
         for field, kind in fields.items():
             if not (golds := _gold_values(reference, field)):

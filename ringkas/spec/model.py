@@ -1,7 +1,7 @@
 """`ModelSpec`: what a model reads and writes, and how it is asked."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,17 @@ DEFAULT_PROMPTS = {
     "title": "Write a title for this article: {article}",
     "keyphrases": "List the keywords of this article: {article}",
 }
+
+
+def default_decoding(own_fields: Iterable[str]) -> dict[str, Decoding]:
+    return DEFAULT_DECODING | dict.fromkeys(own_fields, Decoding())
+
+
+def default_prompts(own_fields: Iterable[str]) -> dict[str, str]:
+    own = {
+        x: f"Write the {x.replace('_', ' ')} of this article: {ARTICLE_SLOT}" for x in own_fields
+    }
+    return DEFAULT_PROMPTS | own
 
 
 @dataclass(frozen=True)
@@ -41,9 +52,6 @@ class ModelSpec:
     added_characters: dict[str, str] = field(default_factory=dict)
     # The kind of each field of one's own, in the order of their markers.
     own_fields: dict[str, str] = field(default_factory=dict)
-
-    def is_list(self, name: str) -> bool:
-        return name == "keyphrases" or self.own_fields.get(name) == "phrases"
 
     def with_decoding(self, changes: Changes) -> "ModelSpec":
         return dataclasses.replace(self, decoding=changed_decoding(self.decoding, changes))

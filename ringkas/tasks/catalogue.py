@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ringkas.errors import UserError, unknown_name
-from ringkas.tasks.weights import Weight, peak
+from ringkas.mixture_weights import Weight, peak
 from ringkas.text import LANGUAGES
 
 DEFAULT_TEMPERATURE = 1 / 0.3  # mT5 draws languages in proportion to size ** 0.3.
@@ -118,7 +118,7 @@ class Catalogue:
     ) -> list[TaskSpec]:
         """Returns the tasks that `name` draws from, each with its corpus, but none of SeqIO's."""
         specs, ours = self.specs(languages), mixture_members(languages)
-        found = []
+        found: list[TaskSpec] = []
         for named, bare in map(split_name, self.members(name, undrawn=undrawn)):
             corpora = [corpus for corpus in self.corpora if named in (corpus, UNNAMED)]
             tasks = [specs[task] for task in ours.get(bare, [bare]) if task in specs]

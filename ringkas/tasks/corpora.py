@@ -1,6 +1,7 @@
 """A job's corpora by name, and the training articles that another corpus's dev or test holds."""
 
 import collections
+import difflib
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -10,12 +11,15 @@ import filelock
 from etils import epath
 
 from ringkas.corpus import Article, Corpus
+from ringkas.corpus.columns import quote_names
 from ringkas.corpus.duplicates import DuplicateGroups
 from ringkas.corpus.leaks import remove_leaks
+from ringkas.errors import UserError
 from ringkas.files import atomic_folder
 from ringkas.progress import progress
 from ringkas.tasks.cache_folder import cache_folder, cache_key, is_intact, write_checksums
 from ringkas.tasks.catalogue import UNNAMED
+from ringkas.tasks.structured import has_field
 
 _FILE = "left_out.json"
 
@@ -45,6 +49,27 @@ class Corpora:
         corpus = self.by_name[name]
         articles = corpus.read_verbatim("train") if "train" in corpus.splits else ()
         return (x for place, x in enumerate(articles) if place not in self.left_out[name])
+
+    def check_fields(self, fields: Collection[str]) -> None:
+        """Refuses a field that no training article has. It stops once it has seen them all."""
+        unseen = set(fields)
+        articles = (x for name in self.by_name for x in self.training_articles(name))
+        while unseen and (article := next(articles, None)):
+            unseen = {field for field in unseen if not has_field(article, field)}
+        if not unseen:
+            return
+        field = min(unseen)
+        columns = sorted({x for corpus in self.by_name.values() for x in corpus.unread_columns()})
+        nearest = difflib.get_close_matches(field, columns, n=1)
+        hint = (
+            f"Did you mean {nearest[0]!r}?"
+            if nearest
+            else f"Unread columns: {quote_names(columns)}."
+        )
+        raise UserError(
+            f"No training article has the field {field!r} of FIELDS. {hint} COLUMNS names a "
+            "field's column, if that has another name."
+        )
 
     @cached_property
     def left_out(self) -> dict[str, dict[int, int]]:

@@ -10,10 +10,10 @@ from ringkas.corpus import Article
 from ringkas.errors import UserError
 from ringkas.spec.model import ARTICLE_SLOT
 from ringkas.tasks import structured
-from ringkas.tasks.structured import CONTEXT_FIELDS, Encoded
-from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, Vocabulary
+from ringkas.tasks.structured import Encoded
+from ringkas.vocabulary.base import ARTICLE, SEPARATOR, Vocabulary, marker_of
 
-_LABELS = {"title": "Title", "keyphrases": "Keywords"}
+_LABELS = {"keyphrases": "keywords"}
 _LIST_MARKS = re.compile(r"[;；，、،]|,(?!\d)|(?<!\d),")
 _BULLET = re.compile(r"^([-*•]|\d{1,2}[.)]) ")
 
@@ -36,10 +36,9 @@ class Format:
         return structured.encode_source(article, given, vocabulary, size, marker)
 
     def show_source(self, article: Article, given: Sequence[str], field: str) -> str:
-        parts = [TARGET_MARKERS[field]] if self.marker_in_source else []
-        for name in CONTEXT_FIELDS:
-            if name in given:
-                parts += [TARGET_MARKERS[name], structured.show_field(getattr(article, name))]
+        parts = [marker_of(field)] if self.marker_in_source else []
+        for name in given:
+            parts += [marker_of(name), structured.show_field(article.get(name))]
         return " ".join([*parts, ARTICLE, article.article])
 
     def prefix(self, field: str, language: str, vocabulary: Vocabulary) -> list[int]:
@@ -52,7 +51,7 @@ class Format:
     def decode(
         self, ids: Sequence[int], field: str, vocabulary: Vocabulary
     ) -> str | tuple[str, ...]:
-        if field == "keyphrases":
+        if vocabulary.is_list(field):
             return structured.distinct(self.phrases(ids, vocabulary))
         return structured.decode_text(ids, vocabulary)
 
@@ -130,11 +129,13 @@ def choose_format(marker_in_source: bool, prompts: Mapping[str, str]) -> Format:
 
 
 def _plain_field(article: Article, field: str) -> str:
-    value = getattr(article, field) or ""
+    value = article.get(field) or ""
     return (value if isinstance(value, str) else ", ".join(value)).strip()
 
 
 def _plain_text(article: Article, given: Sequence[str]) -> str:
-    fields = (f for f in CONTEXT_FIELDS if f in given and structured.has_field(article, f))
-    lines = [f"{_LABELS[field]}: {_plain_field(article, field)}" for field in fields]
+    lines = []
+    for field in (field for field in given if structured.has_field(article, field)):
+        label = _LABELS.get(field, field).replace("_", " ").capitalize()
+        lines.append(f"{label}: {_plain_field(article, field)}")
     return "\n".join([*lines, article.article.strip()])

@@ -15,6 +15,7 @@ from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Corpus
 from ringkas.errors import UserError, unknown_name
+from ringkas.mixture_weights import Weight, idle_step, peak, schedule_steps, weight_at
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
     LINKED,
@@ -37,7 +38,6 @@ from ringkas.tasks.seqio_task import (
 from ringkas.tasks.seqio_vocabulary import as_seqio
 from ringkas.tasks.span_corruption import SpanCorruptionTask
 from ringkas.tasks.tfds_corpus import PreparedCorpus
-from ringkas.tasks.weights import Weight, idle_step, peak, schedule_steps, weight_at
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class _WeightedMixture(JobMixture):
 
     def __init__(self, name: str, weights: _Weights, step: int | None = None) -> None:
         self._weights = weights
-        members = []
+        members: list[tuple[Any, Any]] = []
         for member, weight in weights.items():
             rate = peak(weight) if step is None else float(weight_at(weight, step))
             if article_source(member):
@@ -308,6 +308,8 @@ def _problem(task: seqio.Task, split: str, needs_target: bool) -> str | None:
         known = ", ".join(task.splits)
         return None if split in task.splits else f"{task.name} has no {shown} split, only {known}."
     spec, corpus = source.spec, source.prepared.corpus
+    if unmarked := sorted({*spec.given, *spec.targets} - task.vocabulary.target_marker_ids.keys()):
+        return f"{task.name} needs {unmarked[0]!r}, which was not among the model's FIELDS."
     if split not in task.splits:
         return f"{corpus.folder} has no {shown} split. Add {shown}.jsonl to it."
     where = f"the {shown} split of {corpus.folder}"

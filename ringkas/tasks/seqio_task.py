@@ -219,7 +219,7 @@ class ArticleTask(CorpusTask):
         if hasattr(output, "ids"):
             prefix = self.vocabulary.forced_prefix(output.ids)
             return self.format.decode(output.ids[len(prefix) :], field, self.vocabulary)
-        return structured.parse_shown(output, field)
+        return structured.parse_shown(output, field, self.vocabulary)
 
     def _score(self, targets: Sequence[Any], predictions: Sequence[Any]) -> dict[str, float]:
         # Paired by position: splits that number their records from 1 share ids.

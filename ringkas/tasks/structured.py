@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from ringkas.corpus import Article
 from ringkas.text import normal_form
-from ringkas.vocabulary.base import ARTICLE, SEPARATOR, TARGET_MARKERS, UNKNOWN, Vocabulary
+from ringkas.vocabulary.base import ARTICLE, SEPARATOR, UNKNOWN, Vocabulary, marker_of
 
-CONTEXT_FIELDS = ("title", "keyphrases")
 SHORTEST_LENGTH = 8  # Room for a family's opening token, the markers, the end token and some text.
 
 
@@ -38,15 +37,14 @@ def encode_source(
 
     The body is truncated first, and the fields only as far as it takes to leave it half the room.
     """
-    fields = [field for field in CONTEXT_FIELDS if field in given]
     opening = [*vocabulary.opening(article.language), *task_marker]
-    room = length - len(opening) - len(fields) - 2
+    room = length - len(opening) - len(given) - 2
     body = vocabulary.encode(article.article.strip())
-    context = [encode_field(getattr(article, field), vocabulary) for field in fields]
+    context = [encode_field(article.get(field), vocabulary) for field in given]
     truncated = len(body) + sum(map(len, context)) > room
     context_room = room - min(len(body), (room + 1) // 2)
     ids = list(opening)
-    for index, (field, tokens) in enumerate(zip(fields, context, strict=True)):
+    for index, (field, tokens) in enumerate(zip(given, context, strict=True)):
         # An overlong title leaves the keyphrases their share.
         later = min(sum(map(len, context[index + 1 :])), context_room // 2)
         kept = _cut(tokens, context_room - later, vocabulary)
@@ -58,7 +56,7 @@ def encode_source(
 
 def encode_target(article: Article, field: str, vocabulary: Vocabulary, length: int) -> Encoded:
     prefix = vocabulary.target_prefix(field, article.language)
-    return ended([*prefix, *encode_field(getattr(article, field), vocabulary)], vocabulary, length)
+    return ended([*prefix, *encode_field(article.get(field), vocabulary)], vocabulary, length)
 
 
 def ended(ids: Sequence[int], vocabulary: Vocabulary, length: int) -> Encoded:
@@ -84,13 +82,13 @@ def show_field(value: str | Sequence[str] | None) -> str:
     return value if isinstance(value, str) else f" {SEPARATOR} ".join(value or ())
 
 
-def parse_shown(text: str, field: str) -> str | tuple[str, ...]:
+def parse_shown(text: str, field: str, vocabulary: Vocabulary) -> str | tuple[str, ...]:
     """Parses a field that another tool, such as T5X, has already decoded to text.
 
     SeqIO's SentencePiece vocabulary does not know the markers, and decodes each as unknown.
     """
-    text = text.strip().removeprefix(TARGET_MARKERS[field]).removeprefix(UNKNOWN).strip()
-    if field != "keyphrases":
+    text = text.strip().removeprefix(marker_of(field)).removeprefix(UNKNOWN).strip()
+    if not vocabulary.is_list(field):
         return text
     return tuple(filter(None, map(str.strip, text.replace(UNKNOWN, SEPARATOR).split(SEPARATOR))))
 

@@ -9,12 +9,12 @@ import numpy as np
 from ringkas.devices.attention import Packing, Tier
 from ringkas.train.sampling import INDEX, LENGTHS, TASK, Examples, Sampler
 from ringkas.train.shapes import Layout, Shape, choose_shapes, deal_rows
-from ringkas.vocabulary.base import TARGET_MARKERS, Vocabulary
+from ringkas.vocabulary.base import MOST_OWN_FIELDS, TARGET_MARKERS, Vocabulary
 
 # The loss groups: tokens that are not learned, those of one-target examples, and each field's.
 NO_LOSS, _PLAIN = 0, 1
-FIELD_GROUPS = {field: group for group, field in enumerate(TARGET_MARKERS, 2)}
-GROUPS = 2 + len(FIELD_GROUPS)
+FIRST_FIELD = 2  # The fields' groups follow, in the order of their markers.
+GROUPS = FIRST_FIELD + len(TARGET_MARKERS) + MOST_OWN_FIELDS
 _ONE_DEVICE = Layout()
 
 
@@ -23,6 +23,7 @@ class Example(NamedTuple):
     targets: np.ndarray  # One or several, each with its end token.
     summed: Sequence[str]  # Its task's fields, if each one's mean loss counts separately.
     number: int  # Its place in the global batch.
+    weights: Sequence[float] = ()  # Of those fields' losses, unless all are 1.
 
 
 class Batch(NamedTuple):
@@ -39,7 +40,7 @@ class Batch(NamedTuple):
     labels: Any
     groups: Any  # The loss adds up means, one over each group's tokens in the whole step.
     fields: Any  # As `groups`, if every task's losses were summed. It is only for the log.
-    group_draws: Any  # [..., GROUPS]: how many of the row's articles were drawn for each group
+    group_draws: Any  # [..., GROUPS]: the row's articles drawn for each group, times its weight
     numbers: Any  # [..., articles]: each article's place in the global batch, which seeds dropout
 
     @property
@@ -63,6 +64,7 @@ class Batches:
         self.sampler = Sampler(tasks, batch_size, seed)
         self.shapes = choose_shapes(self.sampler, layout)
         self._vocabulary, self._devices = vocabulary, layout.devices
+        self.fields = list(vocabulary.target_marker_ids)
 
     def __call__(self, step: int, devices: np.ndarray | slice = slice(None)) -> Batch:
         """Returns these devices' rows of a step, counted from 0. It reads no other examples."""
@@ -76,7 +78,7 @@ class Batches:
         def example(number: int) -> Example:
             task = self.sampler.tasks[draws[number, TASK]]
             source, targets = task.pair(draws[number, INDEX])
-            return Example(source, targets, task.summed, number)
+            return Example(source, targets, task.summed, number, task.weights)
 
         own = rows.reshape(shape.microbatches, self._devices, -1)[:, devices]
         examples = [list(map(example, row)) for microbatch in own for row in microbatch]
@@ -117,7 +119,7 @@ def _blank_rows(
         labels=np.full(size, pad_id, np.int32),
         groups=np.full(size, NO_LOSS, np.int32),
         fields=np.full(size, NO_LOSS, np.int32),
-        group_draws=np.zeros((rows, GROUPS), np.int32),
+        group_draws=np.zeros((rows, GROUPS), np.float32),
         numbers=np.zeros((rows, articles), np.int32),
     )
 
@@ -136,11 +138,12 @@ def _fill_row(batch: Batch, row: int, examples: Sequence[Example], vocabulary: V
     sources = np.concatenate([_prefilled(example, vocabulary) for example in examples])
     batch.source[row, : len(sources)] = sources
     batch.numbers[row] = [example.number for example in examples]
-    by_marker = {i: FIELD_GROUPS[field] for field, i in vocabulary.target_marker_ids.items()}
+    markers = vocabulary.target_marker_ids
+    by_marker = {marker: group for group, marker in enumerate(markers.values(), FIRST_FIELD)}
     start = 0
     for example in examples:
-        drawn_for = [FIELD_GROUPS[field] for field in example.summed] or _PLAIN
-        batch.group_draws[row, drawn_for] += 1
+        drawn_for = [by_marker[markers[field]] for field in example.summed] or _PLAIN
+        batch.group_draws[row, drawn_for] += example.weights or 1
         _, first_token = vocabulary.decoder_start(example.source)
         for target in vocabulary.split_targets(example.targets.tolist()):
             stop = start + len(target)

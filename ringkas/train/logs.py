@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from etils import epath
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams import metadata as hparams
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ringkas.checkpoints.run_folder import RunFolder, cannot_write
 from ringkas.devices.hosts import is_primary_host
-from ringkas.files import is_remote
+from ringkas.files import atomic_file, is_remote
 from ringkas.log_files import LogFile, read_log, rewind_log
 from ringkas.progress import progress
 from ringkas.storage_errors import storage_explained
@@ -22,6 +24,8 @@ DEV_LOSS = "dev_loss"  # Its name as a metric.
 # TensorBoard gets a file for the steps after each checkpoint, so that a restart can drop those
 # that it will write again.
 _EVENTS = "events.out.tfevents.{:010d}"
+# In the run's own folder, so that TensorBoard pairs them with the metrics of every folder in it.
+_HYPERPARAMETERS = "events.out.tfevents.hparams"
 _UPLOAD_SECONDS = 60  # Each upload makes new objects, and the loop waits for it.
 
 
@@ -135,6 +139,32 @@ class DevLossLog:
                     (self._boards / name).mkdir(parents=True, exist_ok=True)
                     events = self._boards / name / _EVENTS.format(step)
                     _add_events(events, [entry._replace(values={"loss": loss})])
+
+
+def write_hyperparameters(run: RunFolder) -> None:
+    """Writes the run's latest settings for TensorBoard, whose own writer imports TensorFlow."""
+    if not is_primary_host():
+        return
+    data = HParamsPluginData(version=hparams.PLUGIN_DATA_VERSION)
+    for name, value in (run.record.origin | run.record.settings_at(math.inf)).items():
+        parameter = data.session_start_info.hparams[name]
+        if isinstance(value, bool):
+            parameter.bool_value = value
+        elif isinstance(value, int | float):
+            parameter.number_value = value
+        else:
+            parameter.string_value = value if isinstance(value, str) else json.dumps(value)
+    plugin = {"plugin_name": hparams.PLUGIN_NAME, "content": data.SerializeToString()}
+    entry = {"tag": hparams.SESSION_START_INFO_TAG, "metadata": {"plugin_data": plugin}}
+    event = Event(summary={"value": [entry | {"tensor": {"dtype": "DT_FLOAT", "float_val": [0]}}]})
+    with _failure_explained(run), atomic_file(run.path / _HYPERPARAMETERS) as file:
+        RecordWriter(file).write(event.SerializeToString())
+
+
+def logged_line(run: RunFolder, step: int) -> dict[str, float]:
+    """Returns what `metrics.jsonl` has for a step. Only the host that writes it reads it."""
+    lines = read_log(run.path / "metrics.jsonl") if step and is_primary_host() else ()
+    return next((line for line in lines if line["step"] == step), {})
 
 
 def _add_events(path: epath.Path, entries: Iterable[_Entry]) -> None:

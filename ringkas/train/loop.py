@@ -4,17 +4,19 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
-from jax import Array
 
 from ringkas.checkpoints.run_folder import RunFolder, Saver
 from ringkas.errors import UserError
 from ringkas.models.network import Params
 from ringkas.train.batches import Batches
-from ringkas.train.logs import TrainingLog
+from ringkas.train.logs import TrainingLog, logged_line, write_hyperparameters
+from ringkas.train.loss import LossParts
 from ringkas.train.step import Trainer, TrainState
 from ringkas.train.stopping import StopRequest, stop
+from ringkas.train.task_log import TaskLog
 
 _logger = logging.getLogger(__name__)
 _TRACED_STEPS = 3
@@ -35,17 +37,21 @@ def train_loop(
     first, last = int(state.step), trainer.total_steps
     rows = trainer.own_rows()
     peak = trainer.network.backend.peak_flops() * trainer.mesh.size
+    tasks = TaskLog(batches, first, logged_line(run, first))
+    write_hyperparameters(run)
     request = StopRequest()
     alone = jax.process_count() == 1
 
     def due(step: int, period: int | None) -> bool:
         return bool(period and (step % period == 0 or step == last))
 
-    def report(step: int, on_device: dict[str, Array], *, write: bool = False) -> int:
+    def report(step: int, on_device: dict[str, Any], *, write: bool = False) -> int:
         """Logs a step. Returns the signal that any host had received when it began, or 0."""
-        metrics = _fetch(on_device, step)
+        metrics, parts = _fetch(on_device, step)
         agreed = int(metrics.pop("signal"))
-        log.record(step, metrics, write=write or step == 1 or due(step, training.log_period))
+        tasks.add(step, parts)
+        write = write or step == 1 or due(step, training.log_period)
+        log.record(step, metrics | tasks.line() if write else metrics, write=write)
         return agreed
 
     def own_signal() -> int:
@@ -113,12 +119,14 @@ def train_loop(
     return state
 
 
-def _fetch(on_device: dict[str, Array], step: int) -> dict[str, float]:
-    """Returns a step's metrics, without the fields that it lacks. They must all be finite."""
-    metrics = {name: value.item() for name, value in jax.device_get(on_device).items()}
+def _fetch(on_device: dict[str, Any], step: int) -> tuple[dict[str, float], LossParts]:
+    """Returns a step's metrics, which must all be finite, and its loss in parts."""
+    fetched = jax.device_get(on_device)
+    parts = fetched.pop("parts")
+    metrics = {name: value.item() for name, value in fetched.items()}
     if not all(map(math.isfinite, metrics.values())):
         raise UserError(
             f"The loss or its gradient is not finite at step {step}, so training stopped; the "
             "checkpoints before it are intact. Lower LEARNING_RATE, or set DTYPE=float32."
         )
-    return {name: value for name, value in metrics.items() if value != -1}
+    return metrics, parts

@@ -2,23 +2,30 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from ringkas.models.layers import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
-from ringkas.train.batches import FIELD_GROUPS, GROUPS, Batch
+from ringkas.train.batches import FIRST_FIELD, GROUPS, NO_LOSS, Batch
 
 
 class _Targets(NamedTuple):
     decoded: Array  # [batch, tokens, embed]
     labels: Array  # [batch, tokens]
     weights: Array  # [batch, tokens]
+
+
+class LossParts(NamedTuple):
+    """A step's unweighted loss in parts, for the log."""
+
+    by_field: Array  # [fields]: the mean over each one's tokens, or -1 if it has none
+    by_article: Array  # [batch]: the sum over each one's tokens
+    article_tokens: Array  # [batch]
 
 
 _Losses = tuple[Array, Array]  # The weighted sum, and each token's loss, which has no gradient.
@@ -32,17 +39,16 @@ def loss_and_gradients(
     key: Array,
     dropout_rate: float,
     label_smoothing: float,
-    loss_weights: Mapping[str, float] | None = None,
     complete: Callable[[Params], Params] = dict,
-) -> tuple[Array, Params, dict[str, Array]]:
-    """Returns a step's loss, its gradients, and each field's mean loss, or -1 if it has no token.
+) -> tuple[Array, Params, LossParts]:
+    """Returns a step's loss, its gradients, and its parts.
 
     Tokens are weighted over the whole step, so the microbatches' sum needs no scaling. If
     `params` are only the trained ones, `complete` adds the others.
     """
-    weights = token_weights(batch, loss_weights or {})
+    weights, articles = token_weights(batch), batch.numbers.size
 
-    def microbatch(index: Array | int) -> tuple[Array, Params, Array]:
+    def microbatch(index: Array | int) -> tuple[Array, Params, Array, Array]:
         rows, row_weights = jax.tree.map(lambda x: jnp.asarray(x)[index], (batch, weights))
         source_key, target_key = jax.random.split(key)
         source_dropout = Dropout.create(source_key, dropout_rate, rows.numbers, rows.source_packing)
@@ -55,40 +61,56 @@ def loss_and_gradients(
             )
 
         (loss, of_tokens), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
-        return loss, gradients, _group_sums(rows.fields, of_tokens)
+        by_field = _group_sums(rows.fields, of_tokens)
+        return loss, gradients, by_field, _article_sums(rows, of_tokens, articles)
 
     def add(index: Array, sums: Any) -> Any:
         return jax.tree.map(jnp.add, sums, microbatch(index))
 
     if len(batch.source) == 1:
-        loss, gradients, field_sums = microbatch(0)
+        loss, gradients, field_sums, article_sums = microbatch(0)
     else:
-        zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, params), jnp.zeros(GROUPS)
-        loss, gradients, field_sums = lax.fori_loop(0, len(batch.source), add, zeros)
+        zeros = (
+            jnp.zeros(()),
+            jax.tree.map(jnp.zeros_like, params),
+            jnp.zeros(GROUPS),
+            jnp.zeros(articles),
+        )
+        loss, gradients, field_sums, article_sums = lax.fori_loop(0, len(batch.source), add, zeros)
     sizes = _group_sums(batch.fields, 1)
     means = jnp.where(sizes > 0, field_sums / jnp.maximum(sizes, 1), -1)
-    return loss, gradients, {field: means[group] for field, group in FIELD_GROUPS.items()}
+    return (
+        loss,
+        gradients,
+        LossParts(means[FIRST_FIELD:], article_sums, _article_sums(batch, 1, articles)),
+    )
 
 
-def token_weights(batch: Batch, loss_weights: Mapping[str, float]) -> Array:
+def token_weights(batch: Batch) -> Array:
     """Returns [microbatches, devices, tokens] weights that make the loss a sum of groups' means.
 
     Each mean counts by the share of the step's articles whose task has that group. So a mixture's
     rates weight its loss, and in a single multi-task every field counts in full, or as
-    `loss_weights` says.
+    LOSS_WEIGHTS says.
     """
     shares = batch.group_draws.sum((0, 1)) / batch.numbers.size
-    scales = np.ones(GROUPS, np.float32)
-    for field, weight in loss_weights.items():
-        scales[FIELD_GROUPS[field]] = weight
-    by_group = shares * scales / jnp.maximum(_group_sums(batch.groups, 1), 1)
+    by_group = shares / jnp.maximum(_group_sums(batch.groups, 1), 1)
     return by_group[batch.groups]
 
 
-def _group_sums(groups: Array, values: Array | int) -> Array:
-    """Returns the sum of the values in each group, [GROUPS]."""
-    members = groups.ravel() == jnp.arange(GROUPS)[:, None]
+def _group_sums(groups: Array, values: Array | int, count: int = GROUPS) -> Array:
+    """Returns the sum of the values in each group, [count]."""
+    members = groups.ravel() == jnp.arange(count)[:, None]
     return jnp.where(members, jnp.ravel(values), 0).sum(-1)
+
+
+def _article_sums(rows: Batch, values: Array | int, articles: int) -> Array:
+    """Sums a value of each token that is learned, by its article's place in the global batch."""
+    lengths = rows.target_packing.lengths[..., None]
+    stops, places = lengths.cumsum(-2), jnp.arange(rows.fields.shape[-1])
+    is_own = (stops - lengths <= places) & (places < stops)  # [..., articles in a row, tokens]
+    learned = jnp.where(rows.fields == NO_LOSS, 0, values)[..., None, :]
+    return _group_sums(rows.numbers, jnp.where(is_own, learned, 0).sum(-1), articles)
 
 
 def microbatch_loss(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringkas.tasks.weights import Weight, weight_at
+from ringkas.mixture_weights import Weight, weight_at
 
 _MOST_DRIFT = 0.05  # Of a task's share within a window, whose draws are shuffled.
 

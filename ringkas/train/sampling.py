@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringkas.tasks.weights import Weight, peak, schedule_steps
+from ringkas.mixture_weights import Weight, peak, schedule_steps
 from ringkas.train.quotas import FixedQuotas, ScheduledQuotas, Window
 
 _WINDOW_EXAMPLES = 8192  # Enough for all windows' mean lengths to be within about 1%.
@@ -32,6 +32,8 @@ class Examples:
     target_offsets: np.ndarray
     rate: Weight = 1.0
     summed: tuple[str, ...] = ()  # A multi-task's fields. An example holds them one after another.
+    weights: tuple[float, ...] = ()  # Of those fields' losses, unless all are 1.
+    name: str = "task"
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Examples":
@@ -104,7 +106,8 @@ class Sampler:
         else:
             fixed = list(map(peak, rates))
             self._quotas = FixedQuotas(fixed, batch_size, self.steps_per_epoch, window_steps)
-        self._dealt = functools.lru_cache(maxsize=1)(self._deal_window)
+        # The log reads a step late, and so may still need the window before.
+        self._dealt = functools.lru_cache(maxsize=2)(self._deal_window)
         self._order = functools.lru_cache(maxsize=2 * len(tasks))(self._make_order)
 
     def draws(self, step: int) -> np.ndarray:

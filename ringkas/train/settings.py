@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ringkas.errors import UserError, require_number, unknown_name
+from ringkas.errors import UserError, require_number
 from ringkas.settings import Restart, check, setting
-from ringkas.vocabulary.base import TARGET_MARKERS
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Training:
     # The profiler traces this step and the next two.
     profile_step: int | None = setting(None, least=0, learns=False)
     best_mode: str = setting("auto", choices=("auto", "max", "min"))  # `auto`: `min` for a loss.
-    keyphrase_metric: str = setting("f1@m")  # What judges keyphrases, if `best_metric` is not set.
+    keyphrase_metric: str = setting("f1@m")  # What judges a list, if `best_metric` is not set.
     # Of a multi-task's targets.
     loss_weights: Mapping[str, float] = setting({}, name="LOSS_WEIGHTS", like={"title": 0.5})
     # Whether `steps` includes those of a T5X checkpoint, as in T5X. Needed only if it could.
@@ -44,8 +43,6 @@ class Training:
         if self.steps is None and self.epochs is None:
             raise UserError("Set TRAIN_STEPS or TRAIN_EPOCHS, as in --gin.TRAIN_STEPS=1000.")
         for name, weight in self.loss_weights.items():
-            if name not in TARGET_MARKERS:
-                raise unknown_name("target in LOSS_WEIGHTS", str(name), TARGET_MARKERS)
             require_number(f"LOSS_WEIGHTS[{name!r}]", weight, float, least=0, most=1e6)
         if self.patience and not self.eval_period:
             raise UserError("Training.patience counts evaluations. Set EVAL_PERIOD as well.")
@@ -74,9 +71,9 @@ class Training:
             f"--gin.Training.steps_include_pretraining=True. For {self.steps}, set that to False."
         )
 
-    def usual_metric(self, field: str) -> str:
+    def usual_metric(self, field: str, is_list: bool) -> str:
         """Returns the score that judges a field if `best_metric` is not set."""
-        return f"{field}/{self.keyphrase_metric if field == 'keyphrases' else 'rouge1'}"
+        return f"{field}/{self.keyphrase_metric if is_list else 'rouge1'}"
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.steps or max(1, round((self.epochs or 0) * steps_per_epoch))

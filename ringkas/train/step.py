@@ -92,7 +92,7 @@ class Trainer:
 
     def step(
         self, state: TrainState, batch: Batch, number: int, signal_number: int = 0
-    ) -> tuple[TrainState, dict[str, Array]]:
+    ) -> tuple[TrainState, dict[str, Any]]:
         """Runs training step `number`, from 1, on this host's rows. `state` is donated.
 
         `signal_number` is reduced over hosts, so that all stop together.
@@ -152,17 +152,16 @@ class Trainer:
 
     def _step(
         self, state: TrainState, frozen: Params, batch: Batch, rates: Rates, signals: Array
-    ) -> tuple[TrainState, dict[str, Array]]:
+    ) -> tuple[TrainState, dict[str, Any]]:
         config = self.network.config
         step = state.step + 1
-        loss, gradients, by_field = loss_and_gradients(
+        loss, gradients, parts = loss_and_gradients(
             state.params,
             self.network,
             batch,
             key=jax.random.fold_in(jax.random.wrap_key_data(state.key), step),
             dropout_rate=self.training.dropout_rate,
             label_smoothing=self.training.label_smoothing,
-            loss_weights=self.training.loss_weights,
             complete=functools.partial(self.tuning.with_adapters, config, frozen=frozen),
         )
         gradients = jax.lax.with_sharding_constraint(gradients, self._shardings.params)
@@ -177,7 +176,7 @@ class Trainer:
             "tokens": batch.source_packing.lengths.sum() + (batch.groups != NO_LOSS).sum(),
             "operations": step_flops(config, batch, self.tuning.frozen),
             "signal": signals.max(),
-            **{f"loss/{field}": value for field, value in by_field.items()},
+            "parts": parts,
         }
         return TrainState(step, params, optimizer, state.key), metrics
 

@@ -1,12 +1,13 @@
-"""The `Vocabulary` interface, its five marker tokens, and the byte vocabulary."""
+"""The `Vocabulary` interface, its marker tokens, and the byte vocabulary."""
 
 import abc
+import copy
 import hashlib
 import itertools
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer, decoders, models
@@ -19,23 +20,34 @@ SUMMARY, TITLE, KEYPHRASES, ARTICLE, SEPARATOR = MARKERS = (
     "<sep>",
 )
 TARGET_MARKERS = {"summary": SUMMARY, "title": TITLE, "keyphrases": KEYPHRASES}
+MOST_OWN_FIELDS = 16  # Each has a marker after those, and a place in a batch's arrays.
 UNKNOWN = "⁇"  # What the unknown token decodes to.
 RARE_SCORE = -14.0  # In a Unigram model: about that of the rarest pieces.
 UNMATCHED_SCORE = -1000.0  # Any other way to write the piece's text wins.
 _Ids = TypeVar("_Ids", Sequence[int], np.ndarray)
 
 
+def marker_of(field: str) -> str:
+    return f"[{field.upper()}]"
+
+
+def is_list_field(field: str, own_fields: Mapping[str, str]) -> bool:
+    """Whether `<sep>` parts the field into phrases."""
+    return field == "keyphrases" or own_fields.get(field) == "phrases"
+
+
 class Vocabulary(abc.ABC):
     """A pretrained tokeniser plus the markers, which take the ids after the tokeniser's own.
 
     The tokeniser does not know the markers, so no text can be encoded as one.
-    `type(v)(v.data, **v.options)` rebuilds a vocabulary; run folders store it that way.
+    `type(v)(v.data, **v.options)` rebuilds one, without `own_fields`; run folders store it so.
     """
 
     kind: ClassVar[str]
     file_name: ClassVar[str]
     data: bytes
     options: Mapping[str, Any] = {}
+    own_fields: Mapping[str, str] = {}  # The kind of each, in the order of their markers.
 
     pad_id: int = 0
     start_id: int = 0
@@ -64,6 +76,17 @@ class Vocabulary(abc.ABC):
     def with_characters(self, new: Sequence[str], kept: Set[str]) -> "Vocabulary":
         """Returns it with a piece for each of `new`, and a normaliser that leaves `kept` alone."""
         raise NotImplementedError
+
+    def with_fields(self, own_fields: Mapping[str, str]) -> Self:
+        """Returns it with a marker for each of these fields of one's own, and for no others."""
+        other = copy.copy(self)
+        other.own_fields = dict(own_fields)
+        for cached in ("markers", "target_marker_ids", "description"):
+            vars(other).pop(cached, None)
+        return other
+
+    def is_list(self, field: str) -> bool:
+        return is_list_field(field, self.own_fields)
 
     def piece_id(self, piece: str) -> int | None:
         """Returns the id of the piece with this name, if there is one."""
@@ -94,18 +117,22 @@ class Vocabulary(abc.ABC):
     def banned(self, field: str, rows: int) -> np.ndarray:
         """Returns a mask over `rows` logits, true for the tokens that `field` may not contain.
 
-        Text tokens and the end token are allowed, and `<sep>` in keyphrases.
+        Text tokens and the end token are allowed, and `<sep>` in a list.
         """
         banned = np.arange(rows) >= self.first_marker_id
         banned |= np.isin(np.arange(rows), [self.unknown_id, *self.control_ids])
         banned[self.end_id] = False
-        if field == "keyphrases":
+        if self.is_list(field):
             banned[self.marker_id(SEPARATOR)] = False
         return banned
 
+    @cached_property
+    def markers(self) -> tuple[str, ...]:
+        return *MARKERS, *map(marker_of, self.own_fields)
+
     @property
     def size(self) -> int:
-        return self.first_marker_id + len(MARKERS)
+        return self.first_marker_id + len(self.markers)
 
     @property
     def mask_id(self) -> int:
@@ -122,11 +149,11 @@ class Vocabulary(abc.ABC):
         return ids if self.control_ids.issuperset(ids) else ()
 
     def marker_id(self, marker: str) -> int:
-        return self.first_marker_id + MARKERS.index(marker)
+        return self.first_marker_id + self.markers.index(marker)
 
     @cached_property
     def target_marker_ids(self) -> dict[str, int]:
-        return {field: self.marker_id(marker) for field, marker in TARGET_MARKERS.items()}
+        return {x: self.marker_id(marker_of(x)) for x in (*TARGET_MARKERS, *self.own_fields)}
 
     def encode(self, text: str) -> list[int]:
         """Returns the text's ids. They hold no marker or control token, whatever the text says."""
@@ -141,7 +168,7 @@ class Vocabulary(abc.ABC):
         parts: list[str] = []
         for is_marker, run in itertools.groupby(kept, lambda i: i >= self.first_marker_id):
             if is_marker:
-                parts += (MARKERS[i - self.first_marker_id] for i in run)
+                parts += (self.markers[i - self.first_marker_id] for i in run)
             else:
                 parts.append(self._decode(list(run)).strip())
         return " ".join(filter(None, parts))
@@ -190,7 +217,12 @@ class Vocabulary(abc.ABC):
     @cached_property
     def description(self) -> dict[str, Any]:
         """What `run.json` records of the vocabulary. It is equal for equal vocabularies."""
-        return {"kind": self.kind, "options": dict(self.options), "digest": self.digest(self.data)}
+        described = {
+            "kind": self.kind,
+            "options": dict(self.options),
+            "digest": self.digest(self.data),
+        }
+        return described | {"markers": list(self.markers)} if self.own_fields else described
 
     @staticmethod
     def digest(data: bytes) -> str:

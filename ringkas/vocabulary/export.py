@@ -3,14 +3,14 @@
 from tokenizers import AddedToken, Tokenizer, processors
 
 from ringkas.errors import UserError
-from ringkas.vocabulary.base import MARKERS, SEPARATOR, Vocabulary
+from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 from ringkas.vocabulary.tokenizers_vocabulary import FILLER
 
 
 def exported_tokenizer(vocabulary: Vocabulary, rows: int) -> Tokenizer:
     """Returns the tokeniser with the markers. CTranslate2 needs a token for each embedding row."""
     tokenizer = vocabulary.as_tokenizer()
-    for marker in MARKERS:
+    for marker in vocabulary.markers:
         # `<sep>` is not special, so that it survives `skip_special_tokens`.
         special = marker != SEPARATOR
         token = AddedToken(marker, lstrip=True, rstrip=True, normalized=False, special=special)

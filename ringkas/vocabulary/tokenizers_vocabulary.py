@@ -1,6 +1,7 @@
 """A vocabulary from a `tokenizer.json`, the only tokeniser file that transformers 5 saves."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from ringkas.vocabulary.chat import ChatTemplate
 from ringkas.vocabulary.normalizer import normalizer_keeping
 
 FILLER = "<spare_row_"  # An export names the spare rows of its embedding matrix `<spare_row_N>`.
+_OWN_MARKER = re.compile(r"\[[A-Z0-9_]+\]")  # In an export these follow `<sep>`.
 
 
 class TokenizersVocabulary(Vocabulary):
@@ -61,6 +63,8 @@ class TokenizersVocabulary(Vocabulary):
         added = description.get("added_tokens", [])
         # An export ends with the markers and then fillers. Left in, they would be matched in text.
         names = [token["content"] for token in added if not token["content"].startswith(FILLER)]
+        while names and _OWN_MARKER.fullmatch(names[-1]):
+            names.pop()
         self.has_trained_markers = tuple(names[-len(MARKERS) :]) == MARKERS
         if self.has_trained_markers:
             del added[len(names) - len(MARKERS) :]

@@ -9,8 +9,8 @@ from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.errors import UserError
 from ringkas.jobs import Data, Training
 from ringkas.jobs.prepared_tasks import prepare_tasks
+from ringkas.mixture_weights import weight_at
 from ringkas.tasks.seqio_task import ArticleTask
-from ringkas.tasks.weights import weight_at
 from ringkas.vocabulary.base import ByteVocabulary
 from tests.commands import finish, on_split, refusal, ringkas, train, training
 from tests.jobs.test_devices import assert_same_losses, start_pair
@@ -164,6 +164,14 @@ def test_a_run_on_a_schedule_resumes_to_the_same_bits_from_any_folder(
     ringkas("train", f"--gin_file={resumed}/config.gin", f"--gin.MODEL_DIR={resumed}")
     assert_same_state(tmp_path / "run", resumed)
     assert len(RunFolder(resumed).record.history) == 1
+
+    lines = read_lines(resumed / "metrics.jsonl")
+    counts = [[line[f"examples/{task}"] for line in lines] for task in SCHEDULE["moving"]]
+    assert counts == [[4, 8, 11, 12, 12, 12], [0, 0, 1, 4, 8, 12]]
+    assert lines[-1]["epochs/id:lipkey_title"] == 6
+    for line, task, idle in ((lines[0], "en", "id"), (lines[-1], "id", "en")):
+        assert line[f"task_loss/{task}:lipkey_title"] == pytest.approx(line["loss"])
+        assert f"task_loss/{idle}:lipkey_title" not in line
 
 
 @pytest.mark.large

@@ -122,7 +122,7 @@ def test_each_targets_loss_is_logged_and_weighted(learned, tmp_path):
 def test_a_single_task_logs_only_its_own_target_and_says_that_weights_do_nothing(learned, tmp_path):
     said = train(tmp_path, learned[1], "lipkey_title", "--gin.LOSS_WEIGHTS={'title': 0.5}")
     line = read_lines(tmp_path / "metrics.jsonl")[0]
-    assert {k: v for k, v in line.items() if "/" in k} == {
+    assert {k: v for k, v in line.items() if k.startswith("loss/")} == {
         "loss/title": pytest.approx(line["loss"])
     }
     assert "LOSS_WEIGHTS['title'] has no effect" in said

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from ringkas.checkpoints.run_folder import RunFolder
 from tests.commands import on_split, predict, ringkas, train
@@ -21,6 +22,16 @@ def test_the_logs_show_a_falling_loss_up_to_the_last_step(learned):
     assert all(line["tokens_per_second"] > 0 and line["utilisation"] > 0 for line in lines)
     events = EventAccumulator(str(run / "train")).Reload().Scalars("loss")
     assert [event.step for event in events] == [line["step"] for line in lines]
+
+
+def test_tensorboard_reads_the_settings_and_each_tasks_curves(learned):
+    run, _ = learned
+    (content,) = EventAccumulator(str(run)).Reload().PluginTagToContent("hparams").values()
+    settings = parse_session_start_info_plugin_data(content).hparams
+    assert settings["LEARNING_RATE"].number_value == 3e-3
+    assert settings["task"].string_value == "lipkey_multitask_all"
+    epochs = EventAccumulator(str(run / "train")).Reload().Scalars("epochs/lipkey_multitask_all")
+    assert [event.value for event in epochs] == [1, *range(10, 201, 10)]
 
 
 def test_each_target_is_evaluated_on_dev_through_its_own_task(learned):

@@ -36,7 +36,7 @@ def test_no_text_becomes_a_marker_or_a_control_token(kind, text):
     assert special == [*markers, ours.end_id]
 
 
-def test_a_source_holds_only_the_given_fields_in_the_papers_order():
+def test_a_source_holds_only_the_given_fields():
     article = Article("1", "en", "Body.", "Head", "Gist", ("one", "two"))
 
     def shown(*given):
@@ -44,7 +44,7 @@ def test_a_source_holds_only_the_given_fields_in_the_papers_order():
 
     assert shown() == "[ARTICLE] Body."
     both = "[TITLE] Head [KEYPHRASES] one <sep> two [ARTICLE] Body."
-    assert shown("keyphrases", "title") == both
+    assert shown("title", "keyphrases") == both
 
 
 @given(st.integers(8, 80), st.integers(0, 99), st.integers(0, 30), st.integers(1, 99))

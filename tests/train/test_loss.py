@@ -76,6 +76,20 @@ def test_the_shared_pass_gives_the_sum_of_three_separate_losses(params):
     assert loss_of(params, batch(ARTICLES, FIELDS)) == pytest.approx(sum(apart), rel=1e-5)
 
 
+def test_the_log_gets_each_articles_own_loss_from_any_microbatch(params):
+    examples = [
+        example(each, ["summary"])._replace(number=5 - i) for i, each in enumerate(ARTICLES * 2)
+    ]
+    packed = make_batch(
+        [examples[:2], examples[2:4], examples[4:]], Shape.full(3, 2, 48, 64), VOCABULARY
+    )
+    parts = _step(params, NETWORK, packed, jax.random.key(0), 0.0, 0.0)[2]
+    alone = [loss_of(params, batch([each], ["summary"])) for each in ARTICLES]
+    assert (parts.by_article / parts.article_tokens).tolist() == pytest.approx(
+        alone[::-1] * 2, rel=1e-5
+    )
+
+
 def test_in_a_mixture_each_tasks_loss_counts_by_its_share_of_the_draws(params):
     both = [example(article, ["summary", "title"]) for article in ARTICLES[:2]]
     mixed = [*both, example(ARTICLES[2], ["keyphrases"])]

@@ -12,7 +12,7 @@ from ringkas.corpus.article import fields_of
 from ringkas.corpus.writing import input_files
 from ringkas.errors import UserError
 from ringkas.eval.comparison import tables
-from ringkas.eval.comparison.results import Results, results_json
+from ringkas.eval.comparison.results import TASK_CURVES, Results, results_json
 from ringkas.files import absolute, atomic_folder, refuse_inputs
 from ringkas.metrics import CONVENTIONS
 from ringkas.metrics.keyphrases import Convention, label_phrases, phrase_spans
@@ -111,11 +111,18 @@ def _curves(results: Results) -> list[Figure]:
     losses = {name: _smoothed(each.loss) for name, each in results.curves.items() if each.loss}
     dev_losses = {name: each.dev_loss for name, each in results.curves.items() if each.dev_loss}
     scores = {name: each.dev for name, each in results.curves.items() if each.dev}
-    plots = (
+    plots: list[tuple[str, Mapping[str, Mapping[int, float]], str]] = [
         ("Training loss, smoothed. A multi-task run sums it over its targets", losses, "loss"),
         ("Loss on dev, as a mean over the run's tasks", dev_losses, "loss"),
         ("The score on dev that picks each run's best checkpoint", scores, "score"),
-    )
+    ]
+    for (name, curves), kind in itertools.product(results.curves.items(), TASK_CURVES):
+        own = (item for item in curves.by_task.items() if item[0].startswith(f"{kind}/"))
+        lines = {
+            key.partition("/")[2]: _smoothed(x) if kind == "task_loss" else x for key, x in own
+        }
+        if len(lines) > 1:
+            plots.append((f"{name}: {TASK_CURVES[kind]}", lines, kind.removeprefix("task_")))
     return [line_plot(caption, lines, "step", label) for caption, lines, label in plots if lines]
 
 

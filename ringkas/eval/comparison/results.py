@@ -35,6 +35,12 @@ FEATURES = {
     "keyphrases/words_per_phrase": "words in a keyphrase",
     "keyphrases/words_absent": "absent keyphrase words",
 }
+# What a run logs of each task, with the plot's caption.
+TASK_CURVES = {
+    "task_loss": "each task's training loss, smoothed",
+    "examples": "examples drawn from each task",
+    "epochs": "epochs of each task",
+}
 _FEWEST_LANGUAGES = 3  # Two points always lie on a line.
 FORMAT_VERSION = 1
 
@@ -225,6 +231,7 @@ class Curves:
     loss: Mapping[int, float]
     dev: Mapping[int, float]
     dev_loss: Mapping[int, float]
+    by_task: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # By the log's key.
 
     @classmethod
     def mean(cls, runs: Sequence["Curves"]) -> "Curves":
@@ -238,6 +245,9 @@ class Curves:
             loss=mean([run.loss for run in runs]),
             dev=mean([run.dev for run in runs]),
             dev_loss=mean([run.dev_loss for run in runs]),
+            by_task={
+                key: mean([run.by_task.get(key, {}) for run in runs]) for key in runs[0].by_task
+            },
         )
 
 

@@ -55,7 +55,7 @@ def check_system(system: System, configuration: Configuration, fields: Sequence[
     elif system.method and system.method not in METHODS:
         raise unknown_name("method", system.method, METHODS)
     if system.scored_as:
-        _check_scored_as(system, fields, OUR_FIELDS)
+        _check_scored_as(system, fields, {**OUR_FIELDS, **configuration.data.fields})
     if source := system.keyphrases_from:
         if source.predictions:
             raise UserError("'keyphrases_from' takes a task or a method, and no file.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
+from ringkas.corpus.article import Fields
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.eval.comparison.results import Paper, Scoring
 from ringkas.extract.embedding import EMBEDDING_MODEL
@@ -60,11 +61,6 @@ class System:
         """Whether it learns from the gold fields of the train split."""
         method = METHODS.get(self.method)
         return self.is_trained or bool(method and method.learns)
-
-    @property
-    def reads_title(self) -> bool:
-        """Whether it reads the title to find keyphrases. None of our tasks does."""
-        return not self.task and self.use_title
 
     @property
     def files(self) -> dict[str, str]:
@@ -149,13 +145,17 @@ class Experiment:
 
     def __post_init__(self) -> None:
         check(self)
-        Scoring(self.correlations)  # It refuses an unknown score.
         for seed in self.seeds:
             require_number("A seed in Experiment.seeds", seed, int, least=0, most=2**32 - 1)
         if len(set(self.seeds)) < len(self.seeds):
             raise UserError(f"Experiment.seeds holds a seed twice: {self.seeds}.")
 
-    def scoring(self, held_out: Sequence[str] = ()) -> Scoring:
+    def scoring(self, own_fields: Fields, held_out: Sequence[str] = ()) -> Scoring:
+        systems = (
+            x for row in self._listed_rows() for x in (row.system, row.system.keyphrases_from)
+        )
+        named = [*self.correlations, *(x.score for x in systems if x and x.score)]
+        Scoring(named, fields=own_fields)  # It refuses an unknown score.
         unasked = () if self.focus_coverage else ("/focus", "/coverage")
         return Scoring(
             scores=[key for key in self.scores if not str(key).endswith(unasked)],
@@ -165,6 +165,7 @@ class Experiment:
             resamples=self.resamples,
             seed=self.seed,
             held_out=held_out,
+            fields=own_fields,
         )
 
     def paper_figures(self) -> Paper | None:
@@ -282,7 +283,6 @@ def _system(record: Any, *also: str) -> System:
         raise UserError(f"{record!r} has nothing to retrain with. Add 'keyphrases_from'.")
     system = System(**values)
     check(system, owner="A row's ")
-    Scoring([system.score] if system.score else [])  # It refuses an unknown score.
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system

@@ -1,5 +1,6 @@
 """An experiment folder and its training runs. Files are named by hashes, so the folder can move."""
 
+import collections
 import json
 import logging
 import re
@@ -15,7 +16,7 @@ from ringkas.checkpoints.training_record import best_of
 from ringkas.corpus import Article, write_articles
 from ringkas.errors import UserError
 from ringkas.eval.comparison.report_files import output_folder
-from ringkas.eval.comparison.results import Curves
+from ringkas.eval.comparison.results import TASK_CURVES, Curves
 from ringkas.files import check_format_version, file_digest, is_remote, write_text
 from ringkas.jobs import restart
 from ringkas.jobs.experiments import processes
@@ -195,14 +196,18 @@ class Run:
         return {step: score for step, score in scores.items() if score is not None}
 
     def curves(self) -> Curves:
-        """Returns the training loss, and the scores and the loss on dev."""
+        """Returns the training loss, the scores and the loss on dev, and each task's curves."""
         if not (log := self.path / "metrics.jsonl").exists():
             return Curves({}, {}, {})
         run = RunFolder(self.path)
         own = {step: score for step, score in run.record.scores.items() if score is not None}
         dev = self._merits(run) or own
-        loss = {line["step"]: line["loss"] for line in read_log(log)}
-        return Curves(loss, dev, DevLossLog(run).read(run.spec.task))
+        logged: dict[str, dict[int, float]] = collections.defaultdict(dict)
+        for line in read_log(log):
+            for key, value in line.items():
+                logged[key][line["step"]] = value
+        by_task = {key: x for key, x in logged.items() if key.partition("/")[0] in TASK_CURVES}
+        return Curves(logged["loss"], dev, DevLossLog(run).read(run.spec.task), by_task)
 
     def _has_last_step(self) -> bool:
         """Whether the last checkpoint exists, so that at most its evaluation is missing."""

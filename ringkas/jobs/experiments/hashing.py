@@ -11,6 +11,7 @@ from ringkas.corpus import Article, to_record
 from ringkas.files import absolute, file_digest
 from ringkas.jobs.job import Job
 from ringkas.settings import learned
+from ringkas.tasks.catalogue import split_name
 
 SOURCES = ("Model.initial_checkpoint", "Model.vocabulary")  # On disk, they count by content.
 
@@ -55,10 +56,17 @@ def learned_settings(job: Job, written: Mapping[str, Any]) -> dict[str, Any]:
             settings[name] = "on disk"
     if mixtures := _mixtures_used(job.data.task, settings.pop("Data.mixtures", {})):
         settings["Data.mixtures"] = mixtures
+    drawn = job.data.catalogue.members(str(job.data.task), undrawn=True)
+    names = {split_name(name)[1].partition(".")[0] for name in drawn}
+    if tasks := {name: x for name, x in settings.pop("Data.tasks", {}).items() if name in names}:
+        settings["Data.tasks"] = tasks
     if spec := job.data.catalogue.spec(job.data.task or ""):  # Rows may share these settings.
         if len(spec.targets) < 2:
             settings.pop("Training.loss_weights", None)
-        if spec.targets[:1] != ("keyphrases",) and "Training.loss_weights" not in settings:
+        if (
+            not any(map(job.data.is_list, spec.targets[:1]))
+            and "Training.loss_weights" not in settings
+        ):
             settings.pop("Training.keyphrase_metric", None)
     return settings
 

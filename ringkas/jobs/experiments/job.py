@@ -15,6 +15,7 @@ from ringkas.errors import UserError, no_space_reason
 from ringkas.eval import Embedder
 from ringkas.eval.comparison.report_files import check_report, write_report
 from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard, results_json
+from ringkas.jobs.data import Data
 from ringkas.jobs.experiments.checks import check_files, check_system, has_gold, scored_corpora
 from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import Row, System
@@ -23,7 +24,6 @@ from ringkas.jobs.experiments.predictions import Predictions
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.scoring import scored_field
 from ringkas.report.escaping import one_line
-from ringkas.tasks.catalogue import Catalogue
 
 _logger = logging.getLogger(__name__)
 _BySeed = dict[int | None, tuple[epath.Path, Run | None]]  # Predictions, and the run behind them.
@@ -70,9 +70,9 @@ class ExperimentJob:
         self.rows = self._settings.all_rows()
         self._paper = self._settings.paper_figures()
         data = configuration.data
-        self._scoring = self._settings.scoring(data.held_out())
-        writers = [x.system for x in self.rows if _may_write_keyphrases(x.system, data.catalogue)]
-        if writers and not any(system.reads_title for system in writers):
+        self._scoring = self._settings.scoring(data.own_fields(), data.held_out())
+        writers = [x.system for x in self.rows if _may_write_phrases(x.system, data)]
+        if writers and not any(map(self._reads_title, writers)):
             self._scoring = replace(self._scoring, use_title=False)
 
         self._folder = ExperimentFolder(output)
@@ -85,7 +85,9 @@ class ExperimentJob:
         split = self._settings.split.lower()
         self._split = SPLIT_NAMES.get(split, split)
         shown = set(map(scored_field, self._scoring.scores))
-        self._fields = [field for field in TARGET_FIELDS if field in shown or not shown]
+        self._fields = [
+            field for field in (*TARGET_FIELDS, *data.own_fields()) if field in shown or not shown
+        ]
         corpora = scored_corpora(
             self._predictions, self._settings.corpora, self._split, self._fields
         )
@@ -169,7 +171,7 @@ class ExperimentJob:
         ]
         for corpus in fitting or written:  # If none has, scoring says so.
             self._boards[corpus].add(
-                row.name, written[corpus], embed, use_title=row.system.reads_title
+                row.name, written[corpus], embed, use_title=self._reads_title(row.system)
             )
 
     def _predict(self, system: System, corpus: str, split: str, train: bool) -> _BySeed:
@@ -179,7 +181,16 @@ class ExperimentJob:
         }
 
     def _read(self, made: _BySeed) -> list[list[Article]]:
-        return [list(read_articles(path, require_body=False)) for path, _ in made.values()]
+        fields = self._scoring.fields
+        return [list(read_articles(x, require_body=False, fields=fields)) for x, _ in made.values()]
+
+    def _reads_title(self, system: System) -> bool:
+        """Whether it reads the title to find phrases. None of our own tasks does."""
+        if not system.task:
+            return system.use_title
+        data = self._configuration.data
+        specs = data.catalogue.drawn(system.task)
+        return any("title" in x.given and any(map(data.is_list, x.targets)) for x in specs)
 
     def _search(self, row: Row, train: bool) -> GridSearch:
         """Scores each point of a row's grid on dev, by the mean over its seeds and its corpora."""
@@ -192,7 +203,7 @@ class ExperimentJob:
                 ids = {each.id for each in board.references}
                 by_seed = self._read(self._predict(system, corpus, "dev", train))
                 judged = [[each for each in written if each.id in ids] for written in by_seed]
-                board.add(row.name, judged, None, use_title=system.reads_title)
+                board.add(row.name, judged, None, use_title=self._reads_title(system))
                 key, score = board.main_score(row.name, preferred)
                 by_corpus.append(score)
             scores.append(fmean(by_corpus))
@@ -289,9 +300,9 @@ def _runs_behind(made: Mapping[str, _BySeed]) -> list[Run]:
     return [run for _, run in next(iter(made.values())).values() if run]
 
 
-def _may_write_keyphrases(system: System, catalogue: Catalogue) -> bool:
-    if spec := catalogue.spec(system.task):
-        return "keyphrases" in spec.targets
+def _may_write_phrases(system: System, data: Data) -> bool:
+    if spec := data.catalogue.spec(system.task):
+        return any(map(data.is_list, spec.targets))
     return system.method not in ("lead", "oracle")
 
 

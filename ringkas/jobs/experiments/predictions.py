@@ -35,10 +35,11 @@ _logger = logging.getLogger(__name__)
 class Predictions:
     def __init__(self, configuration: Configuration, folder: ExperimentFolder) -> None:
         self._configuration, self._folder = configuration, folder
+        self._own_fields = configuration.data.own_fields()
         self.corpora = configuration.data.open_corpora().by_name
         self.articles = cache(lambda corpus, split: list(self.corpora[corpus].read(split)))
         self._opened = cache(lambda *named: Corpora(dict(named)))  # So each is hashed once.
-        self.selection = Selection(configuration.experiment)
+        self.selection = Selection(configuration.experiment, self._own_fields)
         self._failures: dict[epath.Path, UserError] = {}
 
     def get(
@@ -68,10 +69,12 @@ class Predictions:
             raise UserError("The row's 'predictions' name no file for this corpus.")
         articles = self.articles(corpus, split)
         if not system.lines:
-            pairs = pair_by_id(read_predictions(file), articles)
+            pairs = pair_by_id(read_predictions(file, self._own_fields), articles)
             return [prediction for prediction, _ in pairs]
         # As in `read_predictions`, the language is not used, and scoring splits the phrases.
-        options = checked_options("en", keyphrase_separator="\n", require_body=False)
+        options = checked_options(
+            "en", keyphrase_separator="\n", fields=self._own_fields, require_body=False
+        )
         [lines] = read_aligned_lines([file], system.lines, options, count=len(articles))
         return [replace(x, id=article.id) for x, article in zip(lines, articles, strict=True)]
 
@@ -111,6 +114,7 @@ class Predictions:
                 "generate",
                 inputs,
                 path,
+                own_fields=run.recipe.job.data.own_fields(),
                 model={"initial_checkpoint": str(checkpoint)},
                 hardware=vars(run.recipe.job.hardware),
                 fields=fields,
@@ -197,6 +201,7 @@ class Predictions:
         job, spec = recipe.job, recipe.job.data.catalogue.spec(system.task)
         asking = {
             "fields": fields,
+            "own_fields": job.data.own_fields(),
             "given": spec.given if spec else (),
             "marker_in_source": job.data.marker_in_source,
             "lengths": job.data.lengths,
@@ -238,7 +243,9 @@ class Predictions:
         def predict() -> None:
             if encoder:
                 inputs = self._folder.store_input(articles)
-                processes.predict_in_child("embed", inputs, path, encoder=encoder, **options)
+                processes.predict_in_child(
+                    "embed", inputs, path, own_fields=self._own_fields, encoder=encoder, **options
+                )
             else:
                 fit = corpus.read("train") if fitted else None
                 # The corpus has removed any leaks, unless it was told to keep them.

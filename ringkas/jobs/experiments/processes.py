@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ringkas.corpus import Article, read_articles, write_articles
+from ringkas.corpus.article import Fields
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Embedder, Predictor
@@ -78,18 +79,19 @@ def predict_in_child(step: str, articles: Any, output: Any, **options: Any) -> N
     run_command(["experiment", STEP_FLAG, json.dumps(record)])
 
 
-def run_step(step: str, articles: str, output: str, **options: Any) -> None:
+def run_step(step: str, articles: str, output: str, own_fields: Fields, **options: Any) -> None:
     """Writes the predictions of the `embedding` method, or those that a model generates."""
-    inputs = read_articles(articles, require_body=False)
+    inputs = read_articles(articles, require_body=False, fields=own_fields)
     if step == "embed":
         embed = Embedder(options.pop("encoder")).means
         write_articles(extract(inputs, embed=embed, keep_leaks=True, **options), output)
     else:
-        write_articles(_generate(inputs, **options), output)
+        write_articles(_generate(inputs, own_fields, **options), output)
 
 
 def _generate(
     articles: Iterable[Article],
+    own_fields: Fields,
     model: Mapping[str, Any],
     hardware: Mapping[str, Any],
     fields: Sequence[str],
@@ -99,7 +101,7 @@ def _generate(
     lengths: Mapping[str, int] | None = None,
 ) -> Iterator[Article]:
     """Predicts with a run's checkpoint, or with weights that the last three tell how to ask."""
-    weights = Model(**model).open_untrained(marker_in_source, given)
+    weights = Model(**model).open_untrained(own_fields, marker_in_source, given)
     wanted = {**weights.spec.lengths, **(lengths or {})}
     weights.spec = weights.spec.with_lengths(weights.config.fit_lengths(wanted))
     predictor = Predictor(weights, decoding=decoding, hardware=Hardware(**hardware))

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from ringkas.corpus import TARGET_FIELDS, Corpus
+from ringkas.corpus.article import Fields
 from ringkas.jobs.experiments.definition import Experiment, System
 from ringkas.jobs.job import Job
 from ringkas.metrics.scoring import scored_field
@@ -18,8 +19,8 @@ Place = tuple[str, str]  # A corpus, and a language in it.
 
 
 class Selection:
-    def __init__(self, experiment: Experiment) -> None:
-        self._scoring, self._scored_corpora = experiment.scoring(), experiment.corpora
+    def __init__(self, experiment: Experiment, own_fields: Fields) -> None:
+        self._scoring, self._scored_corpora = experiment.scoring(own_fields), experiment.corpora
         self._kinds = cache(_kinds_of_article)
 
     def scores(self, system: System) -> list[str]:
@@ -38,7 +39,7 @@ class Selection:
         if training.best_metric or not _has_a_choice(job):
             return {}
         usual = _usual_metric(job)
-        metrics = [_recipes_own(key, training) for key in self.scores(system)]
+        metrics = [_recipes_own(key, job) for key in self.scores(system)]
         if metrics and metrics[0] != usual:  # Only then is the corpus read.
             judged = self._judged(job)
             metrics = [key for key in metrics if scored_field(key) in judged]
@@ -48,7 +49,7 @@ class Selection:
         bindings: dict[str, Any] = {} if named == usual else {"Training.best_metric": named}
         if metric.endswith(("/focus", "/coverage")):
             bindings["Data.focus_coverage"] = True
-        elif scored_field(metric) == "keyphrases":
+        elif job.data.is_list(scored_field(metric)):
             if self._scoring.convention != job.data.convention:
                 bindings["Data.convention"] = self._scoring.convention
         elif self._scoring.stem_rouge != job.data.stem_rouge:
@@ -118,15 +119,18 @@ def _usual_metric(job: Job) -> str | None:
     """Returns the metric that `train` would choose, or None if a mixture's rates decide it."""
     specs = _specs(job, set())
     firsts = {field for spec in specs for field in _weighted_targets(spec, job.training)[:1]}
-    return job.training.usual_metric(firsts.pop()) if len(firsts) == 1 else None
+    if len(firsts) != 1:
+        return None
+    (field,) = firsts
+    return job.training.usual_metric(field, job.data.is_list(field))
 
 
-def _recipes_own(key: str, training: Training) -> str:
+def _recipes_own(key: str, job: Job) -> str:
     """Returns `key`, unless the user or a paper's recipe has said what judges keyphrases."""
-    is_set = training.keyphrase_metric != Training.keyphrase_metric
-    return (
-        training.usual_metric("keyphrases") if is_set and scored_field(key) == "keyphrases" else key
-    )
+    is_set = job.training.keyphrase_metric != Training.keyphrase_metric
+    if is_set and job.data.is_list(field := scored_field(key)):
+        return job.training.usual_metric(field, is_list=True)
+    return key
 
 
 def _specs(job: Job, languages: set[str]) -> list[TaskSpec]:

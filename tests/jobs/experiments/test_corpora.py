@@ -115,7 +115,10 @@ def test_a_run_is_named_by_the_corpora_that_it_draws_from(corpora, tmp_path):
 
 def test_a_row_that_trains_on_one_corpus_is_scored_on_all(learned, corpora, tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "run_command", in_this_process)
-    rows = [{"task": "lipkey_title", "grid": {"LEARNING_RATE": [0]}}, {"task": "em:lipkey_title"}]
+    rows = [
+        {"task": "lipkey_sampled_all", "grid": {"LEARNING_RATE": [0]}},
+        {"task": "em:lipkey_title"},
+    ]
     file = table(tmp_path, corpora, rows, "HOLD_OUT_CORPORA = 'id'")
     flags = *TINY, f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}"
     status, shown, said = attempt("experiment", file, "--output", tmp_path / "out", *flags)
@@ -123,3 +126,5 @@ def test_a_row_that_trains_on_one_corpus_is_scored_on_all(learned, corpora, tmp_
     found = results(tmp_path / "out")["rows"]
     assert [(x["corpus"], x["scores"]["title/rouge1"]) for x in found] == [("en", 100), ("id", 100)]
     assert found[0]["run"] == found[1]["run"] and found[0]["grid"]["dev"] == [100]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "lipkey_sampled_all: epochs of each task" in page and "en:lipkey_summary" in page

@@ -66,7 +66,7 @@ def test_a_run_is_told_the_tables_score_only_where_it_would_use_another(
     file = table(corpus, {"task": task}, f"Experiment.scores = {scores}", line)
     configuration = Configuration(file, corpus, [], [], [])
     (row,) = configuration.experiment.all_rows()
-    selection, job = Selection(configuration.experiment), configuration.recipe(row.system).job
+    selection, job = Selection(configuration.experiment, {}), configuration.recipe(row.system).job
     assert selection.checkpoint_bindings(row.system, job) == expected
 
 
