@@ -259,7 +259,7 @@ function render() {
 function remember() {
   const inputs = INPUTS.map((id) => [id, byId(id).value]);
   try {
-    sessionStorage.setItem("ringkas", JSON.stringify({ inputs, desk, least }));
+    sessionStorage.setItem("ringkas", JSON.stringify({ inputs, desk, least, server }));
   } catch { /* The browser allows no storage. The page works without. */ }
 }
 
@@ -267,7 +267,7 @@ function recall() {
   try {
     const stored = JSON.parse(sessionStorage.getItem("ringkas"));
     for (const [id, value] of stored.inputs) byId(id).value = value;
-    ({ desk, least } = stored);
+    ({ desk, least, server } = stored);
   } catch { /* Nothing is stored. */ }
 }
 
@@ -420,5 +420,6 @@ byId("copy-all").onclick = (event) => {
 byId("save").onclick = save;
 
 recall();
+render();
 await call("healthz").then((health) => { server = health; }, (error) => tell("", error.message));
 render();
