@@ -5,7 +5,7 @@ probabilities along a text. From those a limit's ending is chosen, or a listed t
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +13,14 @@ import numpy as np
 from ringkas.checkpoints.ctranslate2_folder import Export
 from ringkas.decoding.ctranslate2_model import Model, Path, Tokens
 from ringkas.decoding.generator import NOTHING, Hypothesis, Phrases, Result
-from ringkas.decoding.listed_tags import ListedTags
+from ringkas.decoding.listed_tags import ListedTags, TagSearch
 from ringkas.decoding.token_table import LIKELY_END, TokenTable, token_table
 from ringkas.spec.decoding import Decoding
 from ringkas.vocabulary.base import SEPARATOR
 
 _PATIENCE = 2  # Without early stopping, this many times `beam_size` beams must end.
 _MOST_LOGITS = 2**25  # That one call returns.
-_GUESSED_TOKENS = 12  # Past the last one that a list of tags is known to allow.
+_GUESSED_TOKENS = 4  # Past the last one that a list of tags is known to allow.
 _BANNED = -1e9  # CTranslate2 gives a banned token a finite log-probability, far below this.
 
 
@@ -73,19 +73,9 @@ class Searches:
             wanted = (x.tokens for x in each[: how.alternatives] if not self._fits(how, x.tokens))
             if tokens := next(wanted, None):
                 openings[index] = [*prefixes[index], *tokens[: self._room(how, tokens[:-1])]]
-        longest = 1 + max(map(len, openings.values()), default=0)
-        options = self._options(kind) | {"max_length": longest, "no_repeat_ngram_size": 0}
-        size = max(1, _MOST_LOGITS // (longest * self._model.vocab_size))
-        for start in range(0, len(openings), size):
-            indices = list(openings)[start : start + size]
-            read = self._model.decode(
-                [sources[index] for index in indices],
-                [openings[index] for index in indices],
-                **options,
-                return_logits_vocab=True,
-            )
-            for index, (path,) in zip(indices, read, strict=True):
-                found[index] += self._endings(kind, path, len(openings[index]) - kind.forced)
+        read = self._read(kind, [sources[i] for i in openings], list(openings.values()), more=1)
+        for (index, opening), path in zip(openings.items(), read, strict=True):
+            found[index] += self._endings(kind, path, len(opening) - kind.forced)
         return found
 
     def _samples(self, kind: Kind, source: Tokens, prefix: Tokens) -> list[Hypothesis]:
@@ -118,32 +108,37 @@ class Searches:
         return found
 
     def _listed(self, kind: Kind, source: Tokens, prefix: Tokens) -> list[Hypothesis]:
-        """Writes lists of allowed tags. Each guess reads the source anew, so it takes no beams."""
         assert self._tags
-        room = self._max_length - kind.forced
 
-        def guess(written: Tokens) -> tuple[Tokens, np.ndarray]:
-            longest = kind.forced + min(room, len(written) + _GUESSED_TOKENS)
-            options = {"min_length": 0, "max_length": longest, "no_repeat_ngram_size": 0}
-            ((path,),) = self._model.decode(
-                [source],
-                [[*prefix, *written]],
-                **self._options(kind) | options,
-                return_logits_vocab=True,
-            )
-            return path.tokens[kind.forced :], path.steps[kind.forced :]
+        def guess(texts: Sequence[Tokens]) -> list[tuple[Tokens, np.ndarray]]:
+            openings = [[*prefix, *text] for text in texts]
+            paths = self._read(kind, [source] * len(texts), openings, more=_GUESSED_TOKENS)
+            return [(x.tokens[kind.forced :], x.steps[kind.forced :]) for x in paths]
 
-        samples = kind.how.samples and not kind.fans_out
-        random = _random(kind.how, source, prefix) if samples else None
-        lists = self._tags.write(guess, kind.how, room, random)
-        return [_hypothesis(kind.how, tokens, log_prob) for tokens, log_prob in lists]
+        search = TagSearch(self._tags, guess, kind.how, self._max_length - kind.forced)
+        random = _random(kind.how, source, prefix)
+        lists = search.samples(random, kind.fans_out) if kind.how.samples else search.beams()
+        return [_hypothesis(kind.how, list(tokens), log_prob) for tokens, log_prob in lists]
+
+    def _read(
+        self, kind: Kind, sources: Sequence[Tokens], openings: Sequence[Tokens], more: int
+    ) -> Iterator[Path]:
+        """Yields each opening with its `steps`, and the likeliest of at least `more` tokens."""
+        longest = min(self._max_length, more + max(map(len, openings), default=0))
+        options = self._options(kind) | {"max_length": longest, "return_logits_vocab": True}
+        options |= {"min_length": 0, "no_repeat_ngram_size": 0}
+        size = max(1, _MOST_LOGITS // (longest * self._model.vocab_size))
+        for start in range(0, len(openings), size):
+            part = slice(start, start + size)
+            for (path,) in self._model.decode(sources[part], openings[part], **options):
+                yield path
 
     def _endings(self, kind: Kind, path: Path, most: int) -> list[Hypothesis]:
         """Returns the path ended after each whole word of its first `most` tokens."""
         tokens, steps = path.tokens[kind.forced :], path.steps[kind.forced :]
         totals = np.cumsum(steps[np.arange(len(tokens)), tokens])
         found = []
-        for count in range(1, 1 + most):
+        for count in range(max(1, kind.how.min_length), 1 + most):
             step = steps[count]
             is_whole = not self._table.in_word[step.argmax()] or step[self._end] > LIKELY_END
             if is_whole:
