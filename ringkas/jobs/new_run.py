@@ -3,6 +3,9 @@
 import dataclasses
 import logging
 
+import jax
+import numpy as np
+
 from ringkas.checkpoints import embedding_rows
 from ringkas.checkpoints.embedding_rows import with_marker_rows, with_mask_id, with_only_rows
 from ringkas.checkpoints.pretrained import PretrainedWeights
@@ -10,6 +13,7 @@ from ringkas.checkpoints.weights import Hints, Weights
 from ringkas.devices.host_memory import release_free_memory
 from ringkas.errors import UserError, unknown_name
 from ringkas.jobs.data import Data
+from ringkas.jobs.known_languages import warn_of_unknown_languages
 from ringkas.jobs.model import Model
 from ringkas.jobs.survey import Survey
 from ringkas.jobs.trimming import pieces_to_keep
@@ -29,13 +33,14 @@ class NewRun:
         self._weights = model.open() if model.initial_checkpoint else _RandomWeights(model)
         fields = data.own_fields()
         original, config = self._weights.vocabulary.with_fields(fields), self._weights.config
-        config.fit_lengths(
-            {**DEFAULT_LENGTHS, **data.lengths}
-        )  # Refuses before the corpus is read.
+        # Lengths that cannot fit are refused before the corpus is read.
+        config.fit_lengths({**DEFAULT_LENGTHS, **data.lengths})
         data.open_corpora().check_fields(fields)
         survey = Survey.of(data)
 
         extension = survey.extension(original, model.allow_unknown_script)
+        if model.initial_checkpoint:
+            warn_of_unknown_languages(model.initial_checkpoint, original, survey)
         self.vocabulary = extension.vocabulary.with_fields(fields)
         self._extension = extension._replace(vocabulary=self.vocabulary)
         self._added = len(self._extension.related)
@@ -49,6 +54,8 @@ class NewRun:
 
         self.config = with_mask_id(self.config, self.vocabulary)
         self.tuning = self._tuning(self.config)
+        if model.lora_rank and not model.initial_checkpoint:
+            _logger.warning("LORA_RANK freezes weights that are random, so little can be learned.")
         length = data.lengths.get("targets")
         length = length or survey.target_length(self.vocabulary, config.max_target_length)
         self.spec = ModelSpec(
@@ -68,6 +75,7 @@ class NewRun:
         """
         weights, original = self._weights, self._weights.vocabulary
         config, params = weights.read()
+        tuning = self._exact(self._tuning(config), config, params)
         config = with_marker_rows(config, original)
         self._warn_if_not_the_model_files(config)
         if not weights.has_markers:
@@ -79,15 +87,24 @@ class NewRun:
             markers = map(self._extension.vocabulary.marker_id, self.vocabulary.markers)
             config, params = embedding_rows.keep_rows(config, params, [*self._kept, *markers])
             release_free_memory()  # The whole embeddings would otherwise count in the job's peak.
-        config = with_mask_id(config, self.vocabulary)
-        is_tied_alike = config.head_group == self.config.head_group
-        return config, self.tuning if is_tied_alike else self._tuning(config), params
+        return with_mask_id(config, self.vocabulary), tuning, params
+
+    def _exact(self, tuning: Tuning, config: NetworkConfig, params: Params) -> Tuning:
+        """Keeps frozen weights in float32 if rounding would change them, as after fine-tuning."""
+        dtype = tuning.frozen_dtype
+        _, frozen = tuning.split(config, params)
+        matrices = (x for x in jax.tree.leaves(frozen) if x.ndim > 1)
+        if dtype == "float32" or all(np.array_equal(x, x.astype(dtype)) for x in matrices):
+            return tuning
+        _logger.info("%s is not exact in %s, so it stays in float32.", self._weights.name, dtype)
+        return dataclasses.replace(tuning, frozen_dtype="float32")
 
     def _warn_if_not_the_model_files(self, config: NetworkConfig) -> None:
         weights, wanted = self._weights, self._model.config
         if not wanted or not isinstance(weights, PretrainedWeights):
             return
-        if with_mask_id(with_marker_rows(wanted, weights.vocabulary), weights.vocabulary) != config:
+        wanted = with_marker_rows(wanted, weights.vocabulary)
+        if with_mask_id(wanted, weights.vocabulary) != config:
             _logger.warning(
                 "%s differs from the model file's network; using the former.", weights.name
             )
@@ -105,8 +122,6 @@ class NewRun:
         if not model.lora_rank:
             partial = Tuning(frozen=tuple(frozen), markers=markers, frozen_dtype=model.frozen_dtype)
             return partial if frozen else Tuning()
-        if not model.initial_checkpoint:
-            _logger.warning("LORA_RANK freezes weights that are random, so little can be learned.")
         pretrained = groups if self._weights.has_decoder else ENCODER_GROUPS
         adapted = tuple(group for group in pretrained if group not in frozen)
         return Tuning(

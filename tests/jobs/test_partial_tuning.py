@@ -167,3 +167,9 @@ def test_a_run_of_format_version_2_predicts_what_it_did():
     assert json.loads((STORED / "run" / "run.json").read_text())["format_version"] == 2
     written = predict(STORED / "run", STORED.with_name("run_v1") / "corpus" / "train.jsonl")
     assert written == read_lines(STORED / "predictions.jsonl")
+
+
+def test_frozen_weights_that_bfloat16_would_change_stay_in_float32(learned):
+    model = Model(str(learned[0]), lora_rank=2, frozen_dtype="bfloat16")
+    _, tuning, _ = NewRun(model, Data("lipkey_title", str(learned[1]))).load_weights()
+    assert tuning.frozen_dtype == "float32"
