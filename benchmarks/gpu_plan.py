@@ -146,7 +146,7 @@ def main():
     use_cuda_plugin()
     from ringkas.devices.memory import needed_memory
 
-    logging.getLogger("ringkas").addHandler(logging.StreamHandler())
+    logging.basicConfig(format="%(message)s")
     logging.getLogger("ringkas").setLevel(logging.INFO)
     share = float(os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", 0.75))
     available = int(share * GPUS[flags.gpu].memory)
