@@ -6,6 +6,7 @@ device's memory. It exits with 1 if one fails.
 
 import argparse
 import importlib.util
+import os
 import sys
 import tempfile
 import time
@@ -75,6 +76,8 @@ def main():
     flags = parser.parse_args()
     for name, default in (_SMALL if flags.small else _FULL).items():
         setattr(flags, name, getattr(flags, name, None) or default)
+    if flags.small:  # A tiny model takes longer to optimise than to run.
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
     if "training" in flags.skip:  # The race needs its speed.
         flags.skip.append("race")
 

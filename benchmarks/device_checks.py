@@ -12,9 +12,10 @@ from importlib import metadata
 
 import numpy as np
 import train_step
-from model_sizes import network_config
+from model_sizes import network_config, one_model_of_each_family
 
-_TOLERANCE = 0.05  # Of a gradient's norm, or of a token's log-probability. bfloat16 gives 0.01.
+_GRADIENT_TOLERANCE = 0.1  # Of a matrix's norm. A wrong mask or kernel gives several times that.
+_SCORE_TOLERANCE = 0.05  # Of the mean log-probability of a text's tokens.
 _SAVED_STEP, _KILLED_STEP, _RESTARTED_STEPS = 3, 5, 8
 
 
@@ -76,41 +77,14 @@ def peer_rate(flags):
 
 
 def attention(flags):
-    """Compares a layer of each family, as a job would run it, with plain XLA's attention."""
-    import jax
-    import optax
-    from model_sizes import one_model_of_each_family
-
-    from ringkas.devices.backend import Backend
+    """Compares each family's gradients, as a job would find them, with plain XLA's."""
     from ringkas.devices.hardware import Hardware
-    from ringkas.models.network import init_params
-    from ringkas.train.batches import Batches
-    from ringkas.train.loss import loss_and_gradients
 
-    ours = Hardware().backend()
-    plain = Backend(ours.dtype, ours.activation_dtype)
-    key, rows = jax.random.key(0), []
-
-    def gradients(config, backend, params, batch):
-        def step(params, batch):
-            return loss_and_gradients(params, config.build(backend), batch, key, 0.1, 0.0)[1]
-
-        program = jax.jit(step).lower(params, batch).compile(backend.compiler_options())
-        return program(params, batch), "__cudnn$fmha" in program.as_text()
-
+    backend, rows = Hardware().backend(), []
     for model in one_model_of_each_family():
-        config = network_config(model, layers=1)
-        config = dataclasses.replace(config, vocab_size=512, mlp_dim=128)
-        source, target = flags.lengths
-        source = min(source, (config.max_length or source + target) - target - 16)
-        examples = train_step.made_examples((source, target), config.vocab_size)
-        batch = Batches([examples], _vocabulary(), batch_size=4, seed=0)(0)
-        params = jax.jit(init_params, static_argnums=0)(config.build(plain), key)
-        actual, is_fused = gradients(config, ours, params, batch)
-        expected, _ = gradients(config, plain, params, batch)
-        error = float(optax.tree.norm(optax.tree.sub(actual, expected)) / optax.tree.norm(expected))
+        is_fused, error = _attention_error(model, backend, flags.lengths)
         found = f"{'fused' if is_fused else 'plain'}; gradients within {error:.2%} of plain XLA's"
-        rows.append((f"Attention of {model}", error < _TOLERANCE, found))
+        rows.append((f"Attention of {model}", error < _GRADIENT_TOLERANCE, found))
     return rows
 
 
@@ -145,19 +119,15 @@ def resumed_job(flags):
 
 def decoding(flags):
     """Times beam search. Its scores must be those that teacher forcing gives its texts."""
-    import jax
-
     from ringkas.decoding.engine import Engine
     from ringkas.decoding.generator import Request, Target
     from ringkas.decoding.scheduler import Scheduler
     from ringkas.devices.hardware import Hardware
-    from ringkas.models.network import init_params
     from ringkas.spec.decoding import Decoding
     from ringkas.train.scoring import score_targets
 
     config, hardware, vocabulary = network_config(flags.model), Hardware(), _vocabulary()
-    params = jax.jit(init_params, static_argnums=0)(config.build(), jax.random.key(0))
-    params = jax.device_get(params)
+    params = _random_params(config)
     spec, prefix = _spec(flags), [vocabulary.target_marker_ids["summary"]]
     examples = train_step.made_examples(flags.lengths, config.vocab_size)
     sources = [examples.pair(index)[0] for index in range(8 * flags.batch_size)]
@@ -176,7 +146,53 @@ def decoding(flags):
     means = score_targets(config, vocabulary, params, hardware, pairs) / list(map(len, texts))
     error = float(np.abs(means - [each.score for each in best]).max())
     found = f"beam 4: {rate:,.1f} articles/s; scores within {error:.4f} of teacher forcing's"
-    return [("Decoding", error < _TOLERANCE, found)]
+    return [("Decoding", error < _SCORE_TOLERANCE, found)]
+
+
+def _attention_error(model, backend, lengths):
+    """Returns whether cuDNN ran, and the greatest relative error in a matrix's gradient."""
+    import jax
+
+    from ringkas.devices.backend import Backend
+    from ringkas.train.batches import Batches
+    from ringkas.train.loss import loss_and_gradients
+
+    # Without an encoder, nothing reads the last layer's attention over the source.
+    config = network_config(model, layers=1 if network_config(model).has_encoder else 2)
+    config = dataclasses.replace(config, vocab_size=512, mlp_dim=128)
+    fitted = config.fit_lengths({"inputs": lengths[0], "targets": lengths[1]})
+    examples = train_step.made_examples(fitted.values(), config.vocab_size)
+    batch = Batches([examples], _vocabulary(), batch_size=4, seed=0)(0)
+    params, key = _random_params(config), jax.random.key(0)
+
+    def gradients(backend):
+        def step(params, batch):
+            return loss_and_gradients(params, config.build(backend), batch, key, 0.1, 0.0)[1]
+
+        program = jax.jit(step).lower(params, batch).compile(backend.compiler_options())
+        arrays = jax.tree.leaves(jax.device_get(program(params, batch)))
+        return "__cudnn$fmha" in program.as_text(), [x for x in arrays if x.ndim > 1]
+
+    is_fused, actual = gradients(backend)
+    _, expected = gradients(Backend(backend.dtype, backend.activation_dtype))
+    norm = np.linalg.norm
+    errors = [norm(a - b) / (norm(b) or 1) for a, b in zip(actual, expected, strict=True)]
+    return is_fused, float(np.max(errors))
+
+
+def _random_params(config):
+    """They are made on the host, which takes no compiling."""
+    import jax
+
+    from ringkas.models.network import param_shapes
+
+    random = np.random.default_rng(0)
+
+    def draw(path, like):
+        noise = 0.02 * random.standard_normal(like.shape, np.float32)
+        return noise + 1 if path[-1].key == "scale" else noise
+
+    return jax.tree.map_with_path(draw, param_shapes(config.build()))
 
 
 def _train(flags, name, config, steps, **settings):

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ringkas.devices.backend import Backend
 from ringkas.models.layers import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
 from ringkas.train.batches import FIRST_FIELD, GROUPS, NO_LOSS, Batch
@@ -148,7 +149,7 @@ def cross_entropy(
     def loss(head: Params, chunk: _Targets) -> _Losses:
         logits = network.bind({"params": head}).logits(chunk.decoded)
         logits = logits.reshape(-1, logits.shape[-1])
-        losses = _token_losses(logits, chunk.labels.ravel(), smoothing)
+        losses = _token_losses(network.backend, smoothing, logits, chunk.labels.ravel())
         total = (losses * chunk.weights.ravel()).sum()
         return total, lax.stop_gradient(losses).reshape(chunk.labels.shape)
 
@@ -163,19 +164,23 @@ def cross_entropy(
     return _chunked_loss(loss, count, rounded, targets)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _token_losses(logits: Array, labels: Array, smoothing: float) -> Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _token_losses(backend: Backend, smoothing: float, logits: Array, labels: Array) -> Array:
     """Maps [tokens, vocab] to each token's cross-entropy. The gradient takes one more pass."""
-    return _token_losses_forward(logits, labels, smoothing)[0]
+    return _token_losses_forward(backend, smoothing, logits, labels)[0]
 
 
-def _token_losses_forward(logits: Array, labels: Array, smoothing: float) -> tuple[Array, Any]:
-    log_z = jax.nn.logsumexp(logits, -1)
+def _token_losses_forward(
+    backend: Backend, smoothing: float, logits: Array, labels: Array
+) -> tuple[Array, Any]:
+    log_z = backend.logsumexp(logits)
     expected = (_soft_labels(labels, logits.shape[-1], smoothing) * logits).sum(-1)
     return log_z - expected, (logits, labels, log_z)
 
 
-def _token_losses_backward(smoothing: float, saved: Any, scale: Array) -> tuple[Array, None]:
+def _token_losses_backward(
+    _: Backend, smoothing: float, saved: Any, scale: Array
+) -> tuple[Array, None]:
     logits, labels, log_z = saved
     wanted = _soft_labels(labels, logits.shape[-1], smoothing)
     return (jnp.exp(logits - log_z[..., None]) - wanted) * scale[..., None], None

@@ -2,7 +2,11 @@
 
 import itertools
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -113,6 +117,21 @@ def test_a_step_is_compiled_to_repeat_its_bits_unless_the_user_says_otherwise(mo
     assert PLAIN.compiler_options()[kernel.DETERMINISM] is True
     monkeypatch.setenv("XLA_FLAGS", f"--{kernel.DETERMINISM}=false")
     assert kernel.DETERMINISM not in PLAIN.compiler_options()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("flags", "repeats"), [("", True), (f"--{kernel.DETERMINISM}=false", False)]
+)
+def test_a_step_compiled_for_an_h100_has_no_scatter_with_atomics(flags, repeats):
+    plan = "benchmarks/gpu_plan.py", "--model=tiny", "--batch-size=2"
+    done = subprocess.run(
+        [sys.executable, *plan],
+        env=os.environ | {"XLA_FLAGS": flags},
+        cwd=Path(__file__).parents[2],
+        stdout=subprocess.PIPE,
+    )
+    assert (json.loads(done.stdout)["unrepeatable_kernels"] == []) == repeats
 
 
 def test_one_pass_over_the_logits_gives_their_logsumexp():

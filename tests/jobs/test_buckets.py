@@ -6,9 +6,13 @@ from pathlib import Path
 import orbax.checkpoint as ocp
 import pytest
 
+from ringkas import log_files
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.checkpoints.weights import open_weights
-from tests.commands import refusal, ringkas, training
+from ringkas.eval import seqio_evaluation
+from ringkas.train import logs
+from tests.commands import refusal, ringkas, train, training
+from tests.made import read_lines
 from tests.runs import assert_same_state
 
 STORED = Path(__file__).parent / "run_v1" / "run"
@@ -46,6 +50,24 @@ def test_a_checkpoint_that_was_never_committed_is_ignored_and_written_again(
         ringkas(*job(name))
     assert_same_state(run, tmp_path / "undisturbed")
     assert not list(run.glob("damaged_*"))
+
+
+def test_a_job_that_logs_as_in_a_bucket_ends_with_whole_logs(learned, tmp_path, monkeypatch):
+    """TensorStore and SeqIO would reach for a real bucket, so only the logs take it for one."""
+    for module in (log_files, logs, seqio_evaluation):
+        monkeypatch.setattr(module, "is_remote", lambda path: True)
+    for steps in (2, 3):
+        train(
+            tmp_path,
+            learned[1],
+            "lipkey_title",
+            "--gin.EVAL_PERIOD=1",
+            f"--gin.TRAIN_STEPS={steps}",
+        )
+    for name in ("metrics", "dev_loss", "inference_eval/lipkey_title-metrics"):
+        assert [line["step"] for line in read_lines(tmp_path / f"{name}.jsonl")] == [1, 2, 3]
+    assert not list(tmp_path.rglob("*.parts"))
+    assert len(list(tmp_path.glob("inference_eval/lipkey_title/events*"))) == 3
 
 
 @pytest.fixture
