@@ -98,7 +98,7 @@ setup(
             "configs/**/*.gin",
             "report/templates/*",
             "sample/*",
-            "serve/page.*",
+            "serve/page/*",
             "text/data/*",
         ]
     },

@@ -58,9 +58,9 @@ class Searches:
     def _beams(self, kind: Kind, sources: Sequence[Tokens], prefixes: Sequence[Tokens]) -> Result:
         how = kind.how
         patience = 1 if how.early_stopping or how.width == 1 else _PATIENCE
-        options = self._options(kind) | {"beam_size": how.width, "patience": patience}
+        options = self._options(kind, beam_size=how.width, patience=patience)
         results = self._model.decode(
-            sources, prefixes, **options, num_hypotheses=int(patience * how.width)
+            sources, prefixes, **options, num_hypotheses=patience * how.width
         )
         beams = [_best([_scored(kind, x) for x in paths], how.width) for paths in results]
         if not how.is_limited:
@@ -70,8 +70,7 @@ class Searches:
         found = [[x for x in each if self._fits(how, x.tokens)] for each in beams]
         openings = {}
         for index, each in enumerate(beams):
-            wanted = (x.tokens for x in each[: how.alternatives] if not self._fits(how, x.tokens))
-            if tokens := next(wanted, None):
+            if tokens := next((x.tokens for x in each if not self._fits(how, x.tokens)), None):
                 openings[index] = [*prefixes[index], *tokens[: self._room(how, tokens[:-1])]]
         read = self._read(kind, [sources[i] for i in openings], list(openings.values()), more=1)
         for (index, opening), path in zip(openings.items(), read, strict=True):
@@ -81,7 +80,7 @@ class Searches:
     def _samples(self, kind: Kind, source: Tokens, prefix: Tokens) -> list[Hypothesis]:
         """A sample that outgrows a limit keeps the best ending that it has passed."""
         how = kind.how
-        options = self._options(kind) | {"return_logits_vocab": how.is_limited}
+        options = self._options(kind, return_logits_vocab=how.is_limited)
         if kind.fans_out:
             options |= {"return_alternatives": True, "num_hypotheses": how.width}
             (paths,) = self._model.decode([source], [prefix], **options)
@@ -125,7 +124,7 @@ class Searches:
     ) -> Iterator[Path]:
         """Yields each opening with its `steps`, and the likeliest of at least `more` tokens."""
         longest = min(self._max_length, more + max(map(len, openings), default=0))
-        options = self._options(kind) | {"max_length": longest, "return_logits_vocab": True}
+        options = self._options(kind, max_length=longest, return_logits_vocab=True)
         options |= {"min_length": 0, "no_repeat_ngram_size": 0}
         size = max(1, _MOST_LOGITS // (longest * self._model.vocab_size))
         for start in range(0, len(openings), size):
@@ -159,8 +158,8 @@ class Searches:
         limits = [how.max_chars or np.inf, how.max_words or np.inf]
         return int((sizes <= limits).all(axis=1).sum())
 
-    def _options(self, kind: Kind) -> dict[str, Any]:
-        """Returns the options of a greedy search."""
+    def _options(self, kind: Kind, **changes: Any) -> dict[str, Any]:
+        """Returns the options of a greedy search, with any changes."""
         banned = self._vocabulary.banned(kind.field, self._model.vocab_size)
         banned[self._vocabulary.unknown_id] = not kind.allows_unknown
         return {
@@ -169,6 +168,7 @@ class Searches:
             "max_length": self._max_length,
             "beam_size": 1,
             "no_repeat_ngram_size": kind.how.no_repeat_ngram or 0,
+            **changes,
         }
 
     def _tags_for(self, kind: Kind) -> ListedTags | None:

@@ -20,7 +20,7 @@ from ringkas.errors import UserError
 from ringkas.serve.guards import Guards, problem
 from ringkas.serve.metrics import Measured
 from ringkas.serve.schema import (
-    PAGE_FILES,
+    PAGE_PATHS,
     FeedbackRequest,
     FeedbackResponse,
     Health,
@@ -140,13 +140,14 @@ def create_app(
     async def metrics() -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    for path, name in PAGE_FILES.items():
-        _add_page_file(app, path, name)
+    for path in PAGE_PATHS:
+        _add_page_file(app, path)
     return app
 
 
-def _add_page_file(app: FastAPI, path: str, name: str) -> None:
-    content = (resources.files("ringkas.serve") / name).read_bytes()
+def _add_page_file(app: FastAPI, path: str) -> None:
+    name = path.removeprefix("/") or "index.html"
+    content = (resources.files("ringkas.serve") / "page" / name).read_bytes()
 
     @app.get(path, include_in_schema=False)
     async def file() -> Response:

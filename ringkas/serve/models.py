@@ -15,7 +15,7 @@ from ringkas.extract.tagger.storage import is_tagger
 from ringkas.serve.schema import FieldName, GeneratorOptions, PredictRequest, TaggerOptions
 from ringkas.text import detect_language
 
-# The kinds of search that `page.js` asks for.
+# The kinds of search that `page/desk.js` asks for.
 _PAGE_TITLES = ({"alternatives": 4}, {"alternatives": 4, "max_chars": 70})
 
 

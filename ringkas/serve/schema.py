@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-PAGE_FILES = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js"}
-OPEN_PATHS = (*PAGE_FILES, "/healthz", "/openapi.json")  # They show no data, and change nothing.
+PAGE_PATHS = ("/", "/desk.css", "/desk.js", "/server.js", "/text.js")
+OPEN_PATHS = (*PAGE_PATHS, "/healthz", "/openapi.json")  # They show no data, and change nothing.
 PATHS = (*OPEN_PATHS, "/metrics", "/v1/feedback", "/v1/predict", "/v1/reload")
 
 MOST_BYTES = 4 * 2**20

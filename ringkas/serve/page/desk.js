@@ -1,18 +1,18 @@
 // The editor's desk. Events change `desk`, and `render` shows it.
 
+import { request } from "./server.js";
+import { direction, element, lengthOf, marked, tidy } from "./text.js";
+
 const NAMES = { keyphrases: "Tags", title: "Headline", summary: "Summary" }; // In the page's order.
 // The keys of an answer that are no fields.
 const DETAILS = ["id", "language", "notes", "scores", "alternatives", "unsupported", "keyphrase_scores", "new_keyphrases"];
 const HEADLINES = 4;
 const LIKELY = 0.5; // From this confidence a tag starts out picked.
-const MOST_CHARACTERS = 100_000;
-const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}\p{Script=Thaana}\p{Script=Syriac}]/gu;
 const INPUTS = ["article", "title", "limit", "token"];
 
 const byId = (id) => document.getElementById(id);
 const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
 const nameOf = (field) => (Object.hasOwn(NAMES, field) ? NAMES[field] : field.replaceAll("_", " "));
-const tidy = (text) => text.trim().replace(/\s+/g, " ");
 
 const emptyDesk = () => ({
   asked: null, // The text and title that the answers are for.
@@ -28,39 +28,6 @@ let least = 0; // The confidence below which tags are left out.
 let server = null; // What `/healthz` said.
 let work = null; // The requests under way: their controller, and the fields still to come.
 const parts = new Map(); // By field: its section, and a function that updates its editor.
-
-// Text
-
-// By most of its letters, as an Urdu headline may start with "BBC".
-function direction(text) {
-  const count = (pattern) => (text.match(pattern) || []).length;
-  return 2 * count(RIGHT_TO_LEFT) > count(/\p{L}/gu) ? "rtl" : "ltr";
-}
-
-// Strings become text nodes, so nothing in an article is ever read as markup.
-function element(name, properties, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
-}
-
-function marked(text, language, unsupported = []) {
-  const names = [...unsupported].sort((a, b) => b.length - a.length).map((name) => {
-    const plain = name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-    return /^\p{N}/u.test(name) ? `(?<!\\p{N})${plain}(?!\\p{N})` : `(?<!\\p{LC})${plain}(?!\\p{LC})`;
-  });
-  const pieces = names.length ? text.split(new RegExp(`(${names.join("|")})`, "u")) : [text];
-  const nodes = pieces.map((piece, i) => (i % 2 ? element("mark", {}, piece) : piece));
-  return element("span", { className: "text", dir: direction(text), lang: language ?? "" }, ...nodes);
-}
-
-// As the server counts: in code points, with one space between words.
-function lengthOf(text, limit) {
-  const count = [...tidy(text)].length;
-  const over = limit > 0 && count > limit;
-  const words = limit ? `${count} of ${limit} characters` : `${count} characters`;
-  return { count, over, words: over ? `${words}: ${count - limit} too many` : words };
-}
 
 // Whether the text is the one that was asked about, or an edit of it, and not the next article.
 function isSameArticle() {
@@ -294,46 +261,24 @@ function tell(status, error = "") {
 
 // The server
 
-const GONE = "The server does not answer. Your text is still here: try again in a moment, or tell whoever runs it.";
-const WRONG_TOKEN = "That token is wrong. Check it with whoever runs the server, and try again.";
-const TOO_LONG = `The text is too long: it may have ${MOST_CHARACTERS.toLocaleString("en")} characters. Shorten it, and try again.`;
-
-function explained(status, detail) {
-  if (status === 401) return byId("token").value ? WRONG_TOKEN : "This server needs a token. Enter it, and try again.";
-  if (status === 413) return TOO_LONG;
-  if (status === 503) return "The server is busy. Try again in a moment.";
-  if (status === 502 || status === 504) return GONE; // A proxy answers in its place.
-  if (status === 422) return `The server could not take this. ${detail}`;
-  return `The server failed. Tell whoever runs it: ${detail ?? `error ${status}.`}`;
-}
-
-async function call(path, body, signal) {
-  if (body && [body.articles[0].article, body.articles[0].title ?? ""].some((x) => [...x].length > MOST_CHARACTERS)) {
-    throw new Error(TOO_LONG);
-  }
-  const token = byId("token").value.trim();
-  if (body && /[^ -~]/.test(token)) throw new Error(WRONG_TOKEN); // No header could hold it.
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : {};
-  const response = await fetch(path, { ...options, signal }).catch(() => { throw new Error(GONE); });
-  const answer = await response.json().catch(() => null);
-  if (response.status === 401) {
-    byId("token-row").hidden = false;
-    byId("token").focus();
-  }
-  if (!response.ok) throw new Error(explained(response.status, answer?.detail));
-  if (!answer) throw new Error(GONE);
-  return answer;
+function call(path, body, signal) {
+  return request(path, body, byId("token").value.trim(), signal).catch((error) => {
+    if (error.status === 401) {
+      byId("token-row").hidden = false;
+      byId("token").focus();
+    }
+    throw error;
+  });
 }
 
 // Each field has a request of its own, so that tags show at once and notes come with their field.
 async function suggestField(field, { article, title }, signal) {
-  const request = { articles: [{ article, title: title || null }], fields: [field] };
-  if (server.generated.includes(field)) request.check = server.check;
-  else request.scores = server.scores;
-  if (field === "title") request.alternatives = HEADLINES;
-  if (field === "title" && byId("limit").value) request.max_chars = { title: Number(byId("limit").value) };
-  const [answer] = (await call("v1/predict", request, signal)).predictions;
+  const body = { articles: [{ article, title: title || null }], fields: [field] };
+  if (server.generated.includes(field)) body.check = server.check;
+  else body.scores = server.scores;
+  if (field === "title") body.alternatives = HEADLINES;
+  if (field === "title" && byId("limit").value) body.max_chars = { title: Number(byId("limit").value) };
+  const [answer] = (await call("v1/predict", body, signal)).predictions;
   signal.throwIfAborted();
   for (const key of Object.keys(answer)) {
     if (!DETAILS.includes(key)) desk.answers[key] = answer;
