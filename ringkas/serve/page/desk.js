@@ -327,7 +327,7 @@ async function save() {
   const saved = desk;
   const fields = filledFields();
   // The editor's own words are plain text, even if they look like HTML.
-  const verbatim = fields.filter((field) => Object.hasOwn(NAMES, field)).join(" ");
+  const verbatim = fields.join(" ");
   const record = { id: desk.id, article: byId("article").value, title: byId("title").value || null, verbatim };
   for (const field of fields) record[field] = chosen(field);
   const outcome = Object.assign(byId("outcome"), { textContent: "Saving…", className: "" });
