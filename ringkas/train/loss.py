@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array, lax
 
 from ringkas.devices.backend import Backend
 from ringkas.models.layers import NO_DROPOUT, Dropout
 from ringkas.models.network import Network, Params
+from ringkas.models.tuning import join
 from ringkas.train.batches import FIRST_FIELD, GROUPS, NO_LOSS, Batch
 
 
@@ -146,15 +148,19 @@ def cross_entropy(
 ) -> _Losses:
     """Returns the weighted cross-entropy, and each token's. Few logits exist at once."""
 
+    config, backend = network.config, network.backend
+    flat = flatten_dict(config.select(params, config.head_group))
+    # The adapter of tied embeddings holds ids, which can be neither rounded nor differentiated.
+    ids = {path: x for path, x in flat.items() if jnp.issubdtype(x.dtype, jnp.integer)}
+    head = unflatten_dict({path: x for path, x in flat.items() if path not in ids})
+
     def loss(head: Params, chunk: _Targets) -> _Losses:
-        logits = network.bind({"params": head}).logits(chunk.decoded)
+        logits = network.bind({"params": join(head, unflatten_dict(ids))}).logits(chunk.decoded)
         logits = logits.reshape(-1, logits.shape[-1])
-        losses = _token_losses(network.backend, smoothing, logits, chunk.labels.ravel())
+        losses = _token_losses(backend, smoothing, logits, chunk.labels.ravel())
         total = (losses * chunk.weights.ravel()).sum()
         return total, lax.stop_gradient(losses).reshape(chunk.labels.shape)
 
-    config, backend = network.config, network.backend
-    head = config.select(params, config.head_group)
     targets = _Targets(decoded, labels, weights)
     tokens = labels.shape[1]  # A row is one device's.
     count = min(tokens, math.ceil(tokens * config.vocab_size / backend.max_logits))
