@@ -70,10 +70,9 @@ def add_field_markers(
     def fill(before: np.ndarray) -> np.ndarray:
         rows = _padded(before, grown.vocab_size)
         for field in new.own_fields:
-            is_known = field in old.own_fields
-            ids = (
-                [old.target_marker_ids[field]] if is_known else new.encode(field.replace("_", " "))
-            )
+            ids = new.encode(field.replace("_", " "))
+            if field in old.own_fields:
+                ids = [old.target_marker_ids[field]]
             rows[new.target_marker_ids[field]] = before[ids].mean(0)
         return rows
 

@@ -260,9 +260,8 @@ def _with_extra(article: Article, cells: Cells, kinds: Fields) -> Article:
     values: dict[str, Any] = {}
     for field, kind in kinds.items():
         key, value = cells[field]
-        values[field] = (
-            as_prose(key, value) if kind == TEXT or value is None else as_keyphrases(key, value)
-        )
+        read = as_prose if kind == TEXT or value is None else as_keyphrases
+        values[field] = read(key, value)
         if kind == REFERENCES and values[field]:
             main = field.removesuffix(REFERENCES)
             if not (values.get(main) or article.get(main) or "").strip():  # The first stands in.

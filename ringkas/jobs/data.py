@@ -60,13 +60,12 @@ def _corpus_names(value: Any) -> list[str]:
 
 def corpus_options(corpora: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Returns each of CORPORA as a dictionary with a `dir`, and perhaps reading options."""
-    found = {}
+    found, known = {}, ("dir", *READING_OPTIONS, "keep_leaks")
     for name, entry in corpora.items():
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise UserError(f"A corpus cannot be named {name!r}. Use a-z, 0-9 and _.")
         found[name] = dict(entry) if isinstance(entry, Mapping) else {"dir": entry}
-        for key in found[name].keys() - {"dir", *READING_OPTIONS, "keep_leaks"}:
-            known = "dir", *READING_OPTIONS, "keep_leaks"
+        for key in found[name].keys() - known:
             raise unknown_name(f"option of the corpus {name}", str(key), known)
         if not isinstance(found[name].get("dir"), str | os.PathLike) or not found[name]["dir"]:
             raise UserError(f"The corpus {name} has no folder. CORPORA must be like {_CORPORA}.")

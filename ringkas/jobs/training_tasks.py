@@ -13,6 +13,7 @@ from ringkas.jobs.data import Data
 from ringkas.mixture_weights import Weight, schedule_steps, weight_at
 from ringkas.tasks import registry
 from ringkas.tasks.catalogue import LINKED
+from ringkas.tasks.seqio_mixtures import JobMixture
 from ringkas.tasks.seqio_task import ArticleTask, article_source, target_fields
 from ringkas.tasks.token_cache import is_random, token_key, training_tokens
 from ringkas.tasks.token_files import TokenCache
@@ -134,5 +135,5 @@ class TrainingTasks:
 def _is_ours(name: str) -> bool:
     """Whether the settings alone decide the examples: no user's code does, and no seed."""
     provider = registry.find(name)
-    is_users = isinstance(provider, seqio.Mixture) and not isinstance(provider, registry.JobMixture)
+    is_users = isinstance(provider, seqio.Mixture) and not isinstance(provider, JobMixture)
     return not is_users and all(isinstance(x, ArticleTask) for x in seqio.get_subtasks(provider))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ringkas.spec.decoding import OTHER, Changes, Decoding, changed_decoding
-from ringkas.vocabulary.base import TARGET_MARKERS
+from ringkas.vocabulary.base import TARGET_MARKERS, is_list_field
 
 DEFAULT_LENGTHS = {"inputs": 512, "targets": 100}
 DEFAULT_DECODING = dict.fromkeys((*TARGET_MARKERS, OTHER), Decoding())
@@ -22,11 +22,12 @@ def default_decoding(own_fields: Iterable[str]) -> dict[str, Decoding]:
     return DEFAULT_DECODING | dict.fromkeys(own_fields, Decoding())
 
 
-def default_prompts(own_fields: Iterable[str]) -> dict[str, str]:
-    own = {
-        x: f"Write the {x.replace('_', ' ')} of this article: {ARTICLE_SLOT}" for x in own_fields
-    }
-    return DEFAULT_PROMPTS | own
+def default_prompts(own_fields: Mapping[str, str]) -> dict[str, str]:
+    prompts = dict(DEFAULT_PROMPTS)
+    for name in own_fields:
+        verb = "List" if is_list_field(name, own_fields) else "Write"
+        prompts[name] = f"{verb} the {name.replace('_', ' ')} of this article: {ARTICLE_SLOT}"
+    return prompts
 
 
 @dataclass(frozen=True)

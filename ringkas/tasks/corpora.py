@@ -60,12 +60,9 @@ class Corpora:
             return
         field = min(unseen)
         columns = sorted({x for corpus in self.by_name.values() for x in corpus.unread_columns()})
-        nearest = difflib.get_close_matches(field, columns, n=1)
-        hint = (
-            f"Did you mean {nearest[0]!r}?"
-            if nearest
-            else f"Unread columns: {quote_names(columns)}."
-        )
+        hint = f"Unread columns: {quote_names(columns)}."
+        if nearest := difflib.get_close_matches(field, columns, n=1):
+            hint = f"Did you mean {nearest[0]!r}?"
         raise UserError(
             f"No training article has the field {field!r} of FIELDS. {hint} COLUMNS names a "
             "field's column, if that has another name."

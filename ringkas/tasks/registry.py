@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import itertools
 import logging
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,7 +14,7 @@ from etils import epath
 
 from ringkas.corpus import SPLIT_NAMES, TARGET_FIELDS, Corpus
 from ringkas.errors import UserError, unknown_name
-from ringkas.mixture_weights import Weight, idle_step, peak, schedule_steps, weight_at
+from ringkas.mixture_weights import Weight, idle_step, peak
 from ringkas.tasks.catalogue import (
     DEFAULT_TEMPERATURE,
     LINKED,
@@ -27,6 +26,7 @@ from ringkas.tasks.catalogue import (
     single_target_names,
 )
 from ringkas.tasks.formats import Format
+from ringkas.tasks.seqio_mixtures import JobMixture, WeightedMixture, corpus_rate, size_rate
 from ringkas.tasks.seqio_task import (
     WHOLE_TRAIN,
     ArticleSource,
@@ -41,45 +41,6 @@ from ringkas.tasks.tfds_corpus import PreparedCorpus
 from ringkas.vocabulary.base import Vocabulary
 
 _logger = logging.getLogger(__name__)
-_CURVE_POINTS = 17
-_Weights = Mapping[seqio.Task | seqio.Mixture, Weight]
-
-
-class JobMixture(seqio.Mixture):
-    """A mixture that a job has registered."""
-
-    @property
-    def total_rate(self) -> float:
-        return super().total_rate or 1.0  # SeqIO divides by it.
-
-
-class _WeightedMixture(JobMixture):
-    """One of MIXTURES. To SeqIO, a weight on a schedule is its value at `step`, or its peak."""
-
-    def __init__(self, name: str, weights: _Weights, step: int | None = None) -> None:
-        self._weights = weights
-        members: list[tuple[Any, Any]] = []
-        for member, weight in weights.items():
-            rate = peak(weight) if step is None else float(weight_at(weight, step))
-            if article_source(member):
-                members.append((member, functools.partial(_if_usable, rate)))
-            else:
-                is_nested = isinstance(member, _WeightedMixture)
-                members.append((member.at(step) if is_nested else member, rate))
-        super().__init__(name, members)
-
-    def at(self, step: int | None) -> "_WeightedMixture":
-        return _WeightedMixture(self.name, self._weights, step)
-
-    def steps(self) -> list[int]:
-        """Returns steps between which its tasks' rates are linear. Without a schedule, none."""
-        nested = [x for each in self._weights if isinstance(each, type(self)) for x in each.steps()]
-        steps = sorted({*schedule_steps(self._weights.values()), *nested})
-        if not nested:
-            return steps
-        # A share of a share follows a curve.
-        pieces = (np.linspace(a, b, _CURVE_POINTS, dtype=int) for a, b in itertools.pairwise(steps))
-        return sorted({*steps, *map(int, itertools.chain(*pieces))})
 
 
 def register(
@@ -107,24 +68,22 @@ def register(
     for label, corpus in corpora.items():
         prepared = PreparedCorpus(corpus, tfds_data_dir)
         for bare, spec in Catalogue(tasks or {}).specs(prepared.languages).items():
-            name, source = (
-                full_name(label, bare),
-                ArticleSource(prepared, replace(spec, corpus=label)),
-            )
+            name = full_name(label, bare)
+            source = ArticleSource(prepared, replace(spec, corpus=label))
             if spec.targets:
                 task = ArticleTask(name, source, ours, feature, format, scoring)
             else:
                 task = SpanCorruptionTask(name, source, ours, feature)
             by_bare_name[bare].append(_add(task))
         for bare, members in mixture_members(prepared.languages).items():
-            rate = functools.partial(_size, 1 / temperature if bare.startswith("maked") else 1)
+            rate = functools.partial(size_rate, 1 / temperature if bare.startswith("maked") else 1)
             names = [full_name(label, member) for member in members]
             by_bare_name[bare].append(_add(JobMixture(full_name(label, bare), names, rate)))
     if UNNAMED in corpora:
         return
     for bare, providers in by_bare_name.items():
         rated = [
-            (task, functools.partial(_corpus_rate, 1 / temperature, held_out_corpora, provider))
+            (task, functools.partial(corpus_rate, 1 / temperature, held_out_corpora, provider))
             for provider in providers
             for task in seqio.get_subtasks(provider)
         ]
@@ -135,7 +94,7 @@ def register_mixture(name: str, weights: Mapping[str, Weight]) -> None:
     """Registers a mixture that draws from tasks and mixtures in proportion to `weights`."""
     if name in seqio.TaskRegistry.names():
         raise UserError(f"{name!r} is already a task or mixture. Give your mixture another name.")
-    _add(_WeightedMixture(name, {find(member): weight for member, weight in weights.items()}))
+    _add(WeightedMixture(name, {find(member): weight for member, weight in weights.items()}))
 
 
 def _add(provider: seqio.Task | seqio.Mixture) -> seqio.Task | seqio.Mixture:
@@ -154,30 +113,6 @@ def find(name: str) -> seqio.Task | seqio.Mixture:
     raise unknown_name("task or mixture", name, [*known, *ours])
 
 
-def _usable(task: CorpusTask) -> int:
-    """Counts the usable training articles; with no train split, all, so that `eval` works."""
-    return task.source.count_usable("train" if "train" in task.splits else "all")
-
-
-def _size(power: float, task: CorpusTask) -> float:
-    return _usable(task) ** power
-
-
-def _if_usable(weight: float, task: CorpusTask) -> float:
-    return weight if _usable(task) else 0
-
-
-def _corpus_rate(
-    power: float, held_out: Collection[str], provider: seqio.Task | seqio.Mixture, task: CorpusTask
-) -> float:
-    """Returns a task's part of its corpus's rate, for a bare name that is `provider` there."""
-    if task.source.spec.corpus in held_out or "train" not in task.splits:
-        return 0
-    size = sum(map(_usable, seqio.get_subtasks(provider)))
-    share = 1 if provider is task else provider.get_rate(task) / provider.total_rate
-    return share * size**power
-
-
 def training_rates(
     name: str, held_out_languages: Collection[str] = (), held_out_corpora: Collection[str] = ()
 ) -> dict[seqio.Task, Weight]:
@@ -189,7 +124,7 @@ def training_rates(
     tasks = _without_languages(name, tasks, held_out_languages)
     tasks = _keep(tasks, lambda task: _problem(task, "train", needs_target=True))
     rates: dict[seqio.Task, Weight]
-    if isinstance(provider, _WeightedMixture) and (steps := provider.steps()):
+    if isinstance(provider, WeightedMixture) and (steps := provider.steps()):
         by_step = {str(step): provider.at(step) for step in steps}  # As JSON will give them back.
         rates = {task: {step: x.get_rate(task) for step, x in by_step.items()} for task in tasks}
     else:

@@ -82,11 +82,8 @@ def loss_and_gradients(
         loss, gradients, field_sums, article_sums = lax.fori_loop(0, len(batch.source), add, zeros)
     sizes = _group_sums(batch.fields, 1)
     means = jnp.where(sizes > 0, field_sums / jnp.maximum(sizes, 1), -1)
-    return (
-        loss,
-        gradients,
-        LossParts(means[FIRST_FIELD:], article_sums, _article_sums(batch, 1, articles)),
-    )
+    parts = LossParts(means[FIRST_FIELD:], article_sums, _article_sums(batch, 1, articles))
+    return loss, gradients, parts
 
 
 def token_weights(batch: Batch) -> Array:

@@ -69,6 +69,13 @@ def test_a_schedule_that_ends_on_longer_articles_keeps_the_tight_shape():
     assert len(batches.shapes) == 2 and shapes.count(batches.shapes[0]) >= 15
 
 
+def test_fixed_rates_give_the_batches_that_stored_runs_had():
+    """The tasks and indices are those that the released sampler draws."""
+    sampler = Sampler([examples(20_000, 16**0.3), examples(300, 2), examples(7, 0.1)], 4, seed=1)
+    assert sampler.draws(0)[:, :2].tolist() == [[0, 9229], [1, 169], [1, 129], [0, 10477]]
+    assert sampler.draws(123_456)[:, 1].tolist() == [11574, 11974, 1466, 4990]
+
+
 def test_another_seed_gives_other_batches():
     one, other = (Sampler([examples(300)], 8, seed).draws(0) for seed in (1, 2))
     assert not np.array_equal(one, other)

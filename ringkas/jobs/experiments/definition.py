@@ -151,9 +151,8 @@ class Experiment:
             raise UserError(f"Experiment.seeds holds a seed twice: {self.seeds}.")
 
     def scoring(self, own_fields: Fields, held_out: Sequence[str] = ()) -> Scoring:
-        systems = (
-            x for row in self._listed_rows() for x in (row.system, row.system.keyphrases_from)
-        )
+        rows = self._listed_rows()
+        systems = (x for row in rows for x in (row.system, row.system.keyphrases_from))
         named = [*self.correlations, *(x.score for x in systems if x and x.score)]
         Scoring(named, fields=own_fields)  # It refuses an unknown score.
         unasked = () if self.focus_coverage else ("/focus", "/coverage")

@@ -9,7 +9,7 @@ from ringkas.jobs import experiment_commands
 from ringkas.jobs.experiments import processes
 from tests.commands import attempt, ringkas
 from tests.experiments import TINY, definition, in_this_process, results
-from tests.made import SHORT, short_corpus, write_lines
+from tests.made import SHORT, read_lines, short_corpus, write_lines
 
 
 @pytest.fixture
@@ -111,6 +111,19 @@ def test_a_run_is_named_by_the_corpora_that_it_draws_from(corpora, tmp_path):
     same, judged = runs(corpora, "Experiment.corpora = ['en']")
     assert same == alone
     assert "best_metric = 'en:title/rouge1'" in Path(judged, "job.gin").read_text()
+
+
+def test_retraining_gives_every_corpus_predicted_keyphrases(corpora, tmp_path):
+    row = {"task": "lipkey_summary_given_keyphrases", "keyphrases_from": {"method": "rake"}}
+    lines = "include 'models/tiny.gin'", "TRAIN_STEPS = 1", "Experiment.scores = ['summary/rouge1']"
+    file = table(tmp_path, corpora, [row | {"retrain": True}], *lines)
+    assert len(experiment_commands(str(file), None, tmp_path / "out")) == 1
+    stored = list(tmp_path.glob("out/corpora/*"))
+    settings = next(tmp_path.glob("out/runs/*/job.gin")).read_text()
+    assert len(stored) == 2 and all(folder.name in settings for folder in stored)
+    for folder in stored:
+        trained, gold = (read_lines(folder / f"{x}.jsonl")[0] for x in ("train", "test"))
+        assert trained["id"] == gold["id"] and trained["keyphrases"] != gold["keyphrases"]
 
 
 def test_a_row_that_trains_on_one_corpus_is_scored_on_all(learned, corpora, tmp_path, monkeypatch):
