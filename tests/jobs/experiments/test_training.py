@@ -99,9 +99,9 @@ def test_collect_predicts_with_the_runs_that_are_finished_and_trains_none(moved,
 def test_a_run_from_an_edited_command_is_not_taken_for_the_experiment_s(moved, started):
     arguments, output, _, halfway = moved
     config = halfway / "config.gin"
-    config.write_text(config.read_text().replace("LEARNING_RATE = 0.0005", "LEARNING_RATE = 0.1"))
+    config.write_text(config.read_text().replace("BATCH_SIZE = 4", "BATCH_SIZE = 2"))
     refusal(*arguments)
-    assert "another Optimizer.learning_rate" in results(output)["failed"][0]["error"]
+    assert "another Training.batch_size" in results(output)["failed"][0]["error"]
     assert started == []
 
 
