@@ -1,57 +1,44 @@
-"""Scores the summaries and titles that need no model: parts of the article, copied.
+"""Scores the summaries and titles that need no model, on a corpus's test split.
 
     python benchmarks/copying.py CORPUS
 
-Each kind's length is chosen by ROUGE-1 on the dev split, and scored on the test split.
+They are the fitted Lead, Lead-1, and for papers' abstracts the sentence that says what is new.
 """
 
 import argparse
+import logging
 import re
 
-from ringkas.corpus import Article, open_corpus
+from ringkas.corpus import open_corpus
+from ringkas.extract import extract
+from ringkas.extract.lead import FITTED_LEAD, LEAD_FIELDS
 from ringkas.metrics import score_articles
+from ringkas.report import format_table
 from ringkas.text import sentences
 
-# In a paper's abstract, the sentence that says what is new.
 CLAIM = re.compile(r"\b(we (propose|introduce|present)|this (paper|work))\b", re.IGNORECASE)
 
 
-def first_sentences(article, count):
-    return " ".join(sentences(article.article, article.language)[:count])
-
-
-def first_words(article, count):
-    return " ".join(article.article.split()[:count])
-
-
-def claim(article, count):
+def one_sentence(article, pattern):
+    """Returns a prediction of the first sentence that has the pattern, or else of the first."""
     found = sentences(article.article, article.language)
-    return next(filter(CLAIM.search, found), found[0])
-
-
-KINDS = {
-    first_sentences: (1, 2, 3),
-    first_words: (10, 15, 20, 30, 40, 60, 80),
-    claim: (1,),
-}
-
-
-def rouge(articles, field, copy, count):
-    copied = [Article(x.id, x.language, **{field: copy(x, count)}) for x in articles]
-    scores = score_articles(copied, articles)
-    return [scores[f"{field}/{name}"] for name in ("rouge1", "rouge2", "rougeL")]
+    text = next((each for each in found if re.search(pattern, each)), found[0])
+    return article.with_values({"keyphrases": None} | dict.fromkeys(LEAD_FIELDS, text))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
     corpus = open_corpus(parser.parse_args().corpus)
-    dev, test = (list(corpus.read(split)) for split in ("dev", "test"))
-    for field in ("summary", "title"):
-        for copy, counts in KINDS.items() if any(getattr(x, field) for x in test) else ():
-            best = max(counts, key=lambda count: rouge(dev, field, copy, count)[0])
-            scores = " ".join(f"{score:5.1f}" for score in rouge(test, field, copy, best))
-            print(f"{field:8}{copy.__name__:16}{best:3} {scores}")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    test = list(corpus.read("test"))
+    systems = {
+        FITTED_LEAD: extract(test, "lead", fit=corpus.read("train"), keep_leaks=True),
+        "Lead-1": [one_sentence(article, "") for article in test],
+    }
+    if any(CLAIM.search(article.article) for article in test):
+        systems["claim"] = [one_sentence(article, CLAIM) for article in test]
+    print(format_table({name: score_articles(each, test) for name, each in systems.items()}))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import logging
 import textwrap
-from dataclasses import replace
 from pathlib import Path
 
 import ringkas
@@ -10,10 +9,6 @@ from ringkas.cli.process import tune_process
 
 SAMPLE = Path(ringkas.__file__).parent / "sample"
 RUN = "runs/demo"
-
-
-def opening(article, words):
-    return " ".join(article.article.split()[:words])
 
 
 def main():
@@ -41,10 +36,9 @@ def main():
 
     articles = list(read_articles(corpus / "test.jsonl"))
     predictions = list(Predictor(RUN, decoding={"title": {"max_chars": 70}}).predict(articles))
-    openings = [replace(x, summary=opening(x, 40), title=opening(x, 10)) for x in articles]
     systems = {
         "Lead-1": extract(articles, "lead"),
-        "First words": [replace(each, keyphrases=None) for each in openings],
+        "fitted Lead": extract(articles, "lead", fit=read_articles(corpus / "train.jsonl")),
         "flan-t5-base": predictions,
     }
     shown = ("summary/rouge1", "summary/rouge2", "title/rouge1", "keyphrases/f1@m")

@@ -16,6 +16,7 @@ TINY = (
     "--gin.DTYPE=float32",
     "--gin.Decoding.beam_size=1",
     "--gin.Experiment.resamples=200",
+    "--gin.Experiment.fitted_lead=False",
 )
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from ringkas.cli.gin_flags import parse_flags, run_gin_job
+from ringkas.extract.lead import FITTED_LEAD
+from ringkas.metrics.lengths import LENGTHS_CAPTION
 from ringkas.report import format_table
 from ringkas.tasks.catalogue import split_name
 
@@ -17,16 +19,25 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         return
     *others, name = scores  # A mixture's means come last.
     means: dict[str, dict[str, float]] = {}  # With a column for each corpus, if there are several.
-    for key, value in scores[name].items():
-        corpus, metric = split_name(key) if any(":" in task for task in others) else ("", key)
-        means.setdefault(metric, {})[corpus or name] = value
+    for system, found in (("", scores[name]), (FITTED_LEAD, scores.lead.get(name, {}))):
+        for key, value in found.items():
+            corpus, metric = split_name(key) if any(":" in task for task in others) else ("", key)
+            column = f"{corpus} {system}".strip() or name
+            means.setdefault(metric, {})[column] = value
     print(format_table(means))
+    if scores.lengths:
+        print(f"\n{format_table(scores.lengths, corner=LENGTHS_CAPTION.lower())}")
     checkpoints = [each for each in others if re.fullmatch(r"checkpoint_\d+", each)]
     tasks = [each for each in others if each not in checkpoints]
     for corner, names in (("task", tasks), ("checkpoint", checkpoints)):
-        rows = {
-            x: {k: v for k, v in scores[x].items() if _MAIN.fullmatch(k)} or scores[x]
-            for x in names
-        }
+        rows = {}
+        for each in names:
+            rows[each] = _main(scores[each])
+            if lead := scores.lead.get(each):
+                rows[f"{each}, {FITTED_LEAD}"] = _main(lead)
         if rows:
             print(f"\n{format_table(rows, corner=corner)}")
+
+
+def _main(scores: dict[str, float]) -> dict[str, float]:
+    return {key: value for key, value in scores.items() if _MAIN.fullmatch(key)} or scores

@@ -29,7 +29,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         "--top",
         type=int,
         metavar="N",
-        help="at most N phrases (default: 10), or N sentences (lead: 1, oracle: no limit)",
+        help="at most N phrases (default: 10), or N sentences (plain lead: 1, oracle: no limit)",
     )
     add("--no-title", dest="use_title", action="store_false", help="read, and fit on, bodies alone")
     add("--keep-leaks", action="store_true", help="also read a body's closing list of its own tags")

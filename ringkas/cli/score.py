@@ -14,6 +14,7 @@ from ringkas.errors import UserError, unknown_name
 from ringkas.metrics import CONVENTIONS, signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.grounding import UnsupportedShares
+from ringkas.metrics.lengths import LENGTHS_CAPTION, mean_lengths
 from ringkas.metrics.plain_output import read_predictions
 from ringkas.metrics.rouge_f1 import TOKENISERS
 from ringkas.metrics.scoring import average, average_by_language, score_each, with_references
@@ -55,13 +56,16 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     scores = average(rows, flags.convention)
     languages = average_by_language(rows, flags.convention)
     shares = unsupported.shares()
+    lengths = mean_lengths(row.lengths for row in rows)
     if flags.json:
         result = {**scores, "signature": signature(**options), "languages": languages}
+        result["lengths"] = lengths
         if shares:
             result["unsupported"] = shares
         print(json.dumps(result))
         return
     print(format_table({key: {"score": value} for key, value in scores.items()}), end="\n\n")
+    print(format_table(lengths, corner=LENGTHS_CAPTION.lower()), end="\n\n")
     if shares:
         print(format_table(shares, corner="% with an unsupported name or number"), end="\n\n")
     if len(languages) > 1:

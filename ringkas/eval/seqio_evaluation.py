@@ -7,13 +7,14 @@ import numbers
 import os
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import seqio
 import tensorflow as tf
 from etils import epath
 
+from ringkas.corpus import Article
 from ringkas.corpus.article import Alternative
 from ringkas.decoding.engine import Engine
 from ringkas.decoding.generator import Hypothesis, Request, Target
@@ -39,6 +40,14 @@ Groups = Mapping[str, Collection[str]]  # The tasks to average, by the name of t
 ScoreTargets = Callable[[Sequence[tuple[np.ndarray, np.ndarray]]], np.ndarray]
 _Example = Mapping[str, Any]
 _SHOWN = ("id", "language", "inputs_pretokenized", "targets_pretokenized")
+
+
+class TaskOutput(NamedTuple):
+    """What one of our tasks read and wrote. The last two are as its metric takes them."""
+
+    articles: Sequence[Article]
+    targets: Sequence[_Example]
+    predictions: Sequence[Any]
 
 
 class _NoConversion(seqio.PassThroughFeatureConverter):
@@ -82,7 +91,8 @@ class TaskEvaluation:
         folder: epath.Path,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._groups, self._vocabulary, self._length = groups, vocabulary, lengths["targets"]
+        self.groups, self._vocabulary, self._length = groups, vocabulary, lengths["targets"]
+        self.outputs: dict[ArticleTask, TaskOutput] = {}  # Of the latest call.
         self._orders: dict[ArticleTask, list[Order]] = {}
         self._evaluators = {
             task: seqio.Evaluator(
@@ -121,7 +131,7 @@ class TaskEvaluation:
             values = {k: getattr(v, "value", v) for k, v in future.result()[task.name].items()}
             numeric = {k: float(v) for k, v in values.items() if isinstance(v, numbers.Real)}
             scores[task.name] = numeric
-        for name, means in group_means(scores, self._groups).items():
+        for name, means in group_means(scores, self.groups).items():
             scores[name] = means
             metrics = {key: seqio.metrics.Scalar(value) for key, value in means.items()}
             for logger in evaluator.loggers:
@@ -139,6 +149,8 @@ class TaskEvaluation:
         written = writer.write(Scheduler(engine).generate, self._orders[task])
         predictions = [each.texts[task.spec.targets[0]][0].text for each in written]
         targets = [task.postprocess_fn("", example=each, is_target=True) for each in examples]
+        articles = [order.article for order in self._orders[task]]
+        self.outputs[task] = TaskOutput(articles, targets, predictions)
         (metric,) = task.predict_metric_fns
         scores = metric(targets, predictions)
         metrics = {key: seqio.metrics.Scalar(value) for key, value in scores.items()}

@@ -8,9 +8,10 @@ from ringkas.errors import UserError, unknown_name
 from ringkas.extract.embedding import Embedding
 from ringkas.extract.frequent import Frequent
 from ringkas.extract.graph_ranking import multipartite, textrank
+from ringkas.extract.lead import Lead
 from ringkas.extract.pipeline import Method, plain
 from ringkas.extract.rake import rake
-from ringkas.extract.summaries import Lead, Oracle
+from ringkas.extract.summaries import Oracle
 from ringkas.extract.tagger.method import Tagging
 from ringkas.extract.tfidf import TfIdf
 from ringkas.extract.yake import yake

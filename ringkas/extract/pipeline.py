@@ -14,8 +14,9 @@ from ringkas.extract.fitted import Fitted
 from ringkas.extract.parallel import map_articles
 from ringkas.text import language_code
 
-# From an article, and how many to pick, to a summary or ranked phrases. It keeps no state.
-Extractor = Callable[[Article, int], str | list[str]]
+# From an article, and how many to pick, to a summary, ranked phrases, or texts by field. It keeps
+# no state.
+Extractor = Callable[[Article, int], str | list[str] | dict[str, str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,4 +95,6 @@ def _predict(extractor: Extractor, top: int, article: Article) -> Article:
     picked = extractor(article, top)
     if isinstance(picked, str):
         return Article(article.id, article.language, summary=picked)
+    if isinstance(picked, dict):
+        return Article(article.id, article.language).with_values(picked)
     return Article(article.id, article.language, keyphrases=tuple(picked))

@@ -23,14 +23,6 @@ _logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lead(Method):
-    top: int = 1
-
-    def extractor(self) -> Extractor:
-        return lead
-
-
-@dataclass(frozen=True, kw_only=True)
 class Oracle(Method):
     top: int = sys.maxsize
 
@@ -77,7 +69,7 @@ def oracle(article: Article, top: int) -> str:
     """Adds the sentence that most raises ROUGE-1 + ROUGE-2, until none does or there are `top`."""
     text, language = article.article, article.language
     reference = rouge_tokens(article.summary or "", language)
-    unigrams, bigrams = _Overlap(Counter(reference)), _Overlap(Counter(pairwise(reference)))
+    unigrams, bigrams = Overlap(Counter(reference)), Overlap(Counter(pairwise(reference)))
     spans = sentence_spans(text, language)
     tokens = [rouge_tokens(text[start:end], language) for start, end in spans]
     lengths = np.array([len(some) for some in tokens])
@@ -119,7 +111,7 @@ def oracle(article: Article, top: int) -> str:
     return _join_sentences(text, (spans[sentence] for sentence in chosen))
 
 
-class _Overlap(Generic[T]):
+class Overlap(Generic[T]):
     """ROUGE's running counts of n-grams, so that trying a sentence costs only its length."""
 
     def __init__(self, reference: Counter[T]) -> None:

@@ -21,6 +21,7 @@ from ringkas.jobs.evaluation_record import Evaluation, record, refuse_run_folder
 from ringkas.jobs.model import Model
 from ringkas.log_files import join_logs
 from ringkas.metrics import signature
+from ringkas.metrics.lengths import MeanLengths
 from ringkas.spec.decoding import Changes
 from ringkas.spec.model import ModelSpec
 from ringkas.storage_errors import storage_explained
@@ -36,6 +37,15 @@ _logger = logging.getLogger(__name__)
 _MODES = ("predict", "score")
 
 
+class Evaluated(dict[str, dict[str, float]]):
+    """Scores by task, and what to read them beside."""
+
+    def __init__(self, scores: "Scores", lead: "Scores", lengths: MeanLengths) -> None:
+        super().__init__(scores)
+        self.lead = lead  # The fitted Lead's scores, by task.
+        self.lengths = lengths
+
+
 @storage_explained()
 def evaluate(
     checkpoint: epath.PathLike,
@@ -47,7 +57,7 @@ def evaluate(
     hardware: Hardware | None = None,
     model: Model | None = None,
     all_checkpoints: bool = False,
-) -> dict[str, dict[str, float]]:
+) -> Evaluated:
     """Returns the scores by task, and a mixture's means too. Writes `inference_eval/`.
 
     `checkpoint` is anything that `train` can start from. `model` gives the vocabulary and the
@@ -63,7 +73,7 @@ def evaluate(
         join_logs(folder)
     hosts.barrier()
     means = {f"checkpoint_{each.step}": by_step[each.step][job.name] for each in run_checkpoints}
-    return means | by_step[job.weights.step]
+    return Evaluated(means | by_step[job.weights.step], job.lead, job.lengths)
 
 
 @storage_explained()
@@ -131,13 +141,20 @@ class _SplitJob:
         data.check_split(self._split)
         self._splits = self._prepare_tasks(spec)
         self._evaluations: dict[tuple[int, int], TaskEvaluation] = {}
+        self.lead: Scores = {}  # These two go with `checkpoint`, once that is evaluated.
+        self.lengths: MeanLengths = {}
 
     def evaluate(self, weights: Weights) -> "Scores":
+        from ringkas.eval.seqio_baseline import lead_scores, output_lengths
+
         spec = self._spec(weights)
         self._record(weights, spec)
         evaluation = self._evaluation(spec.lengths)
         make_engine, score = self._load(weights, spec)
         scores = evaluation(make_engine(), score, weights.step)
+        if weights.step == self.weights.step:
+            self.lead = lead_scores(evaluation.outputs, evaluation.groups)
+            self.lengths = output_lengths(evaluation.outputs)
         return scores | {self.name: scores.get(self.name, {})}
 
     def infer(self) -> list[epath.Path]:

@@ -1,9 +1,9 @@
 """Pairs predictions with references by id, scores each article, and averages the scores."""
 
+import dataclasses
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import metadata
 from statistics import fmean
 from typing import Any, TypedDict, Unpack
@@ -15,6 +15,7 @@ from ringkas.corpus.article import OUR_FIELDS, PHRASES, REFERENCES, TEXT, Fields
 from ringkas.errors import UserError, unknown_name
 from ringkas.metrics.focus_coverage import EmbedTokens, focus_coverage
 from ringkas.metrics.keyphrases import CONVENTIONS, Convention, Match, keyphrase_scores, mean_f1
+from ringkas.metrics.lengths import Lengths, length
 from ringkas.metrics.plain_output import plain_prediction, plain_reference
 from ringkas.metrics.rouge_f1 import TOKENISERS, rouge
 from ringkas.text import language_code, normal_form
@@ -23,7 +24,7 @@ _logger = logging.getLogger(__name__)
 _EMBEDDED = ("summary", "keyphrases")  # The fields that get Focus and Coverage.
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class ArticleScores:
     """One article's scores from 0 to 1. It lacks the keys for which it has no gold value."""
 
@@ -31,6 +32,7 @@ class ArticleScores:
     language: str
     values: Mapping[str, float | Match]
     run: int = 0  # Which of a system's seeds wrote the prediction, counted from 0.
+    lengths: Lengths = dataclasses.field(default_factory=dict)
 
 
 class ScoreOptions(TypedDict, total=False):
@@ -118,6 +120,7 @@ def score_each(
         prediction = plain_prediction(written, reference)
         laid_out += (prediction, reference) != (written, given)
         values: dict[str, Any] = {}
+        language, lengths = language_code(reference.language), {}
         several += any(len(_gold_values(reference, field)) > 1 for field in fields)
         for field, kind in fields.items():
             if not (golds := _gold_values(reference, field)):
@@ -128,11 +131,12 @@ def score_each(
             if rouge_tokeniser == "rouge-score" and kind == TEXT:
                 cut_up += any(c.isalpha() and not c.isascii() for c in "".join(golds))
             values |= {f"{field}/{name}": value for name, value in scores.items()}
+            lengths[field] = length(prediction.get(field), language), length(golds[0], language)
             if embed and field in _EMBEDDED:
                 predicted = _joined(prediction.get(field))
                 to_embed += ((values, field, (_joined(gold), predicted)) for gold in golds)
         if values:
-            rows.append(ArticleScores(reference.id, language_code(reference.language), values))
+            rows.append(ArticleScores(reference.id, language, values, lengths=lengths))
     if not rows:
         raise UserError(
             f"There is nothing to score: no reference has {' or '.join(map(repr, fields))}. "

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ringkas.metrics.keyphrases import CONVENTIONS, Match
+from ringkas.metrics.lengths import MeanLengths, mean_lengths
 from ringkas.metrics.scoring import ArticleScores, average
 
 CONFIDENCE = 0.95
@@ -49,6 +50,7 @@ class Estimate:
     differences: dict[str, Difference] = field(default_factory=dict)  # From the baseline.
     corrected_p: dict[str, float] = field(default_factory=dict)
     by_seed: dict[str, list[float]] = field(default_factory=dict)  # Empty with one seed.
+    lengths: MeanLengths = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         row: dict[str, Any] = {
@@ -57,6 +59,7 @@ class Estimate:
             "articles": self.articles,
             "scores": self.scores,
             "intervals": {key: list(self.intervals[key]) for key in self.scores},
+            "lengths": self.lengths,
         }
         if self.by_seed:
             row["scores_by_seed"] = self.by_seed
@@ -149,7 +152,15 @@ def _mean_over_seeds(
     by_seed = {key: [scores[key] for scores in runs] for key in runs[0]}
     means = {key: fmean(scores) for key, scores in by_seed.items()}
     articles = len(rows) // count
-    return Estimate(name, language, articles, means, baseline, by_seed=by_seed if count > 1 else {})
+    return Estimate(
+        name,
+        language,
+        articles,
+        means,
+        baseline,
+        by_seed=by_seed if count > 1 else {},
+        lengths=mean_lengths(row.lengths for row in rows),
+    )
 
 
 def _with_seeds(

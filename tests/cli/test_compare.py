@@ -36,6 +36,7 @@ def test_scores_are_those_of_score_and_lie_in_their_intervals(files, convention)
     found = {(x["name"], x["language"]): x for x in rows(*files[:2], flag, "--by-language")}
     by_language = expected.pop("languages")
     del expected["signature"]
+    assert found["two", "all"]["lengths"] == expected.pop("lengths")
     for language, scores in {"all": expected, **by_language}.items():
         row = found["two", language]
         assert row["scores"] == scores

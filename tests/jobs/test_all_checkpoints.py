@@ -24,7 +24,12 @@ def test_the_split_is_tokenised_once_for_each_length(
 
     def task_evaluation(splits, groups, own_lengths, vocabulary, folder):
         lengths.append(own_lengths["targets"])
-        return lambda engine, score, step: {"lipkey_title": {"step": step}}
+
+        def evaluation(engine, score, step):
+            return {"lipkey_title": {"step": step}}
+
+        evaluation.outputs = evaluation.groups = {}
+        return evaluation
 
     monkeypatch.setattr(Data, "register", register)
     monkeypatch.setattr(seqio_evaluation, "TaskEvaluation", task_evaluation)

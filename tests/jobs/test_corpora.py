@@ -53,7 +53,21 @@ def test_evaluation_reports_each_corpus_and_their_mean(learned, corpora, tmp_pat
     (means,) = read_lines(folder / "lipkey_multitask_all-metrics.jsonl")
     assert [means[f"{each}title/rouge1"] for each in ("en:", "id:", "")] == [100, 0, 50]
     assert read_lines(folder / "id:lipkey_summary-metrics.jsonl")[0]["summary/rouge1"] == 100
-    assert ["title/rouge1", "50.00", "100.00", "0.00"] in map(str.split, shown.splitlines())
+    lines = [line.split() for line in shown.splitlines()]
+    assert ["title/rouge1", "50.00", "100.00", "0.00"] in [line[:4] for line in lines]
+
+
+def test_evaluation_shows_the_fitted_lead_and_the_lengths(learned, tmp_path):
+    # Train's titles are their bodies' first two words, and test's the first three.
+    for split, count in (("train", 2), ("test", 3)):
+        records = [x | {"title": " ".join(x["article"].split()[:count])} for x in SHORT]
+        short_corpus(tmp_path / "corpus", records, [split])
+    flags = f"--gin.DATA_DIR={tmp_path / 'corpus'}", "--gin.MIXTURE_OR_TASK_NAME=lipkey_title"
+    shown = ringkas(*on_split("eval", learned[0], tmp_path, *flags))
+    heading, rouge1, *lines = (line.split() for line in shown.splitlines())
+    assert heading == ["lipkey_title", "fitted", "Lead"]
+    assert rouge1 == ["title/rouge1", "25.00", "80.00"]  # 2 * 2 / (2 + 3)
+    assert ["title", "1.00", "3.00"] in lines
 
 
 def test_evaluation_takes_the_best_of_several_references(learned, tmp_path):

@@ -7,6 +7,8 @@ from statistics import stdev
 from typing import Any
 
 from ringkas.eval.comparison.results import FEATURES, Paper, Results, corpus_means
+from ringkas.metrics.lengths import LENGTHS_CAPTION
+from ringkas.metrics.scoring import scored_field
 from ringkas.metrics.significance import Estimate
 from ringkas.report import Cell, Table
 
@@ -25,7 +27,7 @@ def terminal_tables(*parts: Results) -> str:
 
 
 def score_tables(parts: Sequence[Results]) -> list[Table]:
-    """Returns tables of the scores, the differences from the baselines, grids and failed rows."""
+    """Returns tables of the scores, differences from the baselines, lengths, grids and failures."""
     each_corpus = (table for results in parts for table in _corpus_tables(results))
     return [*_across_corpora(parts), *each_corpus, *_row_tables(parts[0])]
 
@@ -70,7 +72,20 @@ def _corpus_tables(results: Results) -> list[Table]:
             note += " Where a row has several seeds, both come from Welch's t, and cover those too."
         columns = ["System", "Against", *_headings(keys)]
         tables.append(Table(columns, lines, results.captioned("Differences"), note, 2))
-    return tables
+    return [*tables, _length_table(results)] if rows else []
+
+
+def _length_table(results: Results) -> Table:
+    fields = list(dict.fromkeys(map(scored_field, results.shown)))
+
+    def line(name: str, lengths: Mapping[str, Mapping[str, float]], side: str) -> list[Cell]:
+        means = (Cell(f"{lengths[x][side]:.1f}") if x in lengths else _MISSING for x in fields)
+        return [Cell(name), *means]
+
+    lines = [line(row.name, row.lengths, "predictions") for row in results.overall]
+    gold = {field: each for row in results.overall for field, each in row.lengths.items()}
+    lines.append(line("references", gold, "references"))
+    return Table(["System", *fields], lines, results.captioned(LENGTHS_CAPTION))
 
 
 def _row_tables(results: Results) -> list[Table]:

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Collection, Sequence
 
-from ringkas.corpus import SPLIT_NAMES, Article
+from ringkas.corpus import SPLIT_NAMES
 from ringkas.corpus.article import OUR_FIELDS, PHRASES, TEXT, Fields, fields_of
 from ringkas.errors import UserError, unknown_name
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import System
-from ringkas.jobs.experiments.predictions import Predictions
+from ringkas.jobs.experiments.predictions import Predictions, has_gold
 from ringkas.spec.decoding import changed_decoding
 from ringkas.tasks.catalogue import LINKED, UNNAMED, split_name
 
@@ -42,10 +42,6 @@ def scored_corpora(
             raise UserError(f"{problem} Choose another corpus, or another SPLIT.")
         _logger.warning("%s", problem)
     return scored
-
-
-def has_gold(articles: Sequence[Article], fields: Collection[str]) -> bool:
-    return any(article.get(field) for article in articles for field in fields)
 
 
 def check_system(system: System, configuration: Configuration, fields: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from ringkas.corpus.article import Fields
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.eval.comparison.results import Paper, Scoring
 from ringkas.extract.embedding import EMBEDDING_MODEL
+from ringkas.extract.lead import FITTED_LEAD, LEAD_FIELDS
 from ringkas.extract.methods import METHODS
 from ringkas.settings import check, setting
 from ringkas.tasks.catalogue import UNNAMED
@@ -28,7 +29,7 @@ _TASK_KEYS = (
 # Each kind of row, by the key that marks it, with all the keys that it takes.
 _KEYS = {
     "task": _TASK_KEYS,
-    "method": ("method", "top", "use_title", "scored_as"),
+    "method": ("method", "top", "use_title", "scored_as", "fit"),
     "predictions": ("predictions", "lines", "use_title"),
 }
 _DECODING_BINDING = re.compile(r"(\w+/)?(ringkas\.)?Decoding\.\w+")
@@ -51,6 +52,8 @@ class System:
     top: int | None = setting(None, least=1)
     use_title: bool = True
     scored_as: str = ""  # The field that a method's output stands for, such as Lead's for a title.
+    fit: bool = False  # Whether Lead's length is fitted.
+    lead_fields: Sequence[str] = LEAD_FIELDS  # Those that it then writes.
     predictions: str | Mapping[str, str] = ""  # Anyone's: a file, or one for each corpus.
     lines: str = ""  # The field that such a file holds as one text on each line, if it does.
     # A grid's bindings of `Decoding`. They are for predicting only, so its points share a run.
@@ -60,7 +63,7 @@ class System:
     def learns(self) -> bool:
         """Whether it learns from the gold fields of the train split."""
         method = METHODS.get(self.method)
-        return self.is_trained or bool(method and method.learns)
+        return self.is_trained or self.fit or bool(method and method.learns)
 
     @property
     def files(self) -> dict[str, str]:
@@ -142,6 +145,7 @@ class Experiment:
     seeds: Sequence[int] = ()  # Each trained row has a run for each. `seed` is the resampling's.
     models: Any = ()  # Gin files, or lists of them by name. Each model gets every row with a task.
     corpora: Sequence[str] = ()  # Those of CORPORA to score on. By default, all that can be.
+    fitted_lead: bool = True  # Whether a table of generated summaries or titles gets that row.
 
     def __post_init__(self) -> None:
         check(self)
@@ -252,6 +256,7 @@ class Experiment:
 def _row(record: Any) -> Row:
     system = _system(record, "name", "baseline", "grid")
     usual = f"{system.task}, zero-shot" if system.zero_shot else system.task or system.method
+    usual = FITTED_LEAD if system.fit else usual
     usual = usual or PurePath(next(iter(system.files.values()))).stem
     name = str(record.get("name", "")).strip() or usual
     grid = record.get("grid", {})
@@ -282,6 +287,10 @@ def _system(record: Any, *also: str) -> System:
         raise UserError(f"{record!r} has nothing to retrain with. Add 'keyphrases_from'.")
     system = System(**values)
     check(system, owner="A row's ")
+    if system.fit and (system.method != "lead" or system.top or system.scored_as):
+        raise UserError(
+            f"{record!r} cannot have 'fit'. It is for lead, in place of 'top' and 'scored_as'."
+        )
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system

@@ -16,11 +16,12 @@ from ringkas.eval import Embedder
 from ringkas.eval.comparison.report_files import check_report, write_report
 from ringkas.eval.comparison.results import Curves, GridSearch, Results, Scoreboard, results_json
 from ringkas.jobs.data import Data
-from ringkas.jobs.experiments.checks import check_files, check_system, has_gold, scored_corpora
+from ringkas.jobs.experiments.checks import check_files, check_system, scored_corpora
 from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import Row, System
 from ringkas.jobs.experiments.folder import ExperimentFolder, NotTrained, Run
-from ringkas.jobs.experiments.predictions import Predictions
+from ringkas.jobs.experiments.lead_row import lead_row
+from ringkas.jobs.experiments.predictions import Predictions, has_gold
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
 from ringkas.metrics.scoring import scored_field
 from ringkas.report.escaping import one_line
@@ -98,6 +99,11 @@ class ExperimentJob:
         self.failed: dict[str, str] = {}
         for row in self.rows:
             self._check_row(row)
+        if self._settings.fitted_lead and not any(x.system.fit for x in self.rows):
+            references = {corpus: board.references for corpus, board in self._boards.items()}
+            self.rows += lead_row(
+                self._working_rows(), data, self._predictions, references, self._fields
+            )
 
     def commands(self) -> Iterator[list[str]]:
         """Yields the command of each unfinished run, once."""

@@ -1,7 +1,7 @@
 """Makes a row's predictions, or reuses those that the experiment folder already holds."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -227,14 +227,18 @@ class Predictions:
         corpus = self.corpora[name]
         # TF-IDF counts the scored articles if they include the train split, or if there is none.
         has_own_train = split != "all" and "train" in corpus.splits
-        fitted = method.learns or (method.takes("fit") and has_own_train)
+        counts = method.takes("fit") and has_own_train and system.method != "lead"
+        fitted_on = [name] if method.learns or counts else []
         encoder = self._configuration.experiment.encoder if method.takes("embed") else None
         options: dict[str, Any] = {
             "method": system.method,
             "top": system.top,
             "use_title": system.use_title,
         }
-        fingerprint = self._opened(*self.corpora.items()).fingerprints[name] if fitted else None
+        if system.fit:
+            options["lead_fields"] = system.lead_fields
+            fitted_on = self.lead_corpora(name, system.lead_fields) or [name]
+        fingerprint = [self._opened(*self.corpora.items()).fingerprints[x] for x in fitted_on]
         key = hash_json(
             options, hash_articles(articles), fingerprint, hash_source(encoder), code_digest()
         )
@@ -247,11 +251,28 @@ class Predictions:
                     "embed", inputs, path, own_fields=self._own_fields, encoder=encoder, **options
                 )
             else:
-                fit = corpus.read("train") if fitted else None
+                fit = self._training_articles(fitted_on) if fitted_on else None
                 # The corpus has removed any leaks, unless it was told to keep them.
                 write_articles(extract(articles, fit=fit, keep_leaks=True, **options), path)
 
         return _reused_or_made(path, len(articles), predict)
+
+    def lead_corpora(self, name: str, fields: Sequence[str]) -> list[str]:
+        """Returns the corpora that fit a corpus's Lead: itself, or else all those that can."""
+
+        def can_fit(corpus: str) -> bool:
+            has_train = "train" in self.corpora[corpus].splits
+            return has_train and has_gold(self._training_articles([corpus]), fields)
+
+        return [name] if can_fit(name) else list(filter(can_fit, self.corpora))
+
+    def _training_articles(self, corpora: Sequence[str]) -> Iterator[Article]:
+        for name in corpora:
+            yield from self.corpora[name].read("train")
+
+
+def has_gold(articles: Iterable[Article], fields: Collection[str]) -> bool:
+    return any(article.get(field) for article in articles for field in fields)
 
 
 def _moved(prediction: Article, field: str) -> Article:

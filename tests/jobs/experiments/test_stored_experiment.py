@@ -30,7 +30,7 @@ def output(tmp_path):
 
 
 def command(output, *more):
-    corpus = STORED / "corpus"
+    corpus, more = STORED / "corpus", ("--gin.Experiment.fitted_lead=False", *more)
     return "experiment", STORED / "summaries.gin", "--data", corpus, "--output", output, *more
 
 

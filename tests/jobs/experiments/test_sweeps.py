@@ -41,6 +41,26 @@ def test_a_grid_over_decoding_trains_once_and_is_decided_on_dev(learned, tmp_pat
     assert row["scores"]["title/rouge1"] == score == 25 and "100.00 (chosen)" in printed
 
 
+def test_generated_titles_get_the_fitted_lead_beside_them(learned, tmp_path):
+    records = [x | {"title": " ".join(x["article"].split()[:2])} for x in SHORT]
+    corpus = short_corpus(tmp_path / "corpus", records)
+    rows = [{"method": "lead"}, {"name": "model", "task": "lipkey_title", "zero_shot": True}]
+    flags = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}", "--gin.Experiment.fitted_lead=True"
+    file, output = definition(tmp_path / "mine.gin", rows), tmp_path / "out"
+    printed = ringkas(*experiment(file, corpus, output, *flags))
+
+    plain, model, fitted = results(output)["rows"]
+    assert plain["lengths"] == {"summary": {"predictions": 4.25, "references": 2}}
+    assert (fitted["name"], fitted["baseline"]) == ("fitted Lead", "model")
+    assert fitted["scores"] == {"title/rouge1": 100, "title/rouge2": 100, "title/rougeL": 100}
+    assert model["lengths"] == {"title": {"predictions": 1, "references": 2}}
+    assert ["references", "2.0", "2.0"] in map(str.split, printed.splitlines())
+
+    (corpus / "train.jsonl").unlink()  # With nothing to fit on, the table has no such row.
+    ringkas(*experiment(file, corpus, output, *flags))
+    assert [row["name"] for row in results(output)["rows"]] == ["lead", "model"]
+
+
 def test_a_zero_shot_row_trains_nothing_and_follows_its_prompt(tmp_path):
     weights, corpus = made_models.tiny_mt5(tmp_path / "mt5"), short_corpus(tmp_path / "corpus")
     usual = {"task": "lipkey_title", "zero_shot": True}
