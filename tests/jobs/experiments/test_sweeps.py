@@ -106,7 +106,7 @@ def test_table_4_for_two_models_has_14_runs(tmp_path):
     [
         ({"task": "lipkey_title", "grid": {"LEARNING_RATE": 0.1}}, "", "grid must be like"),
         ({"task": "lipkey_title", "grid": {"RANDOM_SEED": [1, 2]}}, "", "luckiest seed"),
-        ({"method": "lead", "grid": {"top": [1, 2]}}, "", "no method reads"),
+        ({"method": "lead", "grid": {"top": [1, 2]}}, "", "only a task reads"),
         ({"task": "lipkey_title"}, "Experiment.seeds = [1, 1]", "a seed twice"),
         ({"task": "lipkey_title"}, "Experiment.seeds = 3", "must be a list"),
     ],
