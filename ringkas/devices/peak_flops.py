@@ -42,7 +42,7 @@ def measured_flops(
 
     def fastest(x: Array) -> float:
         timer = timeit.Timer(lambda: multiply(x).block_until_ready(), timer=clock)
-        return min(timer.repeat(repeat=5, number=1))
+        return min(timer.repeat(repeat=3, number=1))
 
     size, seconds = 512, 0.0
     while seconds < _LONG_ENOUGH:

@@ -217,7 +217,7 @@ def boxed_shapes(network: Network) -> Params:
 
 @functools.lru_cache(maxsize=8)  # A job asks several times.
 def _traced_shapes(config: NetworkConfig) -> Params:
-    return jax.eval_shape(_initialiser(config), jax.random.key(0))
+    return jax.eval_shape(lambda: _initialiser(config)(jax.random.key(0)))
 
 
 @functools.lru_cache(maxsize=8)  # A trace takes seconds, and serves the shapes and the values.

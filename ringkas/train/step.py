@@ -50,7 +50,7 @@ class Trainer:
         trained, self.abstract_frozen = abstract_params(
             network.config, self.tuning, mesh, fully_sharded
         )
-        shapes = jax.eval_shape(self._fresh_state, trained)
+        shapes = jax.eval_shape(self._fresh_state, trained, np.uint32(0))
         self._shardings = self._state_shardings(shapes.optimizer, trained)
         self.abstract_state = partitioning.abstract(shapes, self._shardings)
         self._param_shardings = param_shardings(network, mesh, fully_sharded)
@@ -60,26 +60,29 @@ class Trainer:
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
-        config, seed = self.network.config, self.training.seed
+        config = self.network.config
         given = {name: self._param_shardings[name] for name in params}
         missing = {name: part for name, part in self._param_shardings.items() if name not in given}
 
-        def init_missing(key: Array) -> Params:
-            initial = init_params(self.network, key)
-            return {name: initial[name] for name in missing}
-
-        def start(trained: Params) -> TrainState:
-            key = jax.random.fold_in(jax.random.key(seed), 2)
-            return self._fresh_state(join(trained, self.tuning.init_adapters(config, key)))
+        def start(trained: Params, seed: Array) -> tuple[TrainState, Params]:
+            """Returns the state, and those of the random parameters that are frozen."""
+            key = jax.random.key(seed)
+            initial = init_params(self.network, key) if missing else {}
+            random, frozen = self.tuning.split(config, {name: initial[name] for name in missing})
+            adapters = self.tuning.init_adapters(config, jax.random.fold_in(key, 2))
+            state = self._fresh_state(join(join(trained, random), adapters), seed)
+            return state, self.tuning.rounded(frozen)
 
         # Rounded on the host, as the device may have no room for them in float32.
         _, frozen = self.tuning.split(config, params)
         placed = partitioning.device_put(join(params, self.tuning.rounded(frozen)), given)
-        if missing:
-            placed |= jax.jit(init_missing, out_shardings=missing)(jax.random.key(seed))
         trained, frozen = self.tuning.split(config, placed)
-        self.frozen = self.tuning.rounded(frozen)
-        return jax.jit(start, out_shardings=self._shardings, donate_argnums=0)(trained)
+        _, of_random_frozen = self.tuning.split(config, missing)
+        shardings = self._shardings, of_random_frozen
+        compiled = jax.jit(start, out_shardings=shardings, donate_argnums=0)
+        state, random_frozen = compiled(trained, np.uint32(self.training.seed))
+        self.frozen = join(frozen, random_frozen)
+        return state
 
     def model_params(self, state: TrainState) -> Params:
         """Returns the whole network's parameters, with any adapters merged."""
@@ -180,8 +183,8 @@ class Trainer:
         }
         return TrainState(step, params, optimizer, state.key), metrics
 
-    def _fresh_state(self, params: Params) -> TrainState:
-        key = jax.random.key_data(jax.random.fold_in(jax.random.key(self.training.seed), 1))
+    def _fresh_state(self, params: Params, seed: Array) -> TrainState:
+        key = jax.random.key_data(jax.random.fold_in(jax.random.key(seed), 1))
         return TrainState(jnp.int32(0), params, self.optimizer.init(params), key)
 
     def _state_shardings(self, optimizer_state: Any, params: Params) -> TrainState:
