@@ -95,7 +95,9 @@ def _read_window(kind: type[LlamaConfig], theirs: dict[str, Any]) -> dict[str, A
 def _read_rope(kind: type[LlamaConfig], theirs: dict[str, Any]) -> dict[str, Any]:
     """Reads transformers 5's `rope_parameters`, or the keys that came before it."""
     given = theirs.get("rope_parameters") or {}
-    rope = {key: theirs[key] for key in ("rope_theta", "partial_rotary_factor") if key in theirs}
+    rope: dict[str, Any] = {
+        key: x for key, x in theirs.items() if key in ("rope_theta", "partial_rotary_factor")
+    }
     rope |= given.get(_LAYER_TYPES[GLOBAL], given) | (theirs.get("rope_scaling") or {})
     if rope.get("partial_rotary_factor", 1) != 1:
         raise _unsupported("partial_rotary_factor", rope["partial_rotary_factor"])

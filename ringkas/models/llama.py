@@ -239,6 +239,7 @@ class DecoderOnly(Network):
     ) -> _View:
         own, size = mask.self_attention, self.config.sliding_window
         if size and is_local:  # A cache is not in order of position, so no `Window` describes it.
+            assert own.visible is not None
             own = replace(own, visible=(mask.distances > -size) & own.visible)
         return _View(_rotation(self.config, positions, is_local), own, source, mask.cache_index)
 
