@@ -78,6 +78,7 @@ def main():
         setattr(flags, name, getattr(flags, name, None) or default)
     if flags.small:  # A tiny model takes longer to optimise than to run.
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # On shared cores torch would crawl.
     if "training" in flags.skip:  # The race needs its speed.
         flags.skip.append("race")
 

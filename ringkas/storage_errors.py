@@ -41,6 +41,9 @@ def _failed_path(error: Exception) -> str | None:
     entered = next((index for index, frame in enumerate(frames) if _is_storage(frame)), None)
     if entered is None:
         return None
+    subject = frames[entered].f_locals.get("self")
+    if isinstance(subject, os.PathLike):
+        return str(subject) if "://" in str(subject) else None
     # An open file may not know its path. Then the caller does.
     nearest_first = itertools.chain(frames[entered:], frames[entered - 1 : entered])
     return next((path for frame in nearest_first for path in _bucket_paths(frame)), None)

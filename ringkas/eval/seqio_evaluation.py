@@ -64,9 +64,9 @@ class _Logger(seqio.TensorBoardLogger):
         log = epath.Path(self.output_dir, f"{task_name}-metrics.jsonl")
         in_bucket = is_remote(log)
         # A bucket cannot append, so there each evaluation gets a new event file.
-        board = seqio.TensorBoardLogger(self.output_dir) if in_bucket else super()
+        write_events = seqio.TensorBoardLogger(self.output_dir) if in_bucket else super().__call__
         with naming_file(self.output_dir):
-            board.__call__(task_name, *arguments, **options)
+            write_events(task_name, *arguments, **options)
         with atomic_folder(log.parent) as staged:
             if log.exists() and not in_bucket:
                 log.copy(staged / log.name)

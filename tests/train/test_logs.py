@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 from ringkas.errors import UserError
 from ringkas.log_files import LogFile, join_logs, read_log, rewind_log
+from ringkas.storage_errors import storage_explained
 from ringkas.train import logs
 from tests.buckets import BACKENDS
 from tests.made import read_lines
@@ -87,3 +88,9 @@ def test_a_failed_upload_names_the_path_and_the_cause(bucket, monkeypatch):
         monkeypatch.setattr(backend, "open", refuse)
     with pytest.raises(UserError, match=r"gs://made-up/run/metrics.jsonl \(403: no storage"):
         log_steps(bucket / "run", 0, 1)
+
+
+def test_a_local_failure_is_not_blamed_on_an_address_nearby(tmp_path):
+    address = "https://made.up/page"
+    with pytest.raises(FileNotFoundError), storage_explained():
+        epath.Path(tmp_path, "no folder", "file").write_text(address)
