@@ -6,6 +6,7 @@ import jax
 from jax.sharding import Mesh
 
 from ringkas.checkpoints.run_folder import RunFolder
+from ringkas.checkpoints.tuned_decoding import with_tuned_decoding
 from ringkas.checkpoints.weights import RUN_FILE, Weights, step_in_name
 from ringkas.devices.partitioning import make_mesh
 from ringkas.errors import UserError
@@ -35,6 +36,10 @@ class RunWeights(Weights):
 
     @cached_property
     def spec(self) -> ModelSpec:
+        return with_tuned_decoding(self.untuned_spec, self.run.checkpoint(self.step))
+
+    @cached_property
+    def untuned_spec(self) -> ModelSpec:
         """The run's, with the lengths with which this step was trained."""
         settings = self.run.record.settings_at(self.step)
         return self.run.spec.with_lengths(settings["TASK_FEATURE_LENGTHS"])

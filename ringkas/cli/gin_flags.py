@@ -64,8 +64,8 @@ def run_gin_job(job: str, flags: argparse.Namespace, **options: bool) -> Any:
     if is_distributed:
         die_on_signals()  # A host may wait at a barrier for hours.
     with hosts.join_cluster(address, count, index) if is_distributed else contextlib.nullcontext():
-        from ringkas.jobs import gin_config, gin_jobs
+        from ringkas.jobs import gin_jobs
 
-        gin_config.parse(flags.gin_file, flags.gin_bindings, flags.gin_search_paths)
+        gin_jobs.parse_job(job, flags.gin_file, flags.gin_bindings, flags.gin_search_paths)
         result = gin_jobs.run_job(job, **options)
     return result if hosts.is_primary_host() else None

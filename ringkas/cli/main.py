@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Fine-tune a model on a corpus.",
     "eval": "Score a checkpoint on a task's split, through SeqIO.",
     "infer": "Write a checkpoint's inputs and predictions for a task's split.",
+    "tune-decoding": "Choose a run's beam size, length penalty and least length on dev.",
     "predict": "Write summaries, titles and keyphrases for a file of articles.",
     "extract": "Pick sentences or keyphrases from articles, without a generator.",
     "score": "Score predictions against references.",
@@ -73,7 +74,8 @@ def _run(name: str, arguments: list[str]) -> None:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
     parser = _Parser(prog=f"ringkas {name}", description=COMMANDS[name], allow_abbrev=False)
-    command = importlib.import_module(f"ringkas.cli.{name.replace(' ', '.')}")
+    module = name.replace(" ", ".").replace("-", "_")
+    command = importlib.import_module(f"ringkas.cli.{module}")
     command.run(parser, arguments)
 
 

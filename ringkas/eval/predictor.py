@@ -22,7 +22,7 @@ from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
 from ringkas.eval.tags import Keyphrases, TagList, from_tagger
 from ringkas.eval.writer import Order, Writer, Written
-from ringkas.spec.decoding import Changes, changed_decoding
+from ringkas.spec.decoding import Changes, Decoding, changed_decoding
 from ringkas.tasks import structured
 from ringkas.tasks.formats import choose_format
 from ringkas.tasks.tally import Tally
@@ -134,6 +134,10 @@ class Predictor:
         return self._spec.own_fields
 
     @property
+    def decoding(self) -> Mapping[str, Decoding]:
+        return self._choices.decoding
+
+    @property
     def reads_keyphrases(self) -> bool:
         sources = itertools.chain.from_iterable(self._spec.fields.values())
         return any("keyphrases" in given for given in sources)
@@ -165,7 +169,7 @@ class Predictor:
         alternative that has none. A `Prediction`'s `notes` say what could not be read or written.
         Once `cancelled` is set, the search is dropped and `CancelledError` is raised.
         """
-        fields = self._checked_fields(fields)
+        fields = self.checked_fields(fields)
         choices = self._changed(self._choices, decoding or {})
         choices = replace(choices, scores=scores, check=check, grounded=grounded)
         if (check or grounded) and self.translates:
@@ -174,6 +178,23 @@ class Predictor:
         if self._keyphrases:
             return _after_keyphrases(self._keyphrases, stream, articles, fields)
         return stream(iter(articles), fields)
+
+    def variants(
+        self, articles: Sequence[Article], field: str, settings: Sequence[Decoding]
+    ) -> list[list[Article]]:
+        """Returns the predictions under each of these searches, which share the source pass."""
+        orders = []
+        for article in articles:
+            given = self._input_fields(article, field)
+            order = self._order(article, given, (field,), self._choices)
+            targets = [order.request.targets[0]._replace(decoding=how) for how in settings]
+            orders.append(order._replace(request=order.request._replace(targets=targets)))
+        blanks = [Article(each.id, self._language(each)) for each in articles]
+        texts = self._writer.best_texts(self._scheduler.generate, orders)
+        return [
+            [blank.with_values({field: text}) for blank, text in zip(blanks, column, strict=True)]
+            for column in zip(*texts, strict=True)
+        ]
 
     def load(self) -> None:
         """Loads the weights now. Otherwise the first prediction does."""
@@ -186,7 +207,7 @@ class Predictor:
 
         After that, no number or length of articles compiles anything.
         """
-        fields = [field for field in self._checked_fields(None) if field in self._spec.fields]
+        fields = [field for field in self.checked_fields(None) if field in self._spec.fields]
         choices = self._changed(self._choices, decoding or {})
         languages = self._weights.vocabulary.options.get("languages") or ["en"]
         article = Article("", next(iter(languages)), "a")
@@ -201,7 +222,7 @@ class Predictor:
         for batch in self._scheduler.generator.warm_up(requests):
             self._scheduler.generate(batch, cancelled)
 
-    def _checked_fields(self, fields: Sequence[str] | None) -> _Fields:
+    def checked_fields(self, fields: Sequence[str] | None) -> _Fields:
         task = self._spec.task
         if not self.fields:
             raise UserError(

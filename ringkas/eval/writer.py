@@ -10,7 +10,7 @@ from ringkas.corpus.article import Alternative
 from ringkas.decoding.generator import NOTHING, Generate, Hypothesis, Request, Result, Target
 from ringkas.decoding.second_search import fanned_out, with_ban
 from ringkas.eval import notes
-from ringkas.eval.drafts import Draft, Editor, rivals
+from ringkas.eval.drafts import Draft, Editor, Text, rivals
 from ringkas.eval.tags import TagList
 from ringkas.spec.decoding import Decoding
 from ringkas.spec.model import ModelSpec
@@ -102,6 +102,26 @@ class Writer:
         return Order(article, given, language, request, refusal, said)
 
     def write(self, generate: Generate, orders: Sequence[Order]) -> list[Written]:
+        fields = self._searched(generate, orders)
+        return [
+            self._refused(order, order.refusal)
+            if order.refusal
+            else _written(order, fields[number])
+            for number, order in enumerate(orders)
+        ]
+
+    def best_texts(self, generate: Generate, orders: Sequence[Order]) -> list[list[Text | None]]:
+        """Returns each target's best text, where several may be of one field. None if refused."""
+        fields = self._searched(generate, orders)
+        return [
+            [None] * len(order.request.targets)
+            if order.refusal
+            else [field.ranked()[0].text for field in fields[number]]
+            for number, order in enumerate(orders)
+        ]
+
+    def _searched(self, generate: Generate, orders: Sequence[Order]) -> dict[int, list[_Field]]:
+        """Returns the fields of each order that is not refused, by its index."""
         accepted = [number for number, order in enumerate(orders) if not order.refusal]
         results = generate([orders[number].request for number in accepted])
         fields = {
@@ -109,12 +129,7 @@ class Writer:
             for number, result in zip(accepted, results, strict=True)
         }
         self._search_again(generate, [field for row in fields.values() for field in row])
-        return [
-            self._refused(order, order.refusal)
-            if order.refusal
-            else _written(order, fields[number])
-            for number, order in enumerate(orders)
-        ]
+        return fields
 
     def _refused(self, order: Order, reason: str) -> Written:
         fields = [target.field for target in order.request.targets]

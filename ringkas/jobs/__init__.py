@@ -8,6 +8,7 @@ with epy.lazy_api_imports(globals()):
     from ringkas.devices.hardware import Hardware
     from ringkas.jobs.corpus_description import corpus_stats
     from ringkas.jobs.data import Data
+    from ringkas.jobs.decoding_tuning import tune_decoding
     from ringkas.jobs.evaluation import evaluate, infer
     from ringkas.jobs.experiments.job import experiment, experiment_commands
     from ringkas.jobs.model import Model
@@ -28,4 +29,5 @@ __all__ = [
     "export",
     "infer",
     "train",
+    "tune_decoding",
 ]

@@ -12,7 +12,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -45,7 +45,12 @@ _module_folders: set[str] = set()  # Those that were added to `sys.path`.
 _logger = logging.getLogger(__name__)
 
 
-def parse(files: Sequence[str], bindings: Sequence[str], search_paths: Sequence[str]) -> None:
+def parse(
+    files: Sequence[str],
+    bindings: Sequence[str],
+    search_paths: Sequence[str],
+    after_file: Callable[[str], None] = lambda file: None,
+) -> None:
     """Replaces whatever gin had parsed. Later files win, and bindings win over files."""
     gin.clear_config()
     # Gin has no public way to forget the folders of an earlier job in this process.
@@ -57,6 +62,7 @@ def parse(files: Sequence[str], bindings: Sequence[str], search_paths: Sequence[
     for file in files:
         with _mistakes_explained(file):
             gin.parse_config_file(file)
+        after_file(file)
     for binding in bindings:
         with _mistakes_explained(binding):
             gin.parse_config(_with_quotes(binding))
@@ -147,6 +153,14 @@ def unbind(configurable: str, *parameters: str) -> None:
     bound = gin.config._CONFIG.pop(("", configurable), {})
     if parameters:
         gin.config._CONFIG["", configurable] = {k: bound[k] for k in bound if k not in parameters}
+
+
+def unbind_values(configurable: str, *parameters: str) -> None:
+    """Removes these bindings in every scope, unless they name a macro, which may yet be set."""
+    for (_, selector), bound in gin.config._CONFIG.items():
+        for name in bound.keys() & parameters if selector == configurable else ():
+            if not _used_macros(bound[name]):
+                del bound[name]
 
 
 def imported_modules() -> dict[str, str | None]:

@@ -1,11 +1,14 @@
 """The names that gin files may bind, and the jobs made from those bindings."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import gin
 
+from ringkas.checkpoints.tuned_decoding import TUNED_FILE, TUNED_SETTINGS
+from ringkas.checkpoints.weights import step_in_name
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.files import absolute
@@ -32,6 +35,25 @@ gin.register(
     evaluate, module="ringkas", allowlist=["checkpoint", "output_dir", "split", "all_checkpoints"]
 )
 gin.register(infer, module="ringkas", allowlist=["checkpoint", "output_dir", "split", "mode"])
+
+
+def parse_job(
+    name: str, files: Sequence[str], bindings: Sequence[str], search_paths: Sequence[str]
+) -> None:
+    """Parses a job. A run's own `config.gin` does not undo the decoding that was tuned since."""
+    gin_config.parse(files, bindings, search_paths)
+    checkpoint = None if name == "train" else gin_config.bound_value(f"{name}.checkpoint")
+    if not isinstance(checkpoint, str):
+        return
+    named = absolute(checkpoint)
+    run = named if step_in_name(named) is None else named.parent
+
+    def forget_tuned_settings(file: str) -> None:  # The checkpoint has them, tuned or not.
+        if os.path.realpath(absolute(file)) == os.path.realpath(run / "config.gin"):
+            gin_config.unbind_values("ringkas.Decoding", *TUNED_SETTINGS)
+
+    if any(run.glob(f"checkpoint_*/{TUNED_FILE}")):
+        gin_config.parse(files, bindings, search_paths, forget_tuned_settings)
 
 
 def run_job(name: str, **options: bool) -> Any:

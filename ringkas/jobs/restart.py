@@ -14,6 +14,7 @@ from ringkas import settings
 from ringkas.checkpoints.orbax_trees import DamagedCheckpoint
 from ringkas.checkpoints.run_folder import FROZEN, RunFolder
 from ringkas.checkpoints.training_record import TrainingRecord
+from ringkas.checkpoints.tuned_decoding import TUNED_FILE
 from ringkas.checkpoints.weights import RUN_FILE, checkpoint_steps
 from ringkas.devices.hosts import barrier, is_primary_host
 from ringkas.errors import UserError
@@ -38,7 +39,8 @@ def lock_folder(folder: epath.Path) -> Iterator[None]:
                 stack.enter_context(filelock.FileLock(str(folder / ".lock"), timeout=0))
             except filelock.Timeout:
                 raise UserError(
-                    f"Another job is training in {folder}. Stop it, or choose another MODEL_DIR."
+                    f"Another job is training in {folder}, or tuning its decoding. Wait for it, "
+                    "stop it, or choose another MODEL_DIR."
                 ) from None
         barrier()
         yield
@@ -136,6 +138,10 @@ def resume(
         _logger.info("Nothing is left to train, so run.json and config.gin keep their settings.")
         run.write(dataclasses.replace(run.record, scores=own_scores))
         return state
+    if not is_finished and any(run.path.glob(f"checkpoint_*/{TUNED_FILE}")):
+        _logger.warning(
+            "New checkpoints have no tuned decoding. Run tune-decoding again afterwards."
+        )
     run.write(resumed, spec)
     write_config(run, config_text, keep_old_as=f"config_until_{step}.gin" if new else None)
     if changes:

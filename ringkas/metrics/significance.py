@@ -22,6 +22,7 @@ from ringkas.metrics.lengths import MeanLengths, mean_lengths
 from ringkas.metrics.scoring import ArticleScores, average
 
 CONFIDENCE = 0.95
+LEVEL = 0.05  # A corrected p below it is significant.
 _DRAWS_AT_ONCE = 2**21
 _ROUNDING = 1e-9  # Sums of the same values differ by less, and must count as equal.
 

@@ -9,10 +9,9 @@ from typing import Any
 from ringkas.eval.comparison.results import FEATURES, Paper, Results, corpus_means
 from ringkas.metrics.lengths import LENGTHS_CAPTION
 from ringkas.metrics.scoring import scored_field
-from ringkas.metrics.significance import Estimate
+from ringkas.metrics.significance import LEVEL, Estimate
 from ringkas.report import Cell, Table
 
-_LEVEL = 0.05
 _FEW_ARTICLES = 30
 _MISSING = Cell("-")
 
@@ -162,7 +161,7 @@ def _score(row: Estimate | None, key: str) -> Cell:
         return _MISSING
     low, high = row.intervals[key]
     interval = f"({low:.1f}, {high:.1f})" if high - low > 1e-9 else ""
-    mark = "†" if row.corrected_p.get(key, 1) < _LEVEL else ""
+    mark = "†" if row.corrected_p.get(key, 1) < LEVEL else ""
     deviation = f" ± {stdev(row.by_seed[key]):.1f}" if row.by_seed else ""
     return Cell(f"{row.scores[key]:.1f}{deviation}{mark}", interval)
 
@@ -173,7 +172,7 @@ def _difference(row: Estimate, key: str) -> Cell:
     found, p = row.differences[key], row.corrected_p[key]
     shown = "p<0.001" if p < 0.001 else f"p={p:.3f}"
     detail = f"({found.interval[0]:+.1f}, {found.interval[1]:+.1f}) {shown}"
-    return Cell(f"{found.value:+z.1f}", detail, strong=p < _LEVEL)
+    return Cell(f"{found.value:+z.1f}", detail, strong=p < LEVEL)
 
 
 def _note(rows: Sequence[Estimate]) -> str:
@@ -182,7 +181,7 @@ def _note(rows: Sequence[Estimate]) -> str:
         note += " ± is the standard deviation over seeds, which that row's interval covers too."
     if baselines := {row.baseline for row in rows if row.differences}:
         against = baselines.pop() if len(baselines) == 1 else "its baseline"
-        note += f" † Differs from {against} at a corrected p below {_LEVEL}."
+        note += f" † Differs from {against} at a corrected p below {LEVEL}."
     if min(row.articles for row in rows) < _FEW_ARTICLES:
         note += f" On fewer than {_FEW_ARTICLES} articles the intervals are too narrow."
     return note

@@ -100,6 +100,8 @@ def _check_task(system: System, configuration: Configuration, fields: Sequence[s
     changed_decoding(job.decoding_by_field(), configuration.decoding(system))
     if system.zero_shot and not job.model.initial_checkpoint:
         raise UserError("A zero-shot row needs pretrained weights. Set INITIAL_CHECKPOINT_PATH.")
+    if system.tune_decoding and not job.data.has_dev():
+        raise UserError("Decoding is tuned on dev, which the corpus lacks.")
     if lacking := configuration.data.corpora.keys() - job.data.corpora.keys():
         raise UserError(
             f"Its own CORPORA lack {min(lacking)}, so duplicates of that corpus's test articles "

@@ -21,6 +21,7 @@ _TASK_KEYS = (
     "gin_files",
     "bindings",
     "decoding",
+    "tune_decoding",
     "keyphrases_from",
     "retrain",
     "zero_shot",
@@ -44,6 +45,7 @@ class System:
     gin_files: Sequence[str] = ()
     bindings: Mapping[str, Any] = field(default_factory=dict)
     decoding: Mapping[str, Any] = field(default_factory=dict)  # For predicting only.
+    tune_decoding: bool = False  # Whether that is then tuned on dev.
     keyphrases_from: "System | None" = None  # They replace the gold ones in the model's input.
     retrain: bool = False  # Whether they replace them in training too.
     zero_shot: bool = False  # Whether the initial weights predict, with no training.
@@ -291,6 +293,8 @@ def _system(record: Any, *also: str) -> System:
         raise UserError(
             f"{record!r} cannot have 'fit'. It is for lead, in place of 'top' and 'scored_as'."
         )
+    if system.zero_shot and system.tune_decoding:
+        raise UserError(f"{record!r} is not zero-shot if it is tuned on dev. Drop one of the two.")
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system

@@ -7,6 +7,7 @@ from typing import Any
 
 from etils import epath
 
+from ringkas.checkpoints.tuned_decoding import TUNED_FILE
 from ringkas.corpus import Article, to_record
 from ringkas.files import absolute, file_digest
 from ringkas.jobs.job import Job
@@ -73,7 +74,8 @@ def learned_settings(job: Job, written: Mapping[str, Any]) -> dict[str, Any]:
 
 def _content(path: epath.Path) -> Any:
     if path.is_dir():
-        return {x.name: _content(x) for x in path.iterdir() if not x.name.startswith(".")}
+        files = (x for x in path.iterdir() if not x.name.startswith(".") and x.name != TUNED_FILE)
+        return {file.name: _content(file) for file in files}
     return file_digest(path).hex()
 
 

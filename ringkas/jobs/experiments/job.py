@@ -295,8 +295,10 @@ class ExperimentJob:
         if split in ("train", "all") and any(row.system.learns for row in self.rows):
             notes.append("Rows that learn from the train split are scored on what they learned.")
             _logger.warning("%s", notes[-1])
-        if split in ("dev", "all") and any(row.grid for row in self.rows):
-            notes.append("Rows with a grid are scored on articles that chose their settings.")
+        if split in ("dev", "all") and any(x.grid or x.system.tune_decoding for x in self.rows):
+            notes.append(
+                "Rows with a grid or tuning are scored on articles that chose their settings."
+            )
             _logger.warning("%s", notes[-1])
         return list(filter(None, notes))
 

@@ -1,9 +1,10 @@
 """Makes a row's predictions, or reuses those that the experiment folder already holds."""
 
+import json
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from etils import epath
@@ -13,6 +14,7 @@ from ringkas.corpus import Article, read_articles, write_articles
 from ringkas.corpus.lines import read_aligned_lines
 from ringkas.corpus.options import checked_options
 from ringkas.errors import UserError
+from ringkas.eval.decoding_trials import Judge
 from ringkas.extract import extract
 from ringkas.extract.methods import METHODS
 from ringkas.jobs.experiments import processes
@@ -96,7 +98,10 @@ class Predictions:
         # They are kept inside the run, so that deleting the run deletes them.
         folder = run.path / "predictions"
         decoding = self._configuration.decoding(system)
-        key = hash_json(inputs.stem, fields, decoding, run.metric, code_digest())
+        dev = self._tuning_inputs(system, run, train) if system.tune_decoding else None
+        judge = vars(self._judge(system))
+        asked = hash_json(fields, decoding, run.metric, code_digest(), dev and (dev.stem, judge))
+        key = hash_json(inputs.stem, asked)
         if not checkpoint_steps(run.path):  # They may have been deleted to save space.
             written = list(folder.glob(f"{key}-*.jsonl"))
             if len(written) == 1 and is_stored(written[0], count):
@@ -108,20 +113,41 @@ class Predictions:
         writer = hash_json(checkpoint.name, hash_source(str(checkpoint / "_CHECKPOINT_METADATA")))
         path = folder / f"{key}-{writer}.jsonl"
 
+        in_child = partial(
+            processes.predict_in_child,
+            own_fields=run.recipe.job.data.own_fields(),
+            model={"initial_checkpoint": str(checkpoint)},
+            hardware=vars(run.recipe.job.hardware),
+            fields=fields,
+        )
+
         def predict() -> None:
+            chosen = decoding
+            if dev:  # Other rows share the run, so the winners are not stored in its checkpoint.
+                if not (tuned := folder / f"decoding-{asked}-{writer}.json").exists():
+                    in_child("tune", dev, tuned, decoding=decoding, judge=judge)
+                chosen = json.loads(tuned.read_bytes())
             _logger.info("Predicting with %s.", checkpoint)
-            processes.predict_in_child(
-                "generate",
-                inputs,
-                path,
-                own_fields=run.recipe.job.data.own_fields(),
-                model={"initial_checkpoint": str(checkpoint)},
-                hardware=vars(run.recipe.job.hardware),
-                fields=fields,
-                decoding=decoding,
-            )
+            in_child("generate", inputs, path, decoding=chosen)
 
         return _reused_or_made(path, count, predict)
+
+    def _tuning_inputs(self, system: System, run: Run, train: bool) -> epath.Path:
+        """Stores the dev articles that may choose a row's decoding, and returns their file."""
+        places = self.selection.grid_places(system, run.recipe.job)
+        dev = (
+            article
+            for name, corpus in self.corpora.items()
+            if "dev" in corpus.splits
+            for article in self._inputs(system, name, "dev", train)
+            if (name, article.language) in places
+        )
+        return self._folder.store_input([replace(x, id=str(i)) for i, x in enumerate(dev)])
+
+    def _judge(self, system: System) -> Judge:
+        table = self._configuration.experiment
+        metrics = self.selection.scores(system)
+        return Judge(metrics=metrics, convention=table.convention, stem_rouge=table.stem_rouge)
 
     def _finish(self, run: Run, train: bool) -> None:
         """Finishes a run. One that has failed is not tried again for another row."""

@@ -1,18 +1,24 @@
 """Runs training and prediction in child processes, which free their memory and devices on exit."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ringkas.corpus import Article, read_articles, write_articles
+from ringkas.checkpoints.run_weights import RunWeights
+from ringkas.checkpoints.weights import Weights
+from ringkas.corpus import read_articles, write_articles
 from ringkas.corpus.article import Fields
 from ringkas.devices.hardware import Hardware
 from ringkas.errors import UserError
 from ringkas.eval import Embedder, Predictor
+from ringkas.eval.decoding_trials import Judge, try_decoding
 from ringkas.extract import extract
+from ringkas.files import write_text
 from ringkas.jobs.experiments import STEP_FLAG
 from ringkas.jobs.model import Model
 from ringkas.signals import PARENT_VARIABLE
@@ -20,6 +26,7 @@ from ringkas.spec.decoding import Changes
 from ringkas.train.stopping import StopRequest
 
 _ERROR = "ringkas: error: "
+_logger = logging.getLogger(__name__)
 
 
 def run_command(arguments: Sequence[str]) -> None:
@@ -80,17 +87,30 @@ def predict_in_child(step: str, articles: Any, output: Any, **options: Any) -> N
 
 
 def run_step(step: str, articles: str, output: str, own_fields: Fields, **options: Any) -> None:
-    """Writes the predictions of the `embedding` method, or those that a model generates."""
+    """Writes the `embedding` method's predictions, a model's, or a model's tuned decoding."""
     inputs = read_articles(articles, require_body=False, fields=own_fields)
     if step == "embed":
         embed = Embedder(options.pop("encoder")).means
         write_articles(extract(inputs, embed=embed, keep_leaks=True, **options), output)
+    elif step == "tune":
+        judge = Judge(**options.pop("judge"))
+        predictor, weights, fields = _open_model(own_fields, **options)
+        decoding = options["decoding"]
+        for field, result in try_decoding(predictor, weights, inputs, fields, judge).items():
+            if winner := result.winner:
+                _logger.info(
+                    "%s gains %.2f on dev from %s.", result.metric, winner.gain, winner.settings
+                )
+                decoding[field] |= winner.settings
+            else:
+                _logger.info("No decoding gains %s beyond noise on dev.", result.metric)
+        write_text(output, json.dumps(decoding, indent=2) + "\n")
     else:
-        write_articles(_generate(inputs, own_fields, **options), output)
+        predictor, _, fields = _open_model(own_fields, **options)
+        write_articles(predictor.predict(inputs, fields), output)
 
 
-def _generate(
-    articles: Iterable[Article],
+def _open_model(
     own_fields: Fields,
     model: Mapping[str, Any],
     hardware: Mapping[str, Any],
@@ -99,9 +119,14 @@ def _generate(
     given: Sequence[str] = (),
     marker_in_source: bool = False,
     lengths: Mapping[str, int] | None = None,
-) -> Iterator[Article]:
-    """Predicts with a run's checkpoint, or with weights that the last three tell how to ask."""
+) -> tuple[Predictor, Weights, list[str]]:
+    """Opens a run's checkpoint, or weights that the last three tell how to ask.
+
+    It also returns those of the `fields` that they can write.
+    """
     weights = Model(**model).open_untrained(own_fields, marker_in_source, given)
+    if isinstance(weights, RunWeights):  # Only what the row says may decide its predictions.
+        weights.spec = replace(weights.spec, decoding=weights.untuned_spec.decoding)
     wanted = {**weights.spec.lengths, **(lengths or {})}
     weights.spec = weights.spec.with_lengths(weights.config.fit_lengths(wanted))
     predictor = Predictor(weights, decoding=decoding, hardware=Hardware(**hardware))
@@ -110,4 +135,4 @@ def _generate(
             f"{weights.name} did not learn to write {' or '.join(fields)} for our articles. Mix in "
             "a task that does, or score the run with `ringkas eval`."
         )
-    return predictor.predict(articles, learned)
+    return predictor, weights, learned
