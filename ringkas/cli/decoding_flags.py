@@ -16,6 +16,7 @@ _FOR_ALL_FIELDS = (
     "top_k",
     "top_p",
     "seed",
+    "top",
 )
 _LIMITS = ("max_chars", "max_words")
 
@@ -30,7 +31,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
         help="the share of words that two of them may have in common; 1 gives the N best beams "
         "(default: 0.67)",
     )
-    add("--scores", action="store_true", help="add each field's score")
+    add("--top", type=int, metavar="N", help="at most N keyphrases, ranked from all the beams")
+    add("--scores", action="store_true", help="add each field's score; with --top, each phrase's")
     for unit, example in (("chars", "title=70"), ("words", "summary=30")):
         add(
             f"--max-{unit}",

@@ -53,6 +53,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     predictor = open_generator(
         model, flags, decoding=decoding, keyphrases_from=flags.keyphrases_from, tags=tags
     )
+    if flags.top and not any(map(model.vocabulary.is_list, predictor.checked_fields(fields))):
+        raise UserError("--top applies to keyphrases, and none are written. See --alternatives.")
     details = {name: getattr(flags, name) for name in ("scores", "check", "grounded")}
     predict = functools.partial(predictor.predict, fields=fields, **details)
     write_predictions(predict, articles, flags.output)

@@ -69,13 +69,14 @@ class Alternative:
     text: str | tuple[str, ...]
     score: float | None  # None if the article cannot be read, or if nothing fits a limit.
     unsupported: tuple[str, ...] | None = None
+    phrase_scores: tuple[float, ...] | None = None  # Of a list that is ranked from all the beams.
 
 
 @dataclass(frozen=True)
 class Prediction(Article):
     """A prediction with the details that were asked for. The others are None."""
 
-    keyphrase_scores: tuple[float, ...] | None = None  # Each one's chance of being right.
+    keyphrase_scores: tuple[float, ...] | None = None  # From 0 to 1. A tagger's are chances.
     new_keyphrases: tuple[str, ...] | None = None  # Those that no training article has.
     # These three are by field.
     scores: Mapping[str, float | None] | None = None

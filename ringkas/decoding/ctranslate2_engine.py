@@ -19,7 +19,7 @@ _MOST_WORKERS = 4  # More cores go to each worker, which shortens the wait for o
 _BATCH_SIZE = 16  # As `Hardware`'s, which needs JAX.
 _TURN_SECONDS = 0.01  # The longest that a new request waits for an idle worker.
 _SEARCH = ("beam_size", "length_penalty", "min_length", "no_repeat_ngram", "early_stopping")
-_STEERING = ("alternatives", "max_overlap", "max_chars", "max_words")
+_STEERING = ("alternatives", "max_overlap", "max_chars", "max_words", "top")
 _SAMPLING = ("temperature", "top_k", "top_p", "seed")
 _ANY_VALUE = (*_SEARCH, *_STEERING, *_SAMPLING, "decode_batch_size")
 

@@ -11,6 +11,7 @@ from ringkas.vocabulary.base import SEPARATOR, Vocabulary
 
 _SHORTEST_BAN = 3
 _OPENINGS = 3  # For each alternative, as many of them lead to the same words.
+_LIST_OPENINGS = 10  # At least, for phrases to rank.
 _BETWEEN = f" {SEPARATOR} "  # Decoded keyphrases.
 _ANY_LANGUAGE = "en"  # ICU finds the words of every script.
 
@@ -30,8 +31,10 @@ def fanned_out(request: Request) -> Request:
     Beams share all but their last words, so they seldom hold another way to say it.
     """
     (target,) = request.targets
-    count = min(_OPENINGS * target.decoding.alternatives, MOST_BEAMS)
-    how = dataclasses.replace(target.decoding, alternatives=count, top_k=1)
+    count = _OPENINGS * target.decoding.alternatives
+    if top := target.decoding.top:
+        count = max(count, top, _LIST_OPENINGS)
+    how = dataclasses.replace(target.decoding, alternatives=min(count, MOST_BEAMS), top_k=1)
     return request._replace(targets=[target._replace(decoding=how, fans_out=True)])
 
 

@@ -43,6 +43,8 @@ class Choices:
         more: dict[str, Any] = {"notes": tuple(dict.fromkeys(notes))} if notes else {}
         if self.scores:
             more["scores"] = {field: each[0].score for field, each in ranked.items()}
+            if "keyphrases" in ranked and self.decoding["keyphrases"].top:
+                more["keyphrase_scores"] = ranked["keyphrases"][0].phrase_scores or ()
         if listed := {field: each for field, each in ranked.items() if field in self.listed}:
             more["alternatives"] = listed
         if self.check:

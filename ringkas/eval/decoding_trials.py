@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,7 @@ class _FieldSearch:
     def run(self) -> FieldTrials:
         """Changes one setting at a time, and then tries the best value of each together."""
         present = self._present
-        values = {
+        values: dict[str, Sequence[Any]] = {
             "length_penalty": _LENGTH_PENALTIES,
             "min_length": (0, *self._least_lengths()),
             "beam_size": _BEAM_SIZES,

@@ -1,7 +1,10 @@
 """Turns a search's hypotheses into texts: spelt as in the article, within limits, with no loop."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import regex
 
 from ringkas.corpus import Article
 from ringkas.decoding.endings import whole_sentences, whole_words
@@ -14,6 +17,9 @@ from ringkas.text import normal_form, sentence_spans, stem, words
 
 Text = str | tuple[str, ...]
 _RIVAL_SCORE = 2  # Times the best beam's log-probability.
+_VOTER_SCORE = 3  # Likewise, for a list whose phrases are ranked.
+_NAME_SYMBOLS = regex.compile(r"[\p{S}#]")
+_NEXT_PLACE = 0.7  # What a phrase's vote is worth, against the one before it in a list.
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,19 @@ class Draft:
     loops: bool = False
     echoes: bool = False  # It repeats a few words, which a model may well mean.
     repeats: int = 0  # Keyphrases that were left out, as the list already had them.
+    phrase_scores: tuple[float, ...] | None = None
 
     @property
     def is_usable(self) -> bool:
         return not self.loops and bool(self.text or not (self.ran_out or self.too_long))
 
 
-def rivals(drafts: Sequence[Draft]) -> list[Draft]:
+def rivals(drafts: Sequence[Draft], times: float = _RIVAL_SCORE) -> list[Draft]:
     """Returns the drafts that are nearly as likely as the first, with it.
 
     Beside a text that the model is sure of, the other beams hold only misspellings.
     """
-    least = _RIVAL_SCORE * (drafts[0].score or 0)
+    least = times * (drafts[0].score or 0)
     return [each for each in drafts if (each.score or 0) >= least]
 
 
@@ -106,6 +113,29 @@ class Editor:
                 by_text.setdefault(each.text, each)
         return list(by_text.values())
 
+    def pooled(self, drafts: Sequence[Draft], field: str, how: Decoding) -> Draft:
+        """Returns the `top` phrases, by the votes of the first list and of its rivals.
+
+        Weighting the votes by each list's probability ranks worse on dev.
+        """
+        drafts = rivals(drafts, _VOTER_SCORE)
+        scores: dict[tuple[str, ...], float] = defaultdict(float)
+        spellings: dict[tuple[str, ...], str] = {}
+        for draft in drafts:
+            own: dict[tuple[str, ...], str] = {}
+            for phrase in draft.text:
+                own.setdefault(self._stems(phrase), phrase)
+            for place, stems in enumerate(own):
+                scores[stems] += _NEXT_PLACE**place / len(drafts)
+            spellings = own | spellings
+        ranked = sorted(scores, key=lambda stems: -scores[stems])[: how.top]
+        if not ranked:
+            return drafts[0]
+        phrases = tuple(spellings[stems] for stems in ranked)
+        best = self.within_limits(Draft(phrases, drafts[0].score, unedited=()), field, how)
+        kept = ranked[: len(best.text)]
+        return replace(best, phrase_scores=tuple(round(scores[stems], 4) for stems in kept))
+
     def varied(self, drafts: Sequence[Draft], how: Decoding) -> list[Draft]:
         """Returns the first draft, and each later one that is no near copy of one that is kept."""
         kept: list[Draft] = []
@@ -153,7 +183,10 @@ class Editor:
         return bool(own) and len(own & others) <= max_overlap * min(len(own), len(others))
 
     def _stems(self, phrase: str) -> tuple[str, ...]:
-        return tuple(stem(word, self._language) for word in words(phrase, self._language))
+        """Returns what two spellings of a phrase share. Symbols tell C++ from C."""
+        form = normal_form(phrase)
+        stems = (stem(word, self._language) for word in words(form, self._language))
+        return *stems, *_NAME_SYMBOLS.findall(form)
 
     def _unsupported(self, text: Text) -> list[str]:
         return self._support.unsupported(_line(text))

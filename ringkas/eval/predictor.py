@@ -20,7 +20,7 @@ from ringkas.decoding.scheduler import Scheduler
 from ringkas.decoding.second_search import fanned_out
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.choices import Choices
-from ringkas.eval.tags import Keyphrases, TagList, from_tagger
+from ringkas.eval.tags import GIVEN_TAGS, Keyphrases, TagList, from_tagger
 from ringkas.eval.writer import Order, Writer, Written
 from ringkas.spec.decoding import Changes, Decoding, changed_decoding
 from ringkas.tasks import structured
@@ -109,7 +109,7 @@ class Predictor:
                 "--keyphrases-from out, or train on lipkey_summary_given_keyphrases."
             )
         if not is_ours(path):
-            return from_tagger(path, tags)
+            return from_tagger(path, tags, self.decoding["keyphrases"].top or GIVEN_TAGS)
         ours = {field: x for field, x in (decoding or {}).items() if field in TARGET_FIELDS}
         other = Predictor(path, decoding=ours, hardware=self._hardware, tags=tags)
         other._require("keyphrases", "Give --keyphrases-from a run that does.")
@@ -187,7 +187,7 @@ class Predictor:
         for article in articles:
             given = self._input_fields(article, field)
             order = self._order(article, given, (field,), self._choices)
-            targets = [order.request.targets[0]._replace(decoding=how) for how in settings]
+            targets = [self._writer.target(field, order.language, how) for how in settings]
             orders.append(order._replace(request=order.request._replace(targets=targets)))
         blanks = [Article(each.id, self._language(each)) for each in articles]
         texts = self._writer.best_texts(self._scheduler.generate, orders)
@@ -217,7 +217,7 @@ class Predictor:
             fanned_out(request._replace(targets=[target]))
             for request in requests
             for target in request.targets
-            if target.decoding.is_varied
+            if target.decoding.may_fan_out
         ]
         for batch in self._scheduler.generator.warm_up(requests):
             self._scheduler.generate(batch, cancelled)

@@ -53,7 +53,7 @@ class TagList:
         return tuple(tags.values())
 
 
-def from_tagger(path: epath.PathLike, tags: Sequence[str] | None) -> Keyphrases:
+def from_tagger(path: epath.PathLike, tags: Sequence[str] | None, top: int) -> Keyphrases:
     """Returns a function that gives each article the tagger's best keyphrases among `tags`."""
     # Imported late, as most predictions need none of their libraries.
     from ringkas.extract import extract
@@ -61,4 +61,4 @@ def from_tagger(path: epath.PathLike, tags: Sequence[str] | None) -> Keyphrases:
 
     if not is_tagger(path):
         raise UserError(f"--keyphrases-from takes a run or a saved tagger. {path} is neither.")
-    return lambda articles: extract(articles, "tagger", model=path, top=GIVEN_TAGS, tags=tags)
+    return lambda articles: extract(articles, "tagger", model=path, top=top, tags=tags)

@@ -53,8 +53,12 @@ class _Field:
     def ranked(self) -> list[Draft]:
         """Returns at least one draft, the best first."""
         drafts = self.usable or [self.editor.before_loop(self.drafts[0], self.name)]
-        if self.how.samples:
-            return drafts
+        best_first = drafts if self.how.samples else self._searched(drafts)
+        if not self.how.top:
+            return best_first
+        return [self.editor.pooled([*drafts, *self.others], self.name, self.how), *best_first]
+
+    def _searched(self, drafts: Sequence[Draft]) -> list[Draft]:
         drafts = self.editor.best_first(drafts, self.how)
         if not self.how.is_varied:
             return drafts
@@ -81,10 +85,7 @@ class Writer:
     ) -> Order:
         """Reads an article, for the fields that `decoding` has."""
         vocabulary, length = self._vocabulary, self._spec.lengths["inputs"]
-        targets = [
-            Target(field, self._format.prefix(field, language, vocabulary), how)
-            for field, how in decoding.items()
-        ]
+        targets = [self.target(field, language, how) for field, how in decoding.items()]
 
         def encode(article: Article) -> structured.Encoded:
             return self._format.source(article, given, targets[0].field, vocabulary, length)
@@ -100,6 +101,11 @@ class Writer:
         if len(source.ids) >= length and not refusal:
             said.append(notes.partly_read(article, lambda part: encode(part).ids))
         return Order(article, given, language, request, refusal, said)
+
+    def target(self, field: str, language: str, how: Decoding) -> Target:
+        if not self._vocabulary.is_list(field):
+            how = dataclasses.replace(how, top=None)
+        return Target(field, self._format.prefix(field, language, self._vocabulary), how)
 
     def write(self, generate: Generate, orders: Sequence[Order]) -> list[Written]:
         fields = self._searched(generate, orders)
@@ -199,13 +205,17 @@ def _needs_ban(field: _Field) -> bool:
 
 
 def _needs_variety(field: _Field) -> bool:
-    return field.how.is_varied and len(field.ranked()) < field.how.alternatives
+    if not field.how.may_fan_out:
+        return False
+    return bool(field.how.top) or len(field.ranked()) < field.how.alternatives
 
 
 def _written(order: Order, fields: Sequence[_Field]) -> Written:
     texts, said = {}, list(order.notes)
     for field in fields:
         chosen = field.ranked()[: field.how.alternatives]
-        texts[field.name] = [Alternative(each.text, each.score) for each in chosen]
+        texts[field.name] = [
+            Alternative(x.text, x.score, phrase_scores=x.phrase_scores) for x in chosen
+        ]
         said.append(notes.ending(field.name, chosen[0], field.how))
     return Written(texts, list(filter(None, said)))

@@ -7,9 +7,11 @@ from typing import Any
 
 from ringkas.checkpoints.weights import is_ours
 from ringkas.corpus import TARGET_FIELDS, Article, to_record
+from ringkas.corpus.article import PHRASES
 from ringkas.errors import UserError, unknown_name
 from ringkas.eval.predictor import Predictor
 from ringkas.eval.tags import GIVEN_TAGS
+from ringkas.extract.pipeline import Method
 from ringkas.extract.tagger import TagRules, load_tagger
 from ringkas.extract.tagger.storage import is_tagger
 from ringkas.serve.schema import FieldName, GeneratorOptions, PredictRequest, TaggerOptions
@@ -92,6 +94,9 @@ class Models:
                 raise unknown_name("field", field, known)
         for field in set(request.fields or ()) - set(self.fields):
             raise UserError(f"No model here writes the {field}, only {', '.join(self.fields)}.")
+        lists = {"keyphrases", *(x for x, kind in self.own_fields.items() if kind == PHRASES)}
+        if request.top and lists.isdisjoint(self.fields):
+            raise UserError("top applies to keyphrases, and no model here writes any.")
         for kind, options, is_there in (
             ("tagger", TaggerOptions, self.tagger),
             ("generator", GeneratorOptions, self._writers),
@@ -126,7 +131,7 @@ class Models:
         def tag(article: Article) -> Article:
             return tagger.predict(
                 replace(article, title=None) if request.no_title else article,
-                top=request.top,
+                top=request.top or Method.top,
                 scores=request.scores,
                 threshold=request.threshold,
                 rules=rules,

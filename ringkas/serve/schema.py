@@ -37,7 +37,6 @@ class ArticleRecord(BaseModel):
 class TaggerOptions(BaseModel):
     """As the flags of `ringkas extract`."""
 
-    top: int = Field(10, ge=1, le=100)
     threshold: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] | None = None
     tags: _Tags | None = Field(None, description="In place of the server's list.")
     block: _Tags | None = Field(None, description="Besides the server's list.")
@@ -60,13 +59,6 @@ class GeneratorOptions(BaseModel):
     check: bool = False
     grounded: bool = False
 
-    def decoding(self, field: FieldName) -> dict[str, Any]:
-        """Returns one field's changes to `Decoding`."""
-        names = GeneratorOptions.model_fields.keys() - {"check", "grounded"}
-        given = {name: getattr(self, name) for name in sorted(names)}
-        own = {name: x.get(field) if isinstance(x, dict) else x for name, x in given.items()}
-        return {name: x for name, x in own.items() if x is not None}
-
 
 class PredictRequest(TaggerOptions, GeneratorOptions):
     """Articles, with the options and defaults of `ringkas extract` and `ringkas predict`."""
@@ -81,6 +73,16 @@ class PredictRequest(TaggerOptions, GeneratorOptions):
     fields: list[FieldName] | None = Field(None, min_length=1, max_length=64)
     language: str | None = Field(None, max_length=40, description="Of articles that name none.")
     scores: bool = False
+    top: int | None = Field(
+        None, ge=1, le=100, description="A tagger's default is 10, and a generator's its best list."
+    )
+
+    def decoding(self, field: FieldName) -> dict[str, Any]:
+        """Returns one field's changes to `Decoding`."""
+        names = {"top", *GeneratorOptions.model_fields} - {"check", "grounded"}
+        given = {name: getattr(self, name) for name in sorted(names)}
+        own = {name: x.get(field) if isinstance(x, dict) else x for name, x in given.items()}
+        return {name: x for name, x in own.items() if x is not None}
 
     def changed(self, options: type[BaseModel]) -> list[str]:
         """Returns the names of those of `options` that are not at their defaults."""
@@ -113,6 +115,7 @@ class AlternativeRecord(BaseModel):
     text: str | list[str]
     score: float | None = None
     unsupported: list[str] | None = None
+    phrase_scores: list[float] | None = None
 
 
 class PredictionRecord(BaseModel):

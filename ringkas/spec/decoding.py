@@ -45,6 +45,8 @@ class Decoding:
     seed: int = setting(0, least=0, most=2**32 - 1)
     max_chars: int | None = setting(None, least=1, most=10**6)
     max_words: int | None = setting(None, least=1, most=10**6)
+    # For a list: at most this many phrases, ranked from all the beams. A text ignores it.
+    top: int | None = setting(None, least=1, most=100)
 
     def __post_init__(self) -> None:
         check(self)
@@ -61,6 +63,11 @@ class Decoding:
     def is_varied(self) -> bool:
         """Whether near copies are left out of the alternatives."""
         return self.alternatives > 1 and self.max_overlap < 1 and not self.samples
+
+    @property
+    def may_fan_out(self) -> bool:
+        """Whether a second search, from other first tokens, may follow the beams."""
+        return self.is_varied or (bool(self.top) and not self.samples)
 
     @property
     def width(self) -> int:

@@ -71,7 +71,14 @@ def test_a_run_answers_with_limits_and_samples_before_it_is_warm(learned, monkey
         assert (found["title"], found["summary"]) == ("Storm", "Bridge")
         health = client.get("/healthz").json()
         assert health["limits"] and not health["warm"]
-        assert "option of a tagger" in client.post("/v1/predict", json=ONE | {"top": 3}).text
+        assert "option of a tagger" in client.post("/v1/predict", json=ONE | {"block": ["a"]}).text
+
+
+def test_top_ranks_a_generators_keyphrases(int8):
+    with serving(create_app(Service(lambda: Models([int8])))) as client:
+        (found,) = predictions(client, ONE | {"top": 1, "scores": True})
+    assert found["title"] == "Storm"
+    assert len(found["keyphrases"]) == len(found["keyphrase_scores"]) == 1
 
 
 def test_an_export_is_served_with_limits(client):

@@ -123,6 +123,8 @@ def _check_task(system: System, configuration: Configuration, fields: Sequence[s
             f"{task} writes no {' or '.join(fields)}. Choose another task, or add one of its "
             "scores to Experiment.scores."
         )
+    if system.top and not any(map(job.data.is_list, spec.targets)):
+        raise UserError(f"{task} writes no phrases, so 'top' would change nothing. Leave it out.")
     if system.keyphrases_from and "keyphrases" not in spec.given:
         raise UserError(
             f"{task} reads no keyphrases, so 'keyphrases_from' would change nothing. Choose a task "

@@ -73,7 +73,8 @@ class Configuration:
     def decoding(self, system: System) -> Changes:
         """Returns the decoding settings with which a row predicts, by field."""
         job = self.recipe(system.with_bindings(system.decoding_bindings)).job
-        return {field: {**bound, **system.decoding} for field, bound in job.decoding.items()}
+        top = {"top": system.top} if system.top else {}
+        return {field: {**bound, **top, **system.decoding} for field, bound in job.decoding.items()}
 
     def _read_recipe(self, system: System, stored: Folders) -> Recipe:
         files = [*self._files, *map(str, system.gin_files)]

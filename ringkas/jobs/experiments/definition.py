@@ -22,6 +22,7 @@ _TASK_KEYS = (
     "bindings",
     "decoding",
     "tune_decoding",
+    "top",
     "keyphrases_from",
     "retrain",
     "zero_shot",

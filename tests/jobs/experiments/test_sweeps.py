@@ -61,6 +61,15 @@ def test_generated_titles_get_the_fitted_lead_beside_them(learned, tmp_path):
     assert [row["name"] for row in results(output)["rows"]] == ["lead", "model"]
 
 
+def test_a_generators_row_takes_top(learned, tmp_path):
+    usual = {"task": "lipkey_keyphrases", "zero_shot": True}
+    file = definition(tmp_path / "mine.gin", [usual, usual | {"name": "ranked", "top": 1}])
+    flag = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}"
+    ringkas(*experiment(file, learned[1], tmp_path / "out", flag))
+    lengths = [row["lengths"]["keyphrases"] for row in results(tmp_path / "out")["rows"]]
+    assert [each["predictions"] for each in lengths] == [1.75, 1]
+
+
 def test_a_zero_shot_row_trains_nothing_and_follows_its_prompt(tmp_path):
     weights, corpus = made_models.tiny_mt5(tmp_path / "mt5"), short_corpus(tmp_path / "corpus")
     usual = {"task": "lipkey_title", "zero_shot": True}
