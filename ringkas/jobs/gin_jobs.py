@@ -99,7 +99,7 @@ def bind_corpora(corpora: Any = None) -> None:
         gin.parse_config("Data.corpora = %CORPORA")
 
 
-def _train(options: dict[str, bool]) -> None:
+def _train(options: dict[str, Any]) -> None:
     _check_parsed(train, "runs/finetune.gin")
     with contextlib.suppress(ValueError):  # So that `config.gin` works from any folder.
         if isinstance(data_dir := gin.query_parameter("%DATA_DIR"), str):
