@@ -32,7 +32,7 @@ def local_bucket(folder: Path, kind: str = "tensorflow"):
 
     def redirected(name, method):
         def call(*args, **kwargs):
-            if name == "open" and "a" in args[1]:
+            if name == "open" and "a" in (kwargs.get("mode") or args[1]):
                 raise OSError("An object cannot be appended to.")
             result = method(*map(local, args), **kwargs)
             if name == "walk":

@@ -181,10 +181,10 @@ def test_a_crawl_ends_the_same_after_each_kind_of_fault(tmp_path, monkeypatch):
     ("size", "named"), [(300, "ringkas_articles/all"), (100_000, "checkpoint_2")]
 )
 def test_training_on_a_full_disk_gives_one_message(inputs, tmp_path, size, named):
-    job, fault = (
-        training("out", inputs / "corpus", "lipkey_title", "--tfds_data_dir=tfds"),
-        Fault(None, size),
-    )
+    # Lengths of its own, as a job whose tasks are cached prepares no corpus.
+    lengths = f"--gin.TASK_FEATURE_LENGTHS={{'inputs': {61 + size % 7}, 'targets': 23}}"
+    job = training("out", inputs / "corpus", "lipkey_title", "--tfds_data_dir=tfds", lengths)
+    fault = Fault(None, size)
     outcome = run_forked(job, tmp_path, fault)
     assert_ended_by(fault, outcome)
     assert named in outcome.said.splitlines()[-1]

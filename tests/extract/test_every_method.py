@@ -75,8 +75,9 @@ def test_a_text_of_one_word_gives_that_word_and_few_others(extractors, method, l
 
 @pytest.mark.parametrize("method", SUMMARIES)
 @pytest.mark.parametrize("text", ["", "Flood", "of the"])
-def test_a_tiny_text_is_its_own_summary(extractors, method, text):
-    assert extractors[method](Article("1", "en", text, summary="flood of the year"), 1) == text
+def test_a_tiny_text_is_its_own_summary(method, text):
+    unfitted = METHODS[method]().extractor()
+    assert unfitted(Article("1", "en", text, summary="flood of the year"), 1) == text
 
 
 @pytest.mark.parametrize("method", METHODS)

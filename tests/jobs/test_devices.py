@@ -38,22 +38,23 @@ from ringkas.cli.process import tune_process
 tune_process()
 import jax
 from ringkas.checkpoints.run_folder import RunFolder
-from ringkas.jobs.data import Data
+from ringkas.jobs import training_plan
 
 prepared = pathlib.Path({marker!r})
 
-def register(*arguments, original=Data.register):
-    original(*arguments)
+def prepare(*arguments, original=training_plan.prepare_tasks, **options):
+    tasks = original(*arguments, **options)
     assert "--xla_gpu_shard_autotuning=false" in os.environ["XLA_FLAGS"].split()
     if jax.process_index():
         time.sleep(3)
         prepared.touch()
+    return tasks
 
 def restore(*arguments, original=RunFolder.restore):
     assert prepared.exists(), "restoring, which ends in a collective, began too early"
     return original(*arguments)
 
-Data.register, RunFolder.restore = register, restore
+training_plan.prepare_tasks, RunFolder.restore = prepare, restore
 """
 _SIGTERM_BEFORE_TRAINING = """
 import os, signal, time
