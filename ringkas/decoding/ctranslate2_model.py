@@ -83,6 +83,8 @@ class Model:
     def _continue(self, source: Tokens, prefix: Tokens, **options: Any) -> list[Path]:
         """Decodes with no encoder. The source is read in one pass, and is no part of a result."""
         prefilled, first = self._vocabulary.decoder_start(source)
+        if options.get("return_alternatives"):
+            return self._alternatives(self._spelt([*prefilled, first]), prefix, **options)
         (result,) = self._network.generate_batch(
             [self._spelt([first, *prefix])],
             static_prompt=self._spelt(prefilled),
@@ -90,6 +92,16 @@ class Model:
             **options,
         )
         return self._paths(result.sequences, result.scores, result.logits)
+
+    def _alternatives(self, source: list[str], prefix: Tokens, **options: Any) -> list[Path]:
+        """CTranslate2 crashes on alternatives after a static prompt, so the source is forced."""
+        for limit in ("min_length", "max_length"):
+            options[limit] += len(source) - 1
+        (result,) = self._network.generate_batch([source + self._spelt(prefix)], **options)
+        # It leaves the first token out if that is the start token.
+        has_first = result.sequences[0][: len(source)] == source
+        texts = [each[len(source) - 1 + has_first :] for each in result.sequences]
+        return self._paths(texts, result.scores, result.logits)
 
     def sample(self, seed: int, source: Tokens, prefix: Tokens, **options: Any) -> list[Path]:
         """Decodes one source, with random numbers that depend on `seed` alone."""

@@ -179,6 +179,9 @@ class Writer:
         return field.editor.without_misspellings(usable, [each.unedited for each in field.drafts])
 
     def _draft(self, field: _Field, found: Hypothesis) -> Draft:
+        found = found._replace(
+            tokens=self._format.answer(found.tokens, field.name, self._vocabulary)
+        )
         ran_out = bool(found.tokens) and self._vocabulary.end_id not in found.tokens
         if not self._vocabulary.is_list(field.name):
             text = structured.decode_text(found.tokens, self._vocabulary)

@@ -55,6 +55,10 @@ class Format:
             return structured.distinct(self.phrases(ids, vocabulary))
         return structured.decode_text(ids, vocabulary)
 
+    def answer(self, ids: list[int], field: str, vocabulary: Vocabulary) -> list[int]:
+        """Returns the tokens that belong to the field, with the end token if it is whole."""
+        return ids
+
     def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
         """Returns what stands between a list's separators, with any repeated and blank ones."""
         phrases: list[list[int]] = [[]]
@@ -104,6 +108,19 @@ class PromptFormat(Format):
         ids = self.prefix(field, article.language, vocabulary)
         ids += vocabulary.encode(_plain_field(article, field))
         return structured.ended(ids, vocabulary, size)
+
+    def answer(self, ids: list[int], field: str, vocabulary: Vocabulary) -> list[int]:
+        """A title is one line. A chat model may introduce it, and go on to write an article."""
+        if field != "title":
+            return ids
+        start, word = 0, vocabulary.encode("a")  # Alone, a line break would be stripped.
+        for index, token in enumerate(ids):
+            if "\n" in vocabulary.decode([*word, token, *word]):
+                line = vocabulary.decode(ids[start : index + 1])
+                if line and not line.rstrip("*").endswith(":"):
+                    return [*ids[start : index + 1], vocabulary.end_id]
+                start = index + 1
+        return ids[start:]
 
     def phrases(self, ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
         """A chat model may give each a line, after an introduction that ends with a colon."""

@@ -142,6 +142,16 @@ def test_an_llms_ctranslate2_export_keeps_limits_and_tag_lists(exported, tmp_pat
         assert 0 < len(found["summary"].split()) <= 2
 
 
+@pytest.mark.parametrize("family", ["qwen3", "gemma3", "t5gemma2"])
+@pytest.mark.parametrize("flags", [[], ["--temperature=0.1"], ["--max-words=title=9"]])
+def test_an_llms_ctranslate2_export_varies_and_samples(exported, tmp_path, flags):
+    run, _, corpus = exported
+    ringkas("export", run, tmp_path, "--format=ctranslate2")
+    given = corpus / "test.jsonl", "--fields=title", "--alternatives=4", "--max-overlap=0", *flags
+    lines = ringkas("predict", tmp_path, *given).splitlines()
+    assert [json.loads(line)["title"] for line in lines] == [each["title"] for each in SHORT]
+
+
 @pytest.mark.parametrize("family", ["mt5", "mbart", "bart", "qwen3", "gemma3", "t5gemma2", "bytes"])
 def test_our_own_ctranslate2_export_predicts_as_the_run_does(exported, tmp_path):
     run, _, corpus = exported

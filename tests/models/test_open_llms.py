@@ -140,3 +140,12 @@ def test_a_chat_models_list_loses_its_introduction_and_bullets(qwen3):
     ids = vocabulary.encode("The keywords are:\n\n1. rain\n2) old bridge, 1,500 cars\n- 2024 vote")
     expected = "rain", "old bridge", "1,500 cars", "2024 vote"
     assert FORMAT.decode(ids, "keyphrases", vocabulary) == expected
+
+
+@pytest.mark.parametrize("opening", ["", "\n", "Here is a title:\n\n"])
+def test_a_chat_models_title_ends_with_its_line(qwen3, opening):
+    vocabulary = load_vocabulary(qwen3)
+    ids = vocabulary.encode(f"{opening}Flood: the bridge shuts\n\nIntroduction\n\nRain has")
+    title = FORMAT.answer(ids, "title", vocabulary)
+    assert (vocabulary.decode(title), title[-1]) == ("Flood: the bridge shuts", vocabulary.end_id)
+    assert FORMAT.answer(ids, "summary", vocabulary) == ids
