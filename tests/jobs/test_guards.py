@@ -1,5 +1,6 @@
 """What stops a run, and what a restart finds. Each leaves the last good checkpoint as it was."""
 
+import errno
 import json
 import resource
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ringkas import log_files
+from ringkas.checkpoints import run_folder
 from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.devices import memory
 from tests.commands import attempt, refusal, ringkas, training
@@ -22,7 +24,8 @@ def job(run, corpus, *more):
 
 
 def checkpoints(run):
-    return {path: path.read_bytes() for path in run.glob("checkpoint_*/**/*") if path.is_file()}
+    """The files of the whole checkpoints. A failed save's threads may still write beside them."""
+    return {path: path.read_bytes() for path in run.glob("checkpoint_?/**/*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +46,7 @@ def refused(learned, run):
 
     def message(*more):
         before = checkpoints(run)
+        assert before
         said = refusal(*job(run, learned[1], "--gin.TRAIN_STEPS=6", *more))
         assert checkpoints(run) == before
         return said
@@ -63,6 +67,18 @@ def test_a_checkpoint_that_does_not_fit_on_the_disk_stops_the_run(refused):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "Could not write checkpoint_6" in said
     assert "free some space" in said
+
+
+def test_a_failed_save_gives_its_space_back(refused, run, monkeypatch):
+    def fail_halfway(path, _):
+        partial = Path(f"{path}.orbax-checkpoint-tmp")
+        partial.mkdir()
+        (partial / "weights").write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(run_folder, "start_saving", fail_halfway)
+    assert "Could not write checkpoint_6" in refused()
+    assert not list(run.glob("checkpoint_6*"))
 
 
 def test_a_full_disk_under_the_logs_stops_the_run(refused, run, monkeypatch):
