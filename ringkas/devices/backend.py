@@ -167,7 +167,7 @@ class Backend:
         """Returns the settings that would give this process more of the device's memory."""
         return []
 
-    def before_step(self, state: Any) -> None:
+    def before_step(self, state: Any, scratch_bytes: int) -> None:
         """Prepares the device for a training step on `state`."""
 
     def peak_flops(self) -> float:

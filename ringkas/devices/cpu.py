@@ -14,10 +14,12 @@ from loky import cpu_count
 
 from ringkas.devices.attention import Segment
 from ringkas.devices.backend import DECODE_BATCH, Backend, TransposedKernel, over_rows
+from ringkas.devices.host_memory import ScratchBlock
 from ringkas.devices.peak_flops import measured_flops
 
 _FEW_ROWS = 96  # Up to this many, a matmul is a decoding step's.
 _MIN_STREAM_SLOTS = 8  # Each stream reads all the weights at every step.
+_SCRATCH = ScratchBlock()  # The process has one heap.
 
 
 class CpuBackend(Backend):
@@ -61,8 +63,9 @@ class CpuBackend(Backend):
         cores = cpu_count() / jax.local_device_count()
         return cores * measured_flops(self.matmul, self.dtype, time.process_time)
 
-    def before_step(self, state: Any) -> None:
+    def before_step(self, state: Any, scratch_bytes: int) -> None:
         jax.block_until_ready(state)  # A queued step would hold its scratch memory meanwhile.
+        _SCRATCH.make_room(scratch_bytes)
 
     @property
     def cache_dtype(self) -> str:

@@ -5,11 +5,14 @@ import mmap
 import os
 import platform
 import resource
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 _PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+_LARGE_BLOCK = 2**28  # Bytes. A second copy of a smaller one does not matter.
+_LOOKS, _SECONDS_BETWEEN_LOOKS = 100, 0.005
 
 
 def host_memory() -> int:
@@ -36,8 +39,36 @@ def release_free_memory() -> None:
         libc.malloc_trim(ctypes.c_size_t(0))
 
 
+class ScratchBlock:
+    """Keeps a job to one copy of the block that XLA allocates and frees in every step.
+
+    If anything small takes a part of the freed block, the next one goes elsewhere, and the tuned
+    allocator keeps both. A job that needs 8 GB then grows until the kernel kills it.
+    """
+
+    def __init__(self) -> None:
+        self._address = 0
+
+    def make_room(self, size: int) -> None:
+        """Returns free pages to the kernel, unless `size` bytes would go where the last did."""
+        if size < _LARGE_BLOCK or not (libc := _glibc()):
+            return
+        for _ in range(_LOOKS):
+            address = libc.malloc(ctypes.c_size_t(size + 128)) or 0  # Room to align it.
+            libc.free(ctypes.c_void_p(address))
+            if abs(address - self._address) < _LARGE_BLOCK // 8:
+                return
+            time.sleep(_SECONDS_BETWEEN_LOOKS)  # XLA frees it just after a step's results are in.
+        release_free_memory()
+        self._address = address
+
+
 def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    return libc
 
 
 def _ulimits() -> list[int]:

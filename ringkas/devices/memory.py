@@ -25,6 +25,13 @@ def needed_memory(program: jax.stages.Compiled) -> int:
     return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + results
 
 
+def scratch_memory(program: jax.stages.Compiled) -> int:
+    """Returns the bytes that a program needs beside its arguments and results."""
+    sizes = program.memory_analysis()
+    assert sizes
+    return sizes.temp_size_in_bytes
+
+
 def bytes_per_device(tree: Any) -> int:
     leaves = jax.tree.leaves(tree)
     return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in leaves)

@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import Mesh, Sharding
 
 from ringkas.devices import hosts, partitioning
-from ringkas.devices.memory import bytes_per_device, needed_memory, require_memory
+from ringkas.devices.memory import bytes_per_device, needed_memory, require_memory, scratch_memory
 from ringkas.models.network import Network, Params, init_params, param_shardings
 from ringkas.models.tuning import Tuning, abstract_params, join
 from ringkas.train.batches import NO_LOSS, Batch, abstract_batch
@@ -56,7 +56,7 @@ class Trainer:
         self._param_shardings = param_shardings(network, mesh, fully_sharded)
         self._batch_sharding = partitioning.batch_sharding(mesh, axis=1)
         self._programs: dict[Shape, jax.stages.Compiled] = {}
-        self._checked: set[Shape] = set()
+        self._scratch: dict[Shape, int] = {}  # In bytes, for each shape that is known to fit.
 
     def initial_state(self, params: Params) -> TrainState:
         """Returns the sharded state at step 0. Top-level parts that `params` lacks are random."""
@@ -100,9 +100,9 @@ class Trainer:
 
         `signal_number` is reduced over hosts, so that all stop together.
         """
-        if batch.shape not in self._checked:
+        if batch.shape not in self._scratch:
             require_memory("a step", self.step_memory(batch.shape))
-            self._checked.add(batch.shape)
+            self._scratch[batch.shape] = scratch_memory(self.program(batch.shape))
         program = self.program(batch.shape)
 
         def put(own: np.ndarray) -> Array:
@@ -113,7 +113,7 @@ class Trainer:
         on_devices = partitioning.device_put(signals, partitioning.device_sharding(self.mesh))
         # As inputs, so that another rate or length of run needs no new compilation.
         rates = self.optimizer.rates(number, self.total_steps)
-        self.network.backend.before_step(state)
+        self.network.backend.before_step(state, self._scratch[batch.shape])
         return program(state, self.frozen, jax.tree.map(put, batch), rates, on_devices)
 
     def state_memory(self) -> int:

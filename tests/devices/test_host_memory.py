@@ -39,6 +39,38 @@ def test_freed_memory_is_kept_until_released_unless_address_space_is_limited(lim
     assert subprocess.check_output(command, env=environment, text=True).strip() == blocks
 
 
+# Prints how many blocks a process holds after steps between which the freed one is split.
+SPLIT = """
+import ctypes, re, sys
+from ringkas.devices.host_memory import ScratchBlock, tune_allocator
+
+def resident():
+    return int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+
+libc, size, scratch = ctypes.CDLL(None), 2**28, ScratchBlock()
+libc.malloc.restype = ctypes.c_void_p
+tune_allocator()
+before = resident()
+for step in range(2):
+    if sys.argv[1] == "guarded":
+        scratch.make_room(size)
+    block = libc.malloc(size)
+    ctypes.memset(block, 1, size)
+    libc.malloc(size // 4)  # It stays behind the block.
+    libc.free(ctypes.c_void_p(block))
+    libc.malloc(size // 4)  # It takes a part of the block's place.
+print(round((resident() - before) / size))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It concerns glibc's allocator.")
+@pytest.mark.parametrize(("kind", "blocks"), [("unguarded", "2"), ("guarded", "1")])
+def test_a_job_holds_one_scratch_block_though_its_place_is_taken(kind, blocks):
+    environment = {k: v for k, v in os.environ.items() if k != "MALLOC_ARENA_MAX"}
+    command = [sys.executable, "-c", SPLIT, kind]
+    assert subprocess.check_output(command, env=environment, text=True).strip() == blocks
+
+
 @pytest.mark.parametrize(
     ("groups", "files"),
     [
