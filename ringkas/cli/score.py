@@ -13,7 +13,7 @@ from ringkas.corpus.options import checked_options
 from ringkas.errors import UserError, unknown_name
 from ringkas.metrics import CONVENTIONS, signature
 from ringkas.metrics.focus_coverage import FOCUS_COVERAGE_MODEL, EmbedTokens
-from ringkas.metrics.grounding import UnsupportedShares
+from ringkas.metrics.grounding import UNSUPPORTED_CAPTION, UnsupportedShares
 from ringkas.metrics.lengths import LENGTHS_CAPTION, mean_lengths
 from ringkas.metrics.plain_output import read_predictions
 from ringkas.metrics.rouge_f1 import TOKENISERS
@@ -67,7 +67,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     print(format_table({key: {"score": value} for key, value in scores.items()}), end="\n\n")
     print(format_table(lengths, corner=LENGTHS_CAPTION.lower()), end="\n\n")
     if shares:
-        print(format_table(shares, corner="% with an unsupported name or number"), end="\n\n")
+        print(format_table(shares, corner=UNSUPPORTED_CAPTION), end="\n\n")
     if len(languages) > 1:
         shown = {
             code: {key: row[key] for key in _LANGUAGE_COLUMNS if key in row}

@@ -1,9 +1,10 @@
 """Finds the names and numbers that a summary or title has, and its article lacks."""
 
 import functools
+import itertools
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -14,7 +15,9 @@ from ringkas.text.morphology import lemma
 from ringkas.text.word_lists import always_capitalised, is_common_word
 
 CHECKED_FIELDS = ("summary", "title")
+UNSUPPORTED_CAPTION = "% with an unsupported name or number"
 Span = tuple[int, int]
+Shares = dict[str, dict[str, float]]  # By field, then `predictions` and `references`.
 
 _NUMBER = regex.compile(r"\d+(?:(?:,\d\d(?=,\d)){0,4}[.,\p{Zs}٬]\d{3}(?!\d))*(?:[.,٫]\d+)?")
 _THOUSANDS = regex.compile(r"\D(?=\d{3}(?!\d)|\d\d,)")
@@ -104,27 +107,31 @@ def _value(number: str) -> str:
 class UnsupportedShares:
     """Counts the texts with an unsupported name or number, as references pass through `watch`."""
 
-    def __init__(self, predictions: Sequence[Article]) -> None:
-        self._predictions = {each.id: each for each in predictions}
+    def __init__(self, predictions: Iterable[Article]) -> None:
+        """Several predictions may be for one article, such as those of a system's seeds."""
+        self._predictions: dict[str, list[Article]] = defaultdict(list)
+        for prediction in predictions:
+            self._predictions[prediction.id].append(prediction)
         self._flags: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
 
     def watch(self, references: Iterable[Article]) -> Iterator[Article]:
         for reference in references:
-            if reference.article.strip() and reference.id in self._predictions:
-                self._add(self._predictions[reference.id], reference)
+            self.add(reference)
             yield reference
 
-    def shares(self) -> dict[str, dict[str, float]]:
+    def shares(self) -> Shares:
         """Returns by field the share of the predictions and of the references, from 0 to 100."""
         return {
             field: {side: 100 * sum(flags) / len(flags) for side, flags in sides.items()}
             for field, sides in self._flags.items()
         }
 
-    def _add(self, prediction: Article, reference: Article) -> None:
+    def add(self, reference: Article) -> None:
+        if not reference.article.strip():
+            return
         support, reference = Support(reference), plain_reference(reference)
-        prediction = plain_prediction(prediction, reference)
-        for field in CHECKED_FIELDS:
+        predictions = (plain_prediction(x, reference) for x in self._predictions[reference.id])
+        for prediction, field in itertools.product(predictions, CHECKED_FIELDS):
             written, gold = getattr(prediction, field), getattr(reference, field)
             if written is not None and gold:
                 self._flags[field]["predictions"].append(bool(support.spans(written)))

@@ -60,6 +60,14 @@ class ModelSpec:
     def with_lengths(self, changes: Mapping[str, int]) -> "ModelSpec":
         return dataclasses.replace(self, lengths={**self.lengths, **changes})
 
+    def without_inputs(self, withheld: Iterable[str]) -> "ModelSpec":
+        """Returns the model that writes only what it has learnt to without these fields."""
+        names, fields = set(withheld), {}
+        for name, inputs in self.fields.items():
+            if kept := [given for given in inputs if names.isdisjoint(given)]:
+                fields[name] = kept
+        return dataclasses.replace(self, fields=fields)
+
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

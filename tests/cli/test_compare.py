@@ -79,3 +79,18 @@ def test_mistakes_name_their_cause(files, tmp_path):
     titles = [{"id": each["id"], "title": "A"} for each in read_lines(TRAIN)]
     _, _, notices = attempt(*usual, write_lines(tmp_path / "t.jsonl", titles), "--resamples=100")
     assert "t has no field that one has" in notices
+
+
+def test_tables_show_the_share_of_texts_with_a_name_that_the_article_lacks(tmp_path):
+    body = {"language": "en", "article": "Rain shut the bridge in Bandung for 3 days."}
+    gold = ["Rain in Bandung", "Rain in Java", "Bridge shut", "Days of rain"]
+    written = ["Rain in Bogor", "Shut for 5 days", "Shut for 3 days", "Rain shut a bridge in Depok"]
+    references, ours = (
+        write_lines(tmp_path / name, [body | {"id": i, "title": x} for i, x in enumerate(titles)])
+        for name, titles in (("gold.jsonl", gold), ("ours.jsonl", written))
+    )
+    arguments = "compare", ours, "--references", references
+    (row,) = json.loads(ringkas(*arguments, "--json"))["rows"]
+    assert row["unsupported"] == {"title": {"predictions": 75, "references": 25}}
+    table = ringkas(*arguments).partition("unsupported name or number")[2]
+    assert table.split()[:6] == ["System", "title", "ours", "75.0", "references", "25.0"]

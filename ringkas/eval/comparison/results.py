@@ -16,6 +16,7 @@ from ringkas.corpus.stats import describe
 from ringkas.errors import UserError, require_number, unknown_name
 from ringkas.metrics import signature
 from ringkas.metrics.focus_coverage import EmbedTokens
+from ringkas.metrics.grounding import Shares, UnsupportedShares
 from ringkas.metrics.plain_output import plain_prediction, plain_reference
 from ringkas.metrics.scoring import ArticleScores, average, score_each, score_keys, unique_ids
 from ringkas.metrics.significance import CONFIDENCE, Estimate, estimate
@@ -90,6 +91,7 @@ class Scoreboard:
         self.examples = list(map(plain_reference, _draw_examples(self.references, scoring.seed)))
         self.written: dict[str, dict[str, Article]] = {}  # Predictions for those, by system, id.
         self.use_title: dict[str, bool] = {}  # By system: whether it read the title.
+        self.unsupported: dict[str, Shares] = {}  # By system.
         self._warned: set[str] = set()
 
     def add(
@@ -108,11 +110,11 @@ class Scoreboard:
                 self._warned.add(notice)
                 _logger.warning("%s", notice)
 
-        first, shown = list(runs[0]), {article.id: article for article in self.examples}
+        by_seed = [list(predictions) for predictions in runs]
         self.use_title[name] = use_title
         self.by_system[name] = [
             replace(row, run=index)
-            for index, predictions in enumerate([first, *runs[1:]])
+            for index, predictions in enumerate(by_seed)
             for row in score_each(
                 predictions,
                 self.references,
@@ -123,9 +125,14 @@ class Scoreboard:
                 notify=notify,
             )
         ]
+        shown = {article.id: article for article in self.examples}
         self.written[name] = {
-            each.id: plain_prediction(each, shown[each.id]) for each in first if each.id in shown
+            x.id: plain_prediction(x, shown[x.id]) for x in by_seed[0] if x.id in shown
         }
+        unsupported = UnsupportedShares(itertools.chain.from_iterable(by_seed))
+        for reference in self.references:
+            unsupported.add(reference)
+        self.unsupported[name] = unsupported.shares()
 
     def main_score(self, name: str, preferred: Sequence[str]) -> tuple[str, float]:
         """Returns the first score that a system has, of `preferred` and the usual ones."""
@@ -298,7 +305,7 @@ class Results:
 
     def rows_json(self) -> list[dict[str, Any]]:
         grids = {name: {"grid": {**vars(x), "chosen": x.chosen}} for name, x in self.grids.items()}
-        return [
+        rows = [
             {
                 **row.to_json(),
                 **self.corpus_json(),
@@ -308,6 +315,10 @@ class Results:
             }
             for row in (*self.overall, *self.by_language)
         ]
+        for row in rows[: len(self.overall)]:
+            if shares := self.board.unsupported[row["name"]]:
+                row["unsupported"] = shares
+        return rows
 
     def corpus_json(self) -> dict[str, str]:
         return {"corpus": self.corpus} if self.corpus else {}

@@ -7,6 +7,7 @@ from statistics import stdev
 from typing import Any
 
 from ringkas.eval.comparison.results import FEATURES, Paper, Results, corpus_means
+from ringkas.metrics.grounding import UNSUPPORTED_CAPTION
 from ringkas.metrics.lengths import LENGTHS_CAPTION
 from ringkas.metrics.scoring import scored_field
 from ringkas.metrics.significance import LEVEL, Estimate
@@ -14,6 +15,7 @@ from ringkas.report import Cell, Table
 
 _FEW_ARTICLES = 30
 _MISSING = Cell("-")
+_Figures = Mapping[str, Mapping[str, float]]  # By field, then `predictions` and `references`.
 
 
 def terminal_tables(*parts: Results) -> str:
@@ -71,20 +73,29 @@ def _corpus_tables(results: Results) -> list[Table]:
             note += " Where a row has several seeds, both come from Welch's t, and cover those too."
         columns = ["System", "Against", *_headings(keys)]
         tables.append(Table(columns, lines, results.captioned("Differences"), note, 2))
-    return [*tables, _length_table(results)] if rows else []
+    lengths = {row.name: row.lengths for row in rows}
+    unsupported = {row.name: results.board.unsupported[row.name] for row in rows}
+    tables += _beside_references(results, lengths, LENGTHS_CAPTION)
+    tables += _beside_references(results, unsupported, UNSUPPORTED_CAPTION)
+    return tables
 
 
-def _length_table(results: Results) -> Table:
-    fields = list(dict.fromkeys(map(scored_field, results.shown)))
+def _beside_references(
+    results: Results, by_system: Mapping[str, _Figures], caption: str
+) -> list[Table]:
+    """Returns a table of a figure that the references have too, or none if no shown field has."""
+    gold = {field: each for figures in by_system.values() for field, each in figures.items()}
+    fields = [field for field in dict.fromkeys(map(scored_field, results.shown)) if field in gold]
+    if not fields:
+        return []
 
-    def line(name: str, lengths: Mapping[str, Mapping[str, float]], side: str) -> list[Cell]:
-        means = (Cell(f"{lengths[x][side]:.1f}") if x in lengths else _MISSING for x in fields)
-        return [Cell(name), *means]
+    def line(name: str, figures: _Figures, side: str) -> list[Cell]:
+        cells = (Cell(f"{figures[x][side]:.1f}") if x in figures else _MISSING for x in fields)
+        return [Cell(name), *cells]
 
-    lines = [line(row.name, row.lengths, "predictions") for row in results.overall]
-    gold = {field: each for row in results.overall for field, each in row.lengths.items()}
+    lines = [line(name, figures, "predictions") for name, figures in by_system.items()]
     lines.append(line("references", gold, "references"))
-    return Table(["System", *fields], lines, results.captioned(LENGTHS_CAPTION))
+    return [Table(["System", *fields], lines, results.captioned(caption))]
 
 
 def _row_tables(results: Results) -> list[Table]:

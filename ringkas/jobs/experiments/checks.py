@@ -11,7 +11,7 @@ from ringkas.jobs.experiments.configuration import Configuration
 from ringkas.jobs.experiments.definition import System
 from ringkas.jobs.experiments.predictions import Predictions, has_gold
 from ringkas.spec.decoding import changed_decoding
-from ringkas.tasks.catalogue import LINKED, UNNAMED, split_name
+from ringkas.tasks.catalogue import LINKED, UNNAMED, TaskSpec, split_name
 
 _logger = logging.getLogger(__name__)
 
@@ -114,6 +114,8 @@ def _check_task(system: System, configuration: Configuration, fields: Sequence[s
         may_come = bare.startswith("maked_") and corpus in (UNNAMED, *catalogue.corpora)
         if member not in names and not recipe.search_paths and not may_come:
             raise unknown_name("task or mixture", member, names)
+    if system.withhold:
+        _check_withheld(system, catalogue.drawn(task), fields)
     if not (spec := catalogue.spec(task)):
         return
     if spec.part in LINKED:
@@ -130,3 +132,19 @@ def _check_task(system: System, configuration: Configuration, fields: Sequence[s
             f"{task} reads no keyphrases, so 'keyphrases_from' would change nothing. Choose a task "
             "such as lipkey_summary_given_keyphrases."
         )
+
+
+def _check_withheld(system: System, drawn: Sequence[TaskSpec], fields: Sequence[str]) -> None:
+    read = {name for spec in drawn for name in spec.given}
+    for name in system.withhold:
+        if not isinstance(name, str) or name not in read:
+            raise UserError(
+                f"{system.task} reads no {name!r} beside the article, so it cannot be withheld."
+            )
+    for field in fields:
+        inputs = [set(spec.given) for spec in drawn if field in spec.targets]
+        if inputs and all(given.intersection(system.withhold) for given in inputs):
+            raise UserError(
+                f"{system.task} never learns to write the {field} without the "
+                f"{' and '.join(system.withhold)}. Mix in a task that does."
+            )

@@ -23,6 +23,7 @@ _TASK_KEYS = (
     "decoding",
     "tune_decoding",
     "top",
+    "withhold",
     "keyphrases_from",
     "retrain",
     "zero_shot",
@@ -47,6 +48,7 @@ class System:
     bindings: Mapping[str, Any] = field(default_factory=dict)
     decoding: Mapping[str, Any] = field(default_factory=dict)  # For predicting only.
     tune_decoding: bool = False  # Whether that is then tuned on dev.
+    withhold: Sequence[str] = ()  # Fields that the run is not given when it predicts.
     keyphrases_from: "System | None" = None  # They replace the gold ones in the model's input.
     retrain: bool = False  # Whether they replace them in training too.
     zero_shot: bool = False  # Whether the initial weights predict, with no training.
@@ -296,6 +298,10 @@ def _system(record: Any, *also: str) -> System:
         )
     if system.zero_shot and system.tune_decoding:
         raise UserError(f"{record!r} is not zero-shot if it is tuned on dev. Drop one of the two.")
+    if system.zero_shot and system.withhold:
+        raise UserError(f"{record!r} is zero-shot, so choose a task that reads less.")
+    if system.keyphrases_from and "keyphrases" in system.withhold:
+        raise UserError(f"{record!r} withholds the keyphrases that 'keyphrases_from' gives it.")
     if system.zero_shot and system.retrain:
         raise UserError(f"{record!r} cannot both retrain and be zero-shot. Drop one of the two.")
     return system

@@ -63,7 +63,8 @@ class Predictions:
         if system.zero_shot:
             return self._zero_shot(system, inputs, count, fields), None
         run = self.run(system, train=train)
-        return self._generated(run, system, inputs, count, fields, train), run
+        dev = self._tuning_inputs(system, run, corpus, train) if system.tune_decoding else None
+        return self._generated(run, system, inputs, count, fields, dev, train), run
 
     def given(self, system: System, corpus: str, split: str) -> list[Article]:
         """Returns the predictions in a row's file, in the articles' order. All must be there."""
@@ -93,14 +94,16 @@ class Predictions:
         inputs: epath.Path,
         count: int,
         fields: Sequence[str],
+        dev: epath.Path | None,
         train: bool,
     ) -> epath.Path:
+        """Predicts with a run. Any `dev` holds the articles on which its decoding is tuned."""
         # They are kept inside the run, so that deleting the run deletes them.
         folder = run.path / "predictions"
         decoding = self._configuration.decoding(system)
-        dev = self._tuning_inputs(system, run, train) if system.tune_decoding else None
         judge = vars(self._judge(system))
-        asked = hash_json(fields, decoding, run.metric, code_digest(), dev and (dev.stem, judge))
+        tuning = dev and (dev.stem, judge)
+        asked = hash_json(fields, system.withhold, decoding, run.metric, code_digest(), tuning)
         key = hash_json(inputs.stem, asked)
         if not checkpoint_steps(run.path):  # They may have been deleted to save space.
             written = list(folder.glob(f"{key}-*.jsonl"))
@@ -119,6 +122,7 @@ class Predictions:
             model={"initial_checkpoint": str(checkpoint)},
             hardware=vars(run.recipe.job.hardware),
             fields=fields,
+            withheld=system.withhold,
         )
 
         def predict() -> None:
@@ -132,13 +136,17 @@ class Predictions:
 
         return _reused_or_made(path, count, predict)
 
-    def _tuning_inputs(self, system: System, run: Run, train: bool) -> epath.Path:
-        """Stores the dev articles that may choose a row's decoding, and returns their file."""
+    def _tuning_inputs(self, system: System, run: Run, corpus: str, train: bool) -> epath.Path:
+        """Stores the dev articles that may choose a row's decoding, and returns their file.
+
+        They are the corpus's own if it has any, as each corpus's texts have their own length.
+        """
         places = self.selection.grid_places(system, run.recipe.job)
+        places = {(name, code) for name, code in places if name == corpus} or places
         dev = (
             article
-            for name, corpus in self.corpora.items()
-            if "dev" in corpus.splits
+            for name, each in self.corpora.items()
+            if "dev" in each.splits
             for article in self._inputs(system, name, "dev", train)
             if (name, article.language) in places
         )

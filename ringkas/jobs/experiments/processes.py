@@ -116,6 +116,7 @@ def _open_model(
     hardware: Mapping[str, Any],
     fields: Sequence[str],
     decoding: Changes,
+    withheld: Sequence[str] = (),
     given: Sequence[str] = (),
     marker_in_source: bool = False,
     lengths: Mapping[str, int] | None = None,
@@ -127,6 +128,7 @@ def _open_model(
     weights = Model(**model).open_untrained(own_fields, marker_in_source, given)
     if isinstance(weights, RunWeights):  # Only what the row says may decide its predictions.
         weights.spec = replace(weights.spec, decoding=weights.untuned_spec.decoding)
+    weights.spec = weights.spec.without_inputs(withheld)
     wanted = {**weights.spec.lengths, **(lengths or {})}
     weights.spec = weights.spec.with_lengths(weights.config.fit_lengths(wanted))
     predictor = Predictor(weights, decoding=decoding, hardware=Hardware(**hardware))

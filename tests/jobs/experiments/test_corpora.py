@@ -141,3 +141,17 @@ def test_a_row_that_trains_on_one_corpus_is_scored_on_all(learned, corpora, tmp_
     assert found[0]["run"] == found[1]["run"] and found[0]["grid"]["dev"] == [100]
     page = (tmp_path / "out/report.html").read_text()
     assert "lipkey_sampled_all: epochs of each task" in page and "en:lipkey_summary" in page
+
+
+def test_each_corpus_has_its_decoding_tuned_on_its_own_dev(corpora, tmp_path, monkeypatch):
+    tuned_on = []
+
+    def no_trials(predictor, weights, dev, fields, judge):
+        tuned_on.append({article.language for article in dev})
+        return {}
+
+    monkeypatch.setattr(processes, "run_command", in_this_process)
+    monkeypatch.setattr(processes, "try_decoding", no_trials)
+    file = table(tmp_path, corpora, [{"task": "lipkey_title", "tune_decoding": True}])
+    ringkas("experiment", file, "--output", tmp_path / "out", *TINY)
+    assert tuned_on == [{"en"}, {"id"}]

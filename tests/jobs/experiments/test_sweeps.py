@@ -6,6 +6,7 @@ from ringkas.checkpoints.run_folder import RunFolder
 from ringkas.corpus import read_articles
 from ringkas.eval.comparison.report_files import _smoothed
 from ringkas.eval.comparison.results import Curves
+from ringkas.eval.writer import Writer
 from ringkas.jobs.experiments import processes
 from ringkas.jobs.experiments.definition import Experiment
 from ringkas.metrics import score_articles
@@ -143,3 +144,39 @@ def test_smoothing_keeps_a_curves_start_and_trend_and_takes_out_its_noise():
     smoothed = _smoothed({step: 100 - step + 5 * (-1) ** step for step in range(100)})
     assert smoothed[0] == 105
     assert all(abs(smoothed[step] - (100 - step)) < 0.5 for step in range(20, 90))
+
+
+def test_rows_that_withhold_fields_share_a_run_that_then_does_not_read_them(
+    learned, tmp_path, monkeypatch
+):
+    read, order = [], Writer.order
+
+    def watched(writer, article, given, *more):
+        read.append(given)
+        return order(writer, article, given, *more)
+
+    monkeypatch.setattr(Writer, "order", watched)
+    rows = [{"name": "alone", "task": "both", "withhold": ["title"]}, {"task": "both"}]
+    mixture = "MIXTURES = {'both': {'lipkey_summary': 1, 'lipkey_summary_given_title': 1}}"
+    file = definition(tmp_path / "mine.gin", rows, mixture, "EVAL_PERIOD = 0")
+    ringkas(*experiment(file, learned[1], tmp_path / "out"))
+    alone, given = results(tmp_path / "out")["rows"]
+    assert alone["run"] == given["run"]
+    assert read == [()] * len(SHORT) + [("title",)] * len(SHORT)
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ({"withhold": "title"}, "must be a list"),
+        ({"withhold": ["article"]}, "reads no 'article' beside the article"),
+        ({"withhold": ["title"]}, "never learns to write the summary without the title"),
+        ({"withhold": ["title"], "zero_shot": True}, "choose a task that reads less"),
+        ({"withhold": ["keyphrases"], "keyphrases_from": {"method": "rake"}}, "withholds the"),
+    ],
+)
+def test_what_cannot_be_withheld_is_refused_before_training(tmp_path, row, expected):
+    file = definition(tmp_path / "mine.gin", [{"task": "lipkey_summary_given_title", **row}])
+    status, _, said = attempt(*experiment(file, SAMPLE, tmp_path / "out"))
+    assert status == 2 and expected in said
+    assert not list(tmp_path.glob("out/runs/*"))
