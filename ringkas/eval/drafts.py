@@ -20,6 +20,8 @@ _RIVAL_SCORE = 2  # Times the best beam's log-probability.
 _VOTER_SCORE = 3  # Likewise, for a list whose phrases are ranked.
 _NAME_SYMBOLS = regex.compile(r"[\p{S}#]")
 _NEXT_PLACE = 0.7  # What a phrase's vote is worth, against the one before it in a list.
+# A phrase is seldom right if its score is below this over the number of places to fill.
+_LEAST_VOTES, _FEWEST_PLACES = 0.75, 5
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Editor:
         return list(by_text.values())
 
     def pooled(self, drafts: Sequence[Draft], field: str, how: Decoding) -> Draft:
-        """Returns the `top` phrases, by the votes of the first list and of its rivals.
+        """Returns at most `top` phrases, by the votes of the first list and of its rivals.
 
         Weighting the votes by each list's probability ranks worse on dev.
         """
@@ -128,7 +130,10 @@ class Editor:
             for place, stems in enumerate(own):
                 scores[stems] += _NEXT_PLACE**place / len(drafts)
             spellings = own | spellings
-        ranked = sorted(scores, key=lambda stems: -scores[stems])[: how.top]
+        least = _LEAST_VOTES / max(how.top or 0, _FEWEST_PLACES)
+        in_best_list = set(map(self._stems, drafts[0].text))
+        likely = [stems for stems in scores if scores[stems] >= least or stems in in_best_list]
+        ranked = sorted(likely, key=lambda stems: -scores[stems])[: how.top]
         if not ranked:
             return drafts[0]
         phrases = tuple(spellings[stems] for stems in ranked)

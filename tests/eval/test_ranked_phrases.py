@@ -43,6 +43,15 @@ def test_each_list_votes_once_for_a_phrase_and_less_for_a_later_one(vocabulary, 
     assert [each.targets[0].fans_out for each in script.requests] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("top", "expected"), [(5, "port sea ship dock crane"), (20, "port sea ship dock crane fish")]
+)
+def test_a_phrase_with_few_votes_needs_a_long_list_or_the_best_beam(vocabulary, top, expected):
+    # Of 3 lists' votes, fish has 0.7 ** 3 / 3 and crane 0.7 ** 4 / 3, both under 0.15.
+    script = Script(vocabulary, ["port;sea;ship;dock;crane", "port;sea;ship;fish"], ["port"])
+    assert set(ranked(script, top=top).text) == set(expected.split())
+
+
 def test_a_far_less_likely_list_has_no_vote(vocabulary):
     script = Script(vocabulary, ["port", "ship", "dock", "oport"], ["port"])  # From -1 to -4.
     assert ranked(script, top=5).text == ("port", "ship", "dock")
