@@ -74,21 +74,42 @@ class MaskedLayer(Layer):
     ) -> tuple[Array, KeyValue | KVCache]:
         if source is None:
             return super().__call__(dropout, x, mask)
-        queries, mask_queries = _halves(self.attention.project_queries(x))
+        queries = self.attention.project_queries(x)
         both = self.attention.project_kv(x, dropout)
         kv, mask_kv = map(KeyValue, _halves(both.keys), _halves(both.values))
-        own = cache.update(kv, cache_index) if cache else kv
-
-        # A mask token sees what its target token sees, and itself. No other token sees it.
-        seen = [Segment(own, mask), source]
-        itself = AttentionMask(mask.queries, mask.keys, window=Window(before=0, after=0))
-        attended = (
-            self.backend.attend(queries, seen),
-            self.backend.attend(mask_queries, [*seen, Segment(mask_kv, itself)]),
-        )
-        y = self.attention.project_out(jnp.concatenate(attended, axis=1))
+        own: KeyValue | KVCache
+        if cache:
+            own = cache.update(kv, cache_index)
+            attended = self._attend_cached(queries, [Segment(own, mask), source], mask_kv)
+        else:
+            own = kv
+            attended = self._attend(queries, [Segment(own, mask), source], mask_kv)
+        y = self.attention.project_out(attended)
         x = self._residual(dropout, x, y, self.attention_norm)
         return self._with_mlp(dropout, x), own
+
+    def _attend(self, queries: Array, seen: list[Segment], mask_kv: KeyValue) -> Array:
+        """A mask token sees what its target token sees, and itself. No other token sees it."""
+        mask = seen[0].mask
+        itself = AttentionMask(mask.queries, mask.keys, window=Window(before=0, after=0))
+        token_queries, mask_queries = _halves(queries)
+        attended = (
+            self.backend.attend(token_queries, seen),
+            self.backend.attend(mask_queries, [*seen, Segment(mask_kv, itself)]),
+        )
+        return jnp.concatenate(attended, axis=1)
+
+    def _attend_cached(self, queries: Array, seen: list[Segment], mask_kv: KeyValue) -> Array:
+        """Returns the same, and reads each cache once for both halves."""
+        count = mask_kv.keys.shape[1]
+        segments = []
+        for kv, mask in seen:
+            keys = kv.keys.shape[-1]
+            visible = jnp.broadcast_to(mask.build(count, keys), (len(queries), count, keys))
+            segments.append(Segment(kv, AttentionMask(visible=jnp.tile(visible, (1, 2, 1)))))
+        itself = jnp.eye(2 * count, count, k=-count, dtype=bool)[None]
+        segments.append(Segment(mask_kv, AttentionMask(visible=itself)))
+        return self.backend.attend(queries, segments)
 
 
 def _halves(x: Array) -> list[Array]:
