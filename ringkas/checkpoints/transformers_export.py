@@ -102,8 +102,7 @@ def _generation(
     field = fields[0]
     banned = np.all([vocabulary.banned(each, config.vocab_size) for each in fields], axis=0)
     decoding = spec.decoding[field]
-    language = next(iter(vocabulary.options.get("languages") or [""]))
-    prefix = [] if field == OTHER else vocabulary.target_prefix(field, language)
+    prefix = [] if field == OTHER else vocabulary.target_prefix(field, vocabulary.any_language)
     settings: dict[str, Any] = _token_ids(vocabulary)
     if len(prefix) == 1 and config.has_encoder:  # Then `generate` needs no `decoder_input_ids`.
         settings["forced_bos_token_id"], banned[prefix[0]] = prefix[0], False

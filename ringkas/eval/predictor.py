@@ -209,8 +209,7 @@ class Predictor:
         """
         fields = [field for field in self.checked_fields(None) if field in self._spec.fields]
         choices = self._changed(self._choices, decoding or {})
-        languages = self._weights.vocabulary.options.get("languages") or ["en"]
-        article = Article("", next(iter(languages)), "a")
+        article = Article("", self._weights.vocabulary.any_language, "a")
         orders = [self._order(article, (), each, choices) for each in self._by_source(fields)]
         requests = [order.request for order in orders]
         requests += [

@@ -130,8 +130,7 @@ class PromptFormat(Format):
         return [phrase for line in listed for phrase in _LIST_MARKS.split(line)]
 
     def check_room(self, vocabulary: Vocabulary, size: int) -> None:
-        language = next(iter(vocabulary.options.get("languages") or [""]))
-        frame = sum(map(len, vocabulary.prompt_frame(language)))
+        frame = sum(map(len, vocabulary.prompt_frame(vocabulary.any_language)))
         for field, prompt in self.prompts.items():
             count = frame + len(vocabulary.encode(prompt.replace(ARTICLE_SLOT, "")))
             if 2 * count > size:

@@ -96,6 +96,11 @@ class Vocabulary(abc.ABC):
         """Returns ordinary tokens that spell a control token's name, such as `<extra_id_0>`."""
         return [self.unknown_id]
 
+    @property
+    def any_language(self) -> str:
+        """A language that `opening` takes, for uses in which it does not matter which."""
+        return next(iter(self.options.get("languages") or ["en"]))
+
     def opening(self, language: str) -> list[int]:
         """Returns the ids that start every source and target, such as mBART's language id."""
         return []

@@ -46,8 +46,11 @@ def scored_corpora(
 
 def check_system(system: System, configuration: Configuration, fields: Sequence[str]) -> None:
     """Refuses an unknown task or method, or a task that writes none of the scored `fields`."""
+    for field in system.fields:
+        if field not in fields:
+            raise unknown_name("scored field in 'fields'", str(field), fields)
     if system.task:
-        _check_task(system, configuration, fields)
+        _check_task(system, configuration, system.fields or fields)
     elif system.method and system.method not in METHODS:
         raise unknown_name("method", system.method, METHODS)
     if system.scored_as:

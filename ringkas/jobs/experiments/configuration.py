@@ -74,7 +74,12 @@ class Configuration:
         """Returns the decoding settings with which a row predicts, by field."""
         job = self.recipe(system.with_bindings(system.decoding_bindings)).job
         top = {"top": system.top} if system.top else {}
-        return {field: {**bound, **top, **system.decoding} for field, bound in job.decoding.items()}
+        by_field = {name: x for name, x in system.decoding.items() if isinstance(x, Mapping)}
+        shared = {name: x for name, x in system.decoding.items() if name not in by_field}
+        return {
+            field: {**job.decoding.get(field, {}), **top, **shared, **by_field.get(field, {})}
+            for field in (*job.decoding, *by_field)
+        }
 
     def _read_recipe(self, system: System, stored: Folders) -> Recipe:
         files = [*self._files, *map(str, system.gin_files)]

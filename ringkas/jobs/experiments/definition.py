@@ -23,6 +23,7 @@ _TASK_KEYS = (
     "decoding",
     "tune_decoding",
     "top",
+    "fields",
     "withhold",
     "keyphrases_from",
     "retrain",
@@ -48,6 +49,7 @@ class System:
     bindings: Mapping[str, Any] = field(default_factory=dict)
     decoding: Mapping[str, Any] = field(default_factory=dict)  # For predicting only.
     tune_decoding: bool = False  # Whether that is then tuned on dev.
+    fields: Sequence[str] = ()  # Those of the table's that it writes. By default, all that it can.
     withhold: Sequence[str] = ()  # Fields that the run is not given when it predicts.
     keyphrases_from: "System | None" = None  # They replace the gold ones in the model's input.
     retrain: bool = False  # Whether they replace them in training too.

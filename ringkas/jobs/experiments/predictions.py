@@ -56,6 +56,7 @@ class Predictions:
             return path, None
         if system.predictions:
             return self._kept(self.given(system, corpus, split)), None
+        fields = [field for field in fields if field in (system.fields or fields)]
         if spec := self._configuration.recipe(system).job.data.catalogue.spec(system.task):
             fields = [field for field in fields if field in spec.targets]  # No others in the hash.
         inputs = self._folder.store_input(self._inputs(system, corpus, split, train))

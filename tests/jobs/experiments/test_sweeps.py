@@ -168,6 +168,8 @@ def test_rows_that_withhold_fields_share_a_run_that_then_does_not_read_them(
 @pytest.mark.parametrize(
     ("row", "expected"),
     [
+        ({"fields": ["sumary"]}, "Did you mean 'summary'"),
+        ({"decoding": {"titel": {"beam_size": 1}}}, "Did you mean 'title'"),
         ({"withhold": "title"}, "must be a list"),
         ({"withhold": ["article"]}, "reads no 'article' beside the article"),
         ({"withhold": ["title"]}, "never learns to write the summary without the title"),
@@ -175,8 +177,20 @@ def test_rows_that_withhold_fields_share_a_run_that_then_does_not_read_them(
         ({"withhold": ["keyphrases"], "keyphrases_from": {"method": "rake"}}, "withholds the"),
     ],
 )
-def test_what_cannot_be_withheld_is_refused_before_training(tmp_path, row, expected):
+def test_a_row_that_asks_the_impossible_is_refused_before_training(tmp_path, row, expected):
     file = definition(tmp_path / "mine.gin", [{"task": "lipkey_summary_given_title", **row}])
     status, _, said = attempt(*experiment(file, SAMPLE, tmp_path / "out"))
     assert status == 2 and expected in said
     assert not list(tmp_path.glob("out/runs/*"))
+
+
+def test_a_row_may_write_some_fields_and_decode_each_in_its_own_way(learned, tmp_path):
+    usual = {"task": "lipkey_multitask_summary_title", "zero_shot": True}
+    limits = {"max_words": 1, "summary": {"max_words": 2}}
+    rows = [usual | {"decoding": limits}, usual | {"name": "titles", "fields": ["title"]}]
+    file = definition(tmp_path / "mine.gin", rows)
+    flag = f"--gin.INITIAL_CHECKPOINT_PATH={learned[0]}"
+    ringkas(*experiment(file, learned[1], tmp_path / "out", flag))
+    limited, titles = (row["lengths"] for row in results(tmp_path / "out")["rows"])
+    assert {field: x["predictions"] for field, x in limited.items()} == {"summary": 2, "title": 1}
+    assert list(titles) == ["title"]
