@@ -34,6 +34,11 @@ def write(weights: Weights, folder: epath.Path) -> None:
             "CTranslate2 cannot write with BERT or another masked language model, which this run "
             "is. Predict and serve from the run itself, or export it for transformers."
         )
+    if any(weights.spec.decoding[field].copy_bonus for field in weights.spec.fields):
+        raise UserError(
+            "CTranslate2 cannot add the run's Decoding.copy_bonus. Predict and serve from the run "
+            "itself, or repeat its training command with that set to 0."
+        )
     _, params = weights.read()
     with tempfile.TemporaryDirectory() as name:  # CTranslate2 knows no buckets.
         local = epath.Path(name)

@@ -10,7 +10,7 @@ from ringkas.spec.decoding import Changes
 from ringkas.spec.model import ModelSpec
 
 TUNED_FILE = "tuned_decoding.json"
-TUNED_SETTINGS = ("beam_size", "length_penalty", "min_length")
+TUNED_SETTINGS = ("beam_size", "length_penalty", "min_length", "copy_bonus")
 _FORMAT_VERSION = 1
 
 

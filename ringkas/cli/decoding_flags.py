@@ -12,6 +12,7 @@ _FOR_ALL_FIELDS = (
     "alternatives",
     "max_overlap",
     "beam_size",
+    "copy_bonus",
     "temperature",
     "top_k",
     "top_p",
@@ -44,6 +45,7 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
     add("--check", action="store_true", help="list the names and numbers that the article lacks")
     add("--grounded", action="store_true", help="prefer the best alternative that has none")
     add("--beam-size", type=int, metavar="N", help="default: the run's")
+    add("--copy-bonus", type=float, metavar="X", help="favour the article's own phrases; try 3")
     add("--temperature", type=float, metavar="X", help="sample at this temperature")
     add("--top-k", type=int, metavar="N", help="sample from the N likeliest tokens")
     add(

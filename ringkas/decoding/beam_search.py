@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from ringkas.decoding.beams import NEG_INF, Allowed, Beams, Candidates, Search, exists
 from ringkas.decoding.constraints import ROOT, next_nodes
+from ringkas.decoding.copying import with_copy_bonus
 from ringkas.decoding.limits import extend_within_limits
 from ringkas.decoding.sampling import extend_samples, sample_tokens
 
@@ -64,6 +65,8 @@ def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -
     batch, width, vocab = logits.shape
     logits = logits.reshape(-1, vocab).T  # [vocab, batch * beams], which XLA need not copy.
     columns = jnp.arange(batch * width)
+    if search.decoding.copy_bonus:
+        logits = with_copy_bonus(logits, beams, search.decoding.copy_bonus)
     if allowed.phrases is None:
         nodes = jnp.full(logits.shape, ROOT)
         masked = _without_banned(logits, beams, allowed, search)

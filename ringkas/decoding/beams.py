@@ -12,7 +12,7 @@ from ringkas.decoding.token_table import TokenTable
 from ringkas.spec.decoding import Decoding
 
 NEG_INF = -1e9  # The score of a beam that does not exist. Finite, so that sums are not NaN.
-_NO_LIMIT = 2**30
+_NO_LIMIT = _NO_TOKEN = 2**30
 
 
 class Search(NamedTuple):
@@ -24,16 +24,28 @@ class Search(NamedTuple):
     end_id: int
     samples: bool = False
     is_limited: bool = False
+    source_length: int = 0  # Of `Controls.source`, which only a copy bonus needs.
 
     @classmethod
-    def of(cls, how: Decoding, prefix_length: int, max_length: int, end_id: int) -> "Search":
+    def of(
+        cls, how: Decoding, prefix_length: int, max_length: int, end_id: int, source_length: int = 0
+    ) -> "Search":
         fixed = Decoding(
             beam_size=how.width,
             length_penalty=how.length_penalty,
             min_length=how.min_length,
+            copy_bonus=how.copy_bonus,
             early_stopping=how.early_stopping,
         )
-        return cls(fixed, prefix_length, max_length, end_id, how.samples, how.is_limited)
+        return cls(
+            decoding=fixed,
+            prefix_length=prefix_length,
+            max_length=max_length,
+            end_id=end_id,
+            samples=how.samples,
+            is_limited=how.is_limited,
+            source_length=source_length if how.copy_bonus else 0,
+        )
 
     @property
     def total_length(self) -> int:
@@ -56,17 +68,21 @@ class Controls(NamedTuple):
     no_repeat_ngram: Any
     allows_unknown: Any
     fans_out: Any
+    source: Any  # [source_length], padded with an id past any vocabulary
 
     @classmethod
     def of(
         cls,
         how: Decoding,
-        tokens: Sequence[int] = (),
+        source: Sequence[int] = (),
+        prefix: Sequence[int] = (),
         allows_unknown: bool = False,
         fans_out: bool = False,
+        source_length: int = 0,
     ) -> "Controls":
-        """The samples depend on the seed and the request's `tokens`, and not on its neighbours."""
-        seeds = np.random.SeedSequence(np.array([how.seed, *tokens], np.uint32))
+        """The samples depend on the seed, the source and the prefix, and not on the batch."""
+        seeds = np.random.SeedSequence(np.array([how.seed, *source, *prefix], np.uint32))
+        padded = [*source, *[_NO_TOKEN] * source_length][:source_length]
         return cls(
             limits=np.array([how.max_chars or _NO_LIMIT, how.max_words or _NO_LIMIT], np.int32),
             temperature=np.float32(how.temperature or 1),
@@ -76,6 +92,7 @@ class Controls(NamedTuple):
             no_repeat_ngram=np.int32(how.no_repeat_ngram or 0),
             allows_unknown=np.bool_(allows_unknown),
             fans_out=np.bool_(fans_out),
+            source=np.array(padded, np.int32),
         )
 
 

@@ -22,6 +22,7 @@ _SEARCH = ("beam_size", "length_penalty", "min_length", "no_repeat_ngram", "earl
 _STEERING = ("alternatives", "max_overlap", "max_chars", "max_words", "top")
 _SAMPLING = ("temperature", "top_k", "top_p", "seed")
 _ANY_VALUE = (*_SEARCH, *_STEERING, *_SAMPLING, "decode_batch_size")
+_ONE_VALUE = (("dtype", "auto"), ("copy_bonus", 0))
 
 
 class _Queued(NamedTuple):
@@ -51,7 +52,7 @@ class CTranslate2Engine:
 
     @staticmethod
     def honours(setting: str, value: Any) -> bool:
-        return setting in _ANY_VALUE or (setting, value) == ("dtype", "auto")
+        return setting in _ANY_VALUE or (setting, value) in _ONE_VALUE
 
     @classmethod
     def open(

@@ -202,6 +202,7 @@ class _Model:
             prefix_length=1 + len(target.prefix),
             max_length=self._spec.lengths["targets"] - len(target.prefix),
             end_id=self.vocabulary.end_id,
+            source_length=self._spec.lengths["inputs"],
         )
         return _Kind(target.field, search)
 
@@ -307,7 +308,7 @@ class _Stream:
             batch.insert(
                 source,
                 prefixes=np.column_stack([starts, forced]).astype(np.int32),
-                controls=[_controls(request, request.targets[index]) for request in requests],
+                controls=[_controls(request, index, kinds[index].search) for request in requests],
                 keys=[(pending, index) for pending in group],
             )
         return finished
@@ -326,6 +327,13 @@ def _search(batch: SlotBatch, free: int) -> Iterator[_Pending]:
             yield pending
 
 
-def _controls(request: Request, target: Target) -> Controls:
-    tokens = [*request.source, *target.prefix]
-    return Controls.of(target.decoding, tokens, request.allows_unknown, target.fans_out)
+def _controls(request: Request, index: int, search: Search) -> Controls:
+    target = request.targets[index]
+    return Controls.of(
+        target.decoding,
+        source=request.source,
+        prefix=target.prefix,
+        allows_unknown=request.allows_unknown,
+        fans_out=target.fans_out,
+        source_length=search.source_length,
+    )

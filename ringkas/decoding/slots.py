@@ -219,7 +219,8 @@ def _empty_slots(
         shapes = like.padded_to(length)
         return jax.tree.map(lambda x: jnp.zeros((size, *x.shape[1:]), x.dtype), shapes)
 
-    controls = jax.tree.map(lambda x: jnp.stack([x] * size), Controls.of(search.decoding))
+    blank = Controls.of(search.decoding, source_length=search.source_length)
+    controls = jax.tree.map(lambda x: jnp.stack([x] * size), blank)
     beams = init_beams(jnp.zeros((size, search.prefix_length), jnp.int32), controls, search)
     cache = zeros(search.live_beams * search.total_length).kv
     state = SlotState(beams, source=zeros(length), cache=cache, clock=jnp.int32(0))

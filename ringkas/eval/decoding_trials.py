@@ -22,6 +22,7 @@ MOST_ARTICLES = 500
 _BEAM_SIZES = (1, 4, 8)
 _LENGTH_PENALTIES = (0.5, 1.0, 1.5, 2.0)
 _LENGTH_QUANTILES = (0.25, 0.5)  # Of the references' lengths, as `min_length`.
+_COPY_BONUSES = (0.0, 3.0, 5.0)
 _AT_ONCE = 4  # Searches that share a source pass. Each needs as much memory as a field does.
 _RESAMPLES = 10_000
 _logger = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ class _FieldSearch:
 
     def run(self) -> FieldTrials:
         """Changes one setting at a time, and then tries the best value of each together."""
-        present = self._present
+        present = self._with_best_copy_bonus()
         values: dict[str, Sequence[Any]] = {
             "length_penalty": _LENGTH_PENALTIES,
             "min_length": (0, *self._least_lengths()),
@@ -121,6 +122,14 @@ class _FieldSearch:
         best = {name: getattr(max(group, key=self._score), name) for name, group in changed.items()}
         self._try([replace(present, **best)])
         return self._tested()
+
+    def _with_best_copy_bonus(self) -> Decoding:
+        """This comes first, as without a bonus such a model fills a least length with loops."""
+        if self._weights.config.has_learnt_copying:
+            return self._present
+        tried = [self._present, *(replace(self._present, copy_bonus=x) for x in _COPY_BONUSES)]
+        self._try(tried)
+        return max(tried, key=self._score)
 
     def _least_lengths(self) -> list[int]:
         vocabulary, room = self._weights.vocabulary, self._weights.spec.lengths["targets"]

@@ -28,6 +28,7 @@ class MaskedLMConfig(NetworkConfig):
     param_groups: ClassVar[Mapping[str, str]] = {"embeddings": "token_embedder/*", "decoder": "*"}
     encoder_groups: ClassVar[tuple[str, ...]] = tuple(param_groups)
     target_streams: ClassVar[int] = 2
+    has_learnt_copying: ClassVar[bool] = False
 
     num_encoder_layers: int = 0
     max_positions: int = 512

@@ -84,6 +84,7 @@ class NetworkConfig:
     encoder_groups: ClassVar[tuple[str, ...]] = ENCODER_GROUPS  # Those that `encode` reads.
     is_causal: ClassVar[bool] = False  # Whether a source's token sees only those before it.
     target_streams: ClassVar[int] = 1  # How many tokens the decoder runs for each that it reads.
+    has_learnt_copying: ClassVar[bool] = True  # Whether pretraining had it write from its input.
 
     vocab_size: int
     embed_dim: int

@@ -30,6 +30,8 @@ class Decoding:
     # As in transformers, a number bans any repeat of that many tokens, and 0 allows all. Unset,
     # the search is free, and only a text that loops is mended.
     no_repeat_ngram: int | None = setting(None, least=0, most=10**6)
+    # Added to the logit of a token that continues one of the source's phrases.
+    copy_bonus: float = setting(0.0, least=0, most=100)
     # Stop at `beam_size` finished beams. Off, the search stops once no live beam is as good as
     # those: a confident model's poor beams often all end before its good one.
     early_stopping: bool = setting(False)

@@ -14,12 +14,13 @@ from ringkas.eval import Predictor, decoding_trials
 from ringkas.jobs import gin_config, gin_jobs
 from ringkas.jobs.experiments import processes
 from ringkas.jobs.experiments.hashing import hash_source
+from ringkas.models import T5Config
 from tests.commands import BY_HEART, predict, refusal, ringkas, train
 from tests.experiments import definition, experiment, in_this_process, results
 from tests.made import SHORT, short_corpus
 
 # The run knows the titles by heart, and this forces it to write on after them.
-SPOILT = {"title": {"beam_size": 1, "length_penalty": 1.0, "min_length": 12}}
+SPOILT = {"title": {"beam_size": 1, "length_penalty": 1.0, "min_length": 12, "copy_bonus": 0}}
 MENDED = {"title": SPOILT["title"] | {"min_length": 0}}
 DEV = [each | {"id": f"{copy}-{each['id']}"} for copy in range(4) for each in SHORT]
 
@@ -46,7 +47,7 @@ def stored(run):
 
 
 def test_a_gain_is_stored_only_if_it_is_beyond_noise(run, learned, tmp_path):
-    other = {"summary": {"beam_size": 2, "length_penalty": 1.0, "min_length": 0}}
+    other = {"summary": {"beam_size": 2, "length_penalty": 1.0, "min_length": 0, "copy_bonus": 0}}
     write_tuned_decoding(best(run), SPOILT | other)
     command = "tune-decoding", run, "--fields=title", "--dtype=float32"
     printed = ringkas(*command)  # The run's own dev has four articles.
@@ -59,6 +60,20 @@ def test_a_gain_is_stored_only_if_it_is_beyond_noise(run, learned, tmp_path):
     assert titles == [each["title"] for each in SHORT]
     ringkas("export", run, tmp_path / "exported")
     assert json.loads((tmp_path / "exported/generation_summary.json").read_text())["num_beams"] == 2
+
+
+def test_a_copy_bonus_is_tuned_only_for_a_model_that_has_not_learnt_copying(
+    run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(decoding_trials, "_LENGTH_QUANTILES", ())
+    monkeypatch.setattr(decoding_trials, "_COPY_BONUSES", (0,))
+    write_tuned_decoding(best(run), {"title": MENDED["title"] | {"copy_bonus": 100}})
+    corpus = short_corpus(tmp_path / "corpus", DEV, ["dev"])
+    command = "tune-decoding", run, "--fields=title", "--dtype=float32", "--data", corpus
+    assert "nothing was changed" in ringkas(*command)
+    monkeypatch.setattr(T5Config, "has_learnt_copying", False)
+    ringkas(*command)
+    assert stored(run) == MENDED
 
 
 def test_variants_share_the_source_pass_and_are_what_predict_writes(learned, monkeypatch):
