@@ -66,7 +66,7 @@ def _candidates(beams: Beams, logits: Array, allowed: Allowed, search: Search) -
     logits = logits.reshape(-1, vocab).T  # [vocab, batch * beams], which XLA need not copy.
     columns = jnp.arange(batch * width)
     if search.decoding.copy_bonus:
-        logits = with_copy_bonus(logits, beams, search.decoding.copy_bonus)
+        logits = with_copy_bonus(logits, beams, search)
     if allowed.phrases is None:
         nodes = jnp.full(logits.shape, ROOT)
         masked = _without_banned(logits, beams, allowed, search)

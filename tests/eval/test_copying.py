@@ -5,7 +5,7 @@ import itertools
 import shutil
 
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ringkas.checkpoints.tuned_decoding import write_tuned_decoding
@@ -15,18 +15,19 @@ from ringkas.spec.decoding import Decoding
 from tests.commands import predict, refusal, ringkas
 from tests.made import SHORT
 
-VOCABULARY, LENGTH = 6, 8
+VOCABULARY, LENGTH, END = 6, 8, 0
 TOKENS = st.lists(st.integers(0, VOCABULARY - 1), min_size=1, max_size=LENGTH)
 
 
 @given(source=TOKENS, written=TOKENS)
+@example(source=[1, 2, END], written=[1, 2])  # Where a source was cut is no place to end.
 def test_a_token_gains_while_the_source_has_it_to_spare_and_most_if_it_goes_on(source, written):
     spare = collections.Counter(source) - collections.Counter(written)
-    following = {b for a, b in itertools.pairwise(source) if a == written[-1]}
+    following = {b for a, b in itertools.pairwise(source) if a == written[-1]} - {END}
     expected = [(3 if x in following else 1) * (x in spare) for x in range(VOCABULARY)]
 
     how = Decoding(beam_size=1, copy_bonus=3)
-    search = Search.of(how, prefix_length=LENGTH, max_length=1, end_id=0, source_length=LENGTH)
+    search = Search.of(how, prefix_length=LENGTH, max_length=1, end_id=END, source_length=LENGTH)
     controls = Controls.of(how, source, source_length=LENGTH)
     beams = init_beams(
         prefix=np.pad(written, (0, LENGTH - len(written)))[None],
@@ -34,7 +35,7 @@ def test_a_token_gains_while_the_source_has_it_to_spare_and_most_if_it_goes_on(s
         search=search,
     )
     beams = beams._replace(position=np.array([len(written) - 1]))
-    logits = with_copy_bonus(np.zeros((VOCABULARY, 1), np.float32), beams, how.copy_bonus)
+    logits = with_copy_bonus(np.zeros((VOCABULARY, 1), np.float32), beams, search)
     np.testing.assert_allclose(logits[:, 0], expected)
 
 
